@@ -1,0 +1,5 @@
+"""Run the command line as `python -m wristsleep`."""
+
+from wristsleep.cli.main import main
+
+main(prog_name="wristsleep")

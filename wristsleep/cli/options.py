@@ -1,0 +1,59 @@
+"""Options that several commands share."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from wristsleep.core.settings import Settings
+
+EXISTING = click.Path(exists=True, path_type=Path)
+
+
+def _load_settings(_context: click.Context, _option: object, path: Path | None) -> "Settings":
+    from wristsleep.io.config import read_settings
+
+    return read_settings(path)
+
+
+def _set_verbosity(_context: click.Context, _option: object, quiet: bool) -> None:
+    logger = logging.getLogger("wristsleep")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.ERROR if quiet else logging.INFO)
+
+
+def output(metavar: str, description: str) -> Any:
+    """Return the required `-o` option."""
+    return click.option(
+        "-o",
+        "--output",
+        required=True,
+        type=click.Path(path_type=Path),
+        metavar=metavar,
+        help=description,
+    )
+
+
+config = click.option(
+    "--config",
+    "settings",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    callback=_load_settings,
+    metavar="FILE.toml",
+    help="Settings that differ from the defaults.",
+)
+jobs = click.option(
+    "--jobs", type=click.IntRange(min=1), help="Worker processes.  [default: all cores]"
+)
+seed = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed."
+)
+quiet = click.option(
+    "--quiet",
+    is_flag=True,
+    expose_value=False,
+    callback=_set_verbosity,
+    help="Show errors only: no progress and no messages.",
+)

@@ -1,0 +1,19 @@
+"""The errors that a user is meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class WristsleepError(Exception):
+    """Input that cannot be used. The message names the file, the cause and the fix."""
+
+
+class UsageError(WristsleepError):
+    """A wrong option or setting, as opposed to wrong data."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest known name, or else lists them all."""
+    names = list(known)
+    nearest = difflib.get_close_matches(word, names, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."

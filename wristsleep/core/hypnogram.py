@@ -1,0 +1,65 @@
+"""A sequence of stages, and one night of an epoch table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from wristsleep.core.arrays import Floats
+from wristsleep.core.clock import Clock
+from wristsleep.core.stages import Stage, Stages, collapse
+
+EPOCH_S = 30.0
+
+Covariates = Mapping[str, str | float | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Hypnogram:
+    """Stages on a regular grid. A hole in the scoring is `Stage.UNSCORED`."""
+
+    stages: Stages
+    start_s: float = 0.0
+    epoch_s: float = EPOCH_S
+    clock: Clock = field(default_factory=Clock)
+
+    def __len__(self) -> int:
+        return len(self.stages)
+
+    @property
+    def time_s(self) -> Floats:
+        """The start of each epoch."""
+        return self.start_s + self.epoch_s * np.arange(len(self))
+
+    @property
+    def end_s(self) -> float:
+        """The end of the last epoch."""
+        return self.start_s + self.epoch_s * len(self)
+
+    def at(self, time_s: Floats) -> Stages:
+        """Return the stage in force at each time; unscored outside the hypnogram."""
+        index = np.floor((time_s - self.start_s) / self.epoch_s).astype(np.intp)
+        inside = (index >= 0) & (index < len(self))
+        found = np.full(len(index), Stage.UNSCORED, np.int8)
+        found[inside] = self.stages[index[inside]]
+        return found
+
+    def collapse(self, classes: int) -> "Hypnogram":
+        """Return the same night in the scheme with that many classes."""
+        return replace(self, stages=collapse(self.stages, classes))
+
+
+@dataclass(frozen=True, eq=False)
+class Night:
+    """One sleep period as one device saw it: the unit of every analysis of an epoch table."""
+
+    recording: str
+    subject: str
+    hypnogram: Hypnogram
+    device: str = ""
+    period: int = 1
+    covariates: Covariates = field(default_factory=dict)
+    reference: Hypnogram | None = None
+    """On the same grid as `hypnogram`."""
+    probabilities: Floats | None = None
+    """Epochs by Wake, Light, Deep, REM. Present when the stages were predicted by a model."""

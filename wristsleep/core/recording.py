@@ -1,0 +1,114 @@
+"""The signals of one recording.
+
+Times are float64 seconds on the owner's `Clock`, in rising order. A gap is a jump in time.
+"""
+
+from dataclasses import dataclass, field
+
+from wristsleep.core.arrays import Floats
+from wristsleep.core.clock import Clock
+from wristsleep.core.hypnogram import Covariates, Hypnogram
+
+Spans = tuple[tuple[float, float], ...]
+"""Stretches of time, each as (start_s, end_s)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Acceleration:
+    """Raw acceleration, gravity included: samples by x, y, z."""
+
+    time_s: Floats
+    xyz_g: Floats
+    idle: Spans = ()
+    """Gaps that the device declares to be stillness."""
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """Movement per bin; `time_s` is each bin's start."""
+
+    time_s: Floats
+    bin_s: float
+    counts: Floats
+    xyz_g: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Ppg:
+    """A raw photoplethysmogram, of any scale and either polarity."""
+
+    time_s: Floats
+    value: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Beats:
+    """Heartbeats, each with the interval that it ends.
+
+    An interval is NaN where it is unknown, spans a gap or was screened out.
+    """
+
+    time_s: Floats
+    interval_s: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class HeartRate:
+    """Heart rate as a device reports it."""
+
+    time_s: Floats
+    bpm: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """A stretch of evenly sampled signal without a gap."""
+
+    start_s: float
+    rate_hz: float
+    value: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Wrist:
+    """Whatever one device recorded."""
+
+    device: str = ""
+    """Empty where the recording has only one device."""
+    clock: Clock = field(default_factory=Clock)
+    acceleration: Acceleration | None = None
+    motion: Motion | None = None
+    ppg: Ppg | None = None
+    beats: Beats | None = None
+    heart_rate: HeartRate | None = None
+    off_wrist: Spans = ()
+    formats: tuple[str, ...] = ()
+    """What the files were recognised as."""
+    notes: tuple[str, ...] = ()
+    """What the user should be told about this input."""
+
+
+@dataclass(frozen=True, eq=False)
+class Psg:
+    """The parts of a polysomnogram that wristsleep uses. Its patient fields are never read."""
+
+    start_s: float
+    duration_s: float
+    clock: Clock = field(default_factory=Clock)
+    start_known: bool = True
+    """False where the header's start is impossible or withheld."""
+    ecg: tuple[Segment, ...] = ()
+    ecg_channel: str = ""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One night or wear period. The hypnogram is on the PSG's clock, where there is a PSG."""
+
+    name: str
+    subject: str
+    wrists: tuple[Wrist, ...]
+    psg: Psg | None = None
+    hypnogram: Hypnogram | None = None
+    covariates: Covariates = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""The catalogue of 180 features, and their computation."""

@@ -1,0 +1,1 @@
+"""Sleep measures of a hypnogram."""

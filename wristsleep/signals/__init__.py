@@ -1,0 +1,1 @@
+"""Arrays to arrays: beats, breathing, motion and clock alignment."""

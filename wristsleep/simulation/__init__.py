@@ -1,0 +1,1 @@
+"""Synthetic raw studies with known truth."""

@@ -1,0 +1,1 @@
+"""Classifiers, feature selection, smoothing and sleep periods."""
