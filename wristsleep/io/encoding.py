@@ -1,0 +1,63 @@
+"""Results as CSV that a spreadsheet will not run, and as JSON that any parser accepts."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, is_dataclass
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Text that already starts with apostrophes gets one more, so that `unguarded` is exact.
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+_NUMBER = re.compile(r"\s*[+-](?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?\s*")
+
+
+def guarded(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if risky else cell
+
+
+def unguarded(cell: str) -> str:
+    """Undo `guarded`."""
+    return cell[1:] if cell.startswith("'") and guarded(cell[1:]) == cell else cell
+
+
+def guarded_table(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """Return the table with every text cell and column name guarded."""
+    safe = frame.rename(columns=guarded)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind in "biufmM":
+            continue
+        changes = {cell: guarded(cell) for cell in _risky_cells(column)}
+        if changes:
+            safe.isetitem(position, column.astype(object).replace(changes))
+    return safe
+
+
+def _risky_cells(column: "pd.Series") -> list[str]:
+    return [cell for cell in column.unique().tolist() if guarded(cell) is not cell]
+
+
+def plain(value: Any) -> Any:
+    """Return the value in JSON's own types. What is not a finite number becomes None."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return plain(asdict(value))
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, PurePath) else value
+
+
+def json_text(value: Any) -> str:
+    """Return indented JSON; dataclasses, paths and numpy values are welcome."""
+    return json.dumps(plain(value), indent=2, allow_nan=False) + "\n"

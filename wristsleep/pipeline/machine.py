@@ -1,0 +1,43 @@
+"""How many workers this machine, or this job's share of it, can hold."""
+
+import contextlib
+import math
+from pathlib import Path
+
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+def worker_count(jobs: int | None, items: int, memory_bytes: float = 0) -> int:
+    """Return at most `jobs`: no more than the items, the cores, or what fits in memory."""
+    if jobs == 1 or items < 2:
+        return 1
+    from joblib import cpu_count  # It heeds CPU affinity and container quotas.
+
+    fit = available_bytes() / memory_bytes if memory_bytes else math.inf
+    return max(1, int(min(jobs or math.inf, items, cpu_count(), fit)))
+
+
+def available_bytes() -> float:
+    """Return the free memory, or less where a container or a SLURM job sets a limit."""
+    import psutil
+
+    limits = [float(psutil.virtual_memory().available)]
+    for file in _limit_files():
+        with contextlib.suppress(OSError, ValueError):  # Absent, or the word "max".
+            limits.append(float(file.read_text()))
+    return min(limits)
+
+
+def _limit_files() -> list[Path]:
+    """List where Linux may keep a limit on this process, in either version of cgroups."""
+    membership = Path("/proc/self/cgroup")
+    files = []
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        for level in (group, *group.parents):
+            if not controllers:
+                files.append(_CGROUPS / level / "memory.max")
+            elif controllers == "memory":
+                files.append(_CGROUPS / "memory" / level / "memory.limit_in_bytes")
+    return files
