@@ -1,0 +1,112 @@
+"""Keep the normal-to-normal intervals of a run of beats, and the plausible heart rates."""
+
+import numpy as np
+
+from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.recording import Beats, HeartRate
+from wristsleep.signals.windows import running_mean, running_quantile
+
+SLOWEST_BPM = 25.0
+FASTEST_BPM = 220.0
+CONSECUTIVE_S = 0.01
+"""A beat follows the one before if its interval is this close to the time between them."""
+
+_CHAIN_BEATS = 256
+"""Summed intervals are tied to their stamps again this often, so that errors cannot build up."""
+
+
+def screen_beats(beats: Beats) -> Beats:
+    """Return the beats with NaN for each interval that a missed, extra or ectopic beat spoils.
+
+    Coarse or jittery stamps are refined from the intervals. Where no interval is given at all,
+    they are the times between the beats.
+    """
+    if np.isnan(beats.interval_s).all():
+        beats = Beats(beats.time_s, np.diff(beats.time_s, prepend=np.nan))
+    _refuse_whole_seconds(beats.interval_s)
+    beats = _retimed(beats)
+    interval_s = beats.interval_s
+    normal = (interval_s >= 60 / FASTEST_BPM) & (interval_s <= 60 / SLOWEST_BPM)
+    judged = (interval_s > 0) & (interval_s <= 60 / SLOWEST_BPM)
+    if judged.sum() > 2:
+        normal[judged] &= ~_abnormal(beats.time_s[judged], interval_s[judged])
+    return Beats(beats.time_s, np.where(normal, interval_s, np.nan))
+
+
+def screen_heart_rate(heart_rate: HeartRate) -> HeartRate:
+    """Drop the samples that no heart gives, such as the 0 and 255 that stand for "no reading"."""
+    plausible = (heart_rate.bpm >= SLOWEST_BPM) & (heart_rate.bpm <= FASTEST_BPM)
+    return HeartRate(heart_rate.time_s[plausible], heart_rate.bpm[plausible])
+
+
+def _refuse_whole_seconds(interval_s: Floats) -> None:
+    short = interval_s[interval_s < 3]
+    if len(short) > 30 and not np.any(short % 1) and np.mean(short != np.median(short)) > 0.01:
+        raise WristsleepError(
+            "The beats are timed in whole seconds, which is too coarse for a heartbeat. "
+            "Give times with fractions of a second, or add an 'interval' column."
+        )
+
+
+def _retimed(beats: Beats) -> Beats:
+    """Place each unbroken chain of intervals where it best fits its stamps."""
+    time_s, interval_s = beats.time_s, beats.interval_s
+    slip_s = np.diff(time_s, prepend=np.nan) - interval_s
+    slack_s = _stamp_error_s(time_s, slip_s)
+    if slack_s <= CONSECUTIVE_S:
+        return beats
+    starts = ~(np.abs(slip_s) <= slack_s)
+    starts[::_CHAIN_BEATS] = True
+    chain = np.cumsum(starts) - 1
+    summed_s = np.cumsum(np.where(starts, 0, interval_s))
+    origin_s = np.bincount(chain, time_s - summed_s) / np.bincount(chain)
+    refined_s = origin_s[chain] + summed_s
+    rising = np.diff(np.maximum.accumulate(refined_s), prepend=-np.inf) > 0
+    return Beats(refined_s[rising], interval_s[rising])
+
+
+def _stamp_error_s(time_s: Floats, slip_s: Floats) -> float:
+    """Return how far stamps and intervals can disagree although no beat was lost."""
+    known = slip_s[np.isfinite(slip_s)]
+    if len(known) == 0 or np.median(np.abs(known)) < CONSECUTIVE_S / 10:
+        return 0.0
+    # Lost beats make a stamp late and never early, so the early ones show the stamps' own error.
+    error_s = -1.1 * float(np.quantile(known, 0.005))
+    steps_s = np.diff(time_s)
+    if np.mean(steps_s == 0) > 0.1 and steps_s.any():
+        return max(error_s, 1.05 * float(np.median(steps_s[steps_s > 0])))
+    return error_s if np.any(steps_s % 1) else max(error_s, 1.05)
+
+
+def _abnormal(time_s: Floats, interval_s: Floats) -> Bools:
+    """Mark intervals by their pattern, against a threshold that follows the local variability.
+
+    Sinus arrhythmia and the swings of apnoea are large but gradual, or else regular. A fixed
+    limit on the change from beat to beat would remove them.
+    """
+    usual_s = running_quantile(interval_s, 7)
+    change_s = np.diff(interval_s, prepend=interval_s[0])
+    variability_s = running_quantile(np.abs(change_s), 30, step=10)
+    jump_s = np.clip(5 * variability_s, 0.1 * usual_s, 0.3 * usual_s)
+    adjacent = np.diff(time_s, prepend=-np.inf) < 1.5 * interval_s
+    falls, rises = adjacent & (change_s < -jump_s), adjacent & (change_s > jump_s)
+
+    missed = (interval_s > 1.7 * usual_s) | (
+        (interval_s > 1.45 * usual_s) & rises & _next(change_s < -0.4 * usual_s)
+    )
+    extra = interval_s < 0.58 * usual_s
+    premature = falls & _next(rises) & (interval_s < usual_s - jump_s / 2)
+    short = extra | premature
+    # A beat out of place spoils the interval that it ends and the one that it starts.
+    spoilt = missed | short | (_previous(short) & adjacent) | _next(extra & adjacent)
+    spoilt |= rises & _next(premature)
+    return spoilt | (running_mean(spoilt.astype(float), 7) > 0.65)
+
+
+def _next(marks: Bools) -> Bools:
+    return np.append(marks[1:], False)
+
+
+def _previous(marks: Bools) -> Bools:
+    return np.append(False, marks[:-1])
