@@ -1,0 +1,81 @@
+"""Polysomnograms and annotations in EDF, EDF+ and BDF files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from wristsleep.core.clock import Clock
+from wristsleep.core.recording import Psg, Segment
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io.edf_channels import choose_ecg, wrist_channels
+from wristsleep.io.edf_header import read_header, starts_like_edf
+from wristsleep.io.edf_records import (
+    Annotation,
+    first_onset,
+    read_events,
+    read_samples,
+    record_onsets,
+    segments,
+)
+from wristsleep.io.sources import Source
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """A file's annotations, with onsets in seconds from `start_s`."""
+
+    start_s: float
+    duration_s: float
+    clock: Clock
+    start_known: bool
+    items: tuple[Annotation, ...]
+
+
+def is_edf(path: str | Path) -> bool:
+    """Tell by its content whether a file is EDF, EDF+ or BDF."""
+    return starts_like_edf(Source(Path(path)).read(256))
+
+
+def is_psg(path: str | Path) -> bool:
+    """Tell whether a file is an EDF of signals, other than a wearable's PPG and acceleration."""
+    if not is_edf(path):
+        return False
+    header = read_header(Source(Path(path)))
+    if any(wrist_channels(header)):
+        return choose_ecg(header, "") is not None
+    return bool(header.channels)
+
+
+def read_psg(path: str | Path, settings: ReadingSettings) -> Psg:
+    """Read a polysomnogram's start, duration and ECG. No other channel is kept in memory."""
+    header = read_header(Source(Path(path)))
+    onsets_s = record_onsets(header)
+    channel = choose_ecg(header, settings.ecg_channel)
+    ecg: tuple[Segment, ...] = ()
+    notes = header.notes
+    if channel:
+        (samples,) = read_samples(header, [channel])
+        if samples.min() < samples.max():
+            ecg = segments(header, samples, onsets_s)
+        else:
+            notes += (f"The ECG channel '{channel.label}' of {header.source.name} is flat.",)
+    return Psg(
+        start_s=header.start_s + float(onsets_s[0]),
+        duration_s=float(onsets_s[-1] - onsets_s[0]) + header.record_s,
+        clock=header.clock,
+        start_known=header.start_known,
+        ecg=ecg,
+        ecg_channel=channel.label if channel and ecg else "",
+        notes=notes,
+    )
+
+
+def read_annotations(path: str | Path) -> Annotations:
+    """Read the annotations of an EDF+ or BDF+ file. A plain EDF has none."""
+    header = read_header(Source(Path(path)))
+    return Annotations(
+        start_s=header.start_s + first_onset(header),
+        duration_s=header.records * header.record_s,
+        clock=header.clock,
+        start_known=header.start_known,
+        items=tuple(read_events(header)),
+    )
