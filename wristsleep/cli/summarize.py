@@ -1,0 +1,25 @@
+"""`wristsleep summarize`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wristsleep.cli import options
+
+
+@click.command("summarize")
+@click.argument("epochs", type=options.EXISTING)
+@options.output("nights.csv", "The table to write.")
+@options.config
+@options.quiet
+def command(epochs: Path, output: Path, settings: Any) -> None:
+    """Compute the sleep measures of each night.
+
+    EPOCHS is a table with recording,time,stage (such as the epochs.csv of `stage`), a hypnogram
+    file, or a folder of them.
+    """
+    from wristsleep.pipeline.summarize import summarize
+
+    nights = summarize(epochs, output, settings)
+    click.echo(f"{output}: {len(nights):,} {'row' if len(nights) == 1 else 'rows'}")

@@ -1,0 +1,72 @@
+"""Sleep measures per night, for `summarize` and for every `nights.csv`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wristsleep.core.hypnogram import Night
+from wristsleep.core.settings import Settings
+from wristsleep.core.stages import Stage, finest_scheme
+from wristsleep.io.epochs import read_nights
+from wristsleep.io.outputs import output_file, provenance, write_csv
+from wristsleep.io.times import format_times
+from wristsleep.measures.sleep import MEASURES, sleep_measures
+
+_KEYS = ("recording", "subject", "device", "period", "start", "end", "bounds_source")
+_TELLING = (Stage.N1, Stage.N2, Stage.LIGHT, Stage.NREM, Stage.SLEEP)
+"""The labels that show which scheme a night was scored in."""
+
+
+def summarize(
+    epochs: Path | str | pd.DataFrame,
+    output: Path | str | None = None,
+    settings: Settings | None = None,
+) -> pd.DataFrame:
+    """Return the sleep measures of each sleep period and device, and write them as CSV.
+
+    `epochs` is an epoch table, a hypnogram file or a folder of them.
+    """
+    reading = (settings or Settings()).reading
+    table = nights_table(read_nights(epochs, reading))
+    if output is not None:
+        record = provenance(reading=reading)
+        with output_file(output, "summarize", inputs=[epochs], record=record) as draft:
+            write_csv(draft, table)
+    return table
+
+
+def nights_table(nights: Sequence[Night], bounds_source: str = "hypnogram") -> pd.DataFrame:
+    """Return the rows of `nights.csv`. `bounds_source` says what set the time in bed."""
+    covariates = dict.fromkeys(name for night in nights for name in night.covariates)
+    keys = pd.DataFrame([_keys(night, bounds_source) for night in nights], columns=list(_KEYS))
+    for name in covariates:
+        column = f"covariate_{name}" if name in _KEYS or name in MEASURES else name
+        keys[column] = [night.covariates.get(name) for night in nights]
+    # A night of wake alone fits any scheme, so it takes that of the nights around it.
+    schemes = [_shown_scheme(night) for night in nights]
+    usual = min(filter(None, schemes), default=5)
+    measures = pd.DataFrame(
+        [
+            sleep_measures(night.hypnogram, scheme or usual)
+            for night, scheme in zip(nights, schemes, strict=True)
+        ],
+        columns=list(MEASURES),
+        dtype=float,
+    )
+    counts = {"awakenings": "Int64", "transitions": "Int64"}
+    return pd.concat([keys, measures.round(4).astype(counts)], axis="columns")
+
+
+def _keys(night: Night, bounds_source: str) -> tuple[Any, ...]:
+    hypnogram = night.hypnogram
+    start, end = format_times(np.array([hypnogram.start_s, hypnogram.end_s]), hypnogram.clock)
+    return night.recording, night.subject, night.device, night.period, start, end, bounds_source
+
+
+def _shown_scheme(night: Night) -> int | None:
+    stages = night.hypnogram.stages
+    telling = np.bincount(stages, minlength=len(Stage))[list(_TELLING)].any()
+    return finest_scheme(stages) if telling else None
