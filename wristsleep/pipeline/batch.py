@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from wristsleep.core.errors import UsageError, WristsleepError
@@ -145,19 +146,20 @@ def _pool(workers: int) -> Iterator[type[Exception]]:
         n_jobs=workers,
         inner_max_num_threads=1,
         initializer=_follow_parent,
-        initargs=(os.getpid(),),
+        initargs=(os.getpid(), Path.cwd()),
     ):
         yield TerminatedWorkerError
 
 
-def _follow_parent(parent: int) -> None:
-    """Make a worker leave Ctrl-C to its parent, and end if the parent is killed."""
+def _follow_parent(parent: int, folder: Path) -> None:
+    """Make a worker read paths as its parent does, leave Ctrl-C to it, and end if it is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
+    os.chdir(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
