@@ -1,0 +1,143 @@
+"""The model: for each stage, the logits of leaving it for each other stage."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.hypnogram import EPOCH_S, Covariates
+from wristsleep.core.stages import SCHEMES, Stage
+
+INITIAL = "Initial"
+"""The sub-model of wake before the first epoch of sleep: initial sleeplessness."""
+ANY = "Any"
+"""The one target of a sub-model that asks only whether its stage is left."""
+POINTS = ("A", "B", "C")
+LOGIT_LIMIT = 10.0
+"""Table II fixes a logit that runs to minus infinity at -10."""
+
+
+@dataclass(frozen=True)
+class Regressor:
+    """A number made from a covariate, which is zero for the reference night."""
+
+    covariate: str
+    shape: Literal["linear", "above", "level"] = "linear"
+    """`above` is the change of slope above the centre; `level` marks one category."""
+    centre: float = 0.0
+    level: str = ""
+
+    @property
+    def name(self) -> str:
+        """As parameter names write it."""
+        suffixes = {"linear": "", "above": "_above", "level": f"[{self.level}]"}
+        return self.covariate + suffixes[self.shape]
+
+    def values(self, nights: Sequence[Covariates]) -> Floats:
+        """Return its value on each night; zero where the covariate is not given."""
+        given = [night.get(self.covariate) for night in nights]
+        if self.shape == "level":
+            return np.array([value == self.level for value in given], float)
+        centred = np.array([0.0 if v is None else float(v) - self.centre for v in given])
+        return np.maximum(centred, 0.0) if self.shape == "above" else centred
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A regressor's place on one logit (equations 13 to 16)."""
+
+    regressor: Regressor
+    target: str
+    point: str = ""
+    """One of `POINTS`, or empty for the same effect all night."""
+
+    @property
+    def name(self) -> str:
+        """As parameter names write it."""
+        return self.regressor.name + (f"@{self.point}" if self.point else "")
+
+
+@dataclass(frozen=True, eq=False)
+class SubModel:
+    """The logits of leaving one stage, against staying in it (equations 6, 11 and 12)."""
+
+    name: str
+    targets: tuple[str, ...]
+    night: Floats
+    """Logits, [night points, targets]: three points, or one if night time has no effect."""
+    stage: Floats
+    """Added at the second and third stage-time knots: [2, targets], or [0, targets]."""
+    omega: Floats
+    """Covariance of the subjects' deviations from the logits, [targets, targets]."""
+    night_knots: tuple[float, ...] = ()
+    stage_knots: tuple[float, ...] = ()
+    onset_to: float = 0.0
+    """If not zero, night time is the share of the way from sleep onset to this epoch."""
+    effects: Mapping[Effect, float] = field(default_factory=dict)
+
+    @property
+    def origin(self) -> str:
+        """The stage that is left."""
+        return Stage.WAKE.label if self.name == INITIAL else self.name
+
+    def night_time(self, epoch: Ints | Floats, onset: Ints | float) -> Floats:
+        """Return epochs on the scale of `night_knots`."""
+        if not self.onset_to:
+            return np.asarray(epoch, float)
+        return (epoch - onset) / np.maximum(self.onset_to - onset, 1.0)
+
+    def night_logits(self, nights: Sequence[Covariates]) -> Floats:
+        """Return the logits with covariate effects, [nights, night points, targets]."""
+        logits = np.tile(self.night, (len(nights), 1, 1))
+        values = {r: r.values(nights) for r in {effect.regressor for effect in self.effects}}
+        for effect, size in self.effects.items():
+            points = [POINTS.index(effect.point)] if effect.point else slice(None)
+            target = self.targets.index(effect.target)
+            logits[:, points, target] += size * values[effect.regressor][:, None]
+        return logits
+
+    def stage_effect(self, stage_time: Ints | Floats) -> Floats:
+        """Return what is added to the logits, [stage times, targets]."""
+        return hats(stage_time, self.stage_knots)[1:].T @ self.stage
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All sub-models, with what a simulation needs to start a night."""
+
+    submodels: tuple[SubModel, ...]
+    classes: int = 5
+    epochs: int = 960
+    """The usual length of a night."""
+    epoch_s: float = EPOCH_S
+    first_stages: Mapping[str, float] = field(default_factory=lambda: {Stage.WAKE.label: 1.0})
+    """The share of nights that start in each stage."""
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The categories of each covariate that has them, the reference first."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The stages that it tells apart."""
+        return tuple(stage.label for stage in SCHEMES[self.classes])
+
+    @property
+    def covariates(self) -> list[str]:
+        """The covariates that have an effect."""
+        return sorted({e.regressor.covariate for sub in self.submodels for e in sub.effects})
+
+
+def hats(x: Ints | Floats, knots: Sequence[float] | Floats) -> Floats:
+    """Return the weight of each knot in a piecewise-linear function, [knots, len(x)].
+
+    The function is constant beyond the outer knots. Without knots it is one constant.
+    """
+    if len(knots) == 0:
+        return np.ones((1, len(x)))
+    first, middle, last = knots
+    weights = np.empty((3, len(x)))
+    np.clip((middle - x) / (middle - first), 0.0, 1.0, out=weights[0])
+    np.clip((x - middle) / (last - middle), 0.0, 1.0, out=weights[2])
+    weights[1] = 1.0 - weights[0] - weights[2]
+    return weights

@@ -1,0 +1,106 @@
+"""Draw hypnograms from a model. All nights advance together, an epoch at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.errors import UsageError
+from wristsleep.core.hypnogram import Covariates, Hypnogram
+from wristsleep.core.stages import SCHEMES, Stages
+from wristsleep.dynamics.architecture.model import ANY, INITIAL, Model, SubModel, hats
+from wristsleep.dynamics.architecture.preset import BIZZOTTO_2011
+
+_WAKE = 0
+"""Wake's position in every scheme."""
+
+
+def simulate_hypnograms(nights: int, seed: int, epochs: int = 960) -> list[Hypnogram]:
+    """Return five-stage nights of as many people, from the paper's Table II."""
+    rng = np.random.default_rng(seed)
+    stages = simulate_stages(BIZZOTTO_2011, np.arange(nights), [{}] * nights, epochs, rng)
+    return [Hypnogram(night) for night in stages]
+
+
+def simulate_stages(
+    model: Model,
+    subjects: Ints,
+    covariates: Sequence[Covariates],
+    epochs: int,
+    rng: np.random.Generator,
+    first: Ints | None = None,
+) -> Stages:
+    """Return [nights, epochs]. Nights with the same subject number share their random effects.
+
+    `first` holds each night's first stage as a position in `model.labels`; by default it is drawn.
+    """
+    if any(ANY in sub.targets for sub in model.submodels):
+        raise UsageError(
+            "This fit says when a stage is left but not for which, so it cannot be simulated. "
+            "Fit again without --no-targets."
+        )
+    if first is None:
+        shares = [model.first_stages.get(label, 0.0) for label in model.labels]
+        first = rng.choice(model.classes, len(subjects), p=shares)
+    chain = _Chain(model, subjects, covariates, epochs, rng)
+    return np.array(SCHEMES[model.classes], np.int8)[chain.run(first, rng)]
+
+
+class _Chain:
+    """A model laid out as tables over states: the stages, then initial sleeplessness."""
+
+    def __init__(
+        self,
+        model: Model,
+        subjects: Ints,
+        covariates: Sequence[Covariates],
+        epochs: int,
+        rng: np.random.Generator,
+    ) -> None:
+        states, self.classes, self.epochs = (*model.labels, INITIAL), model.classes, epochs
+        self.has_initial = any(sub.name == INITIAL for sub in model.submodels)
+        self.from_onset = next((sub for sub in model.submodels if sub.onset_to), None)
+        self.logits = np.zeros((len(subjects), len(states), 3, model.classes))
+        self.weights = np.zeros((epochs + 1, len(states), 3))
+        self.stage = np.full((len(states), epochs + 1, model.classes), -np.inf)
+        self.stage[np.arange(len(states)), :, np.arange(len(states)) % model.classes] = 0.0
+        times = np.arange(epochs + 1)
+        for sub in model.submodels:
+            state, targets = states.index(sub.name), [states.index(t) for t in sub.targets]
+            logits = sub.night_logits(covariates) + draw_effects(sub, subjects, rng)[:, None]
+            self.logits[:, state][..., targets] = logits
+            self.weights[:, state, : len(sub.night)] = hats(times, sub.night_knots).T
+            self.stage[state][:, targets] = sub.stage_effect(times)
+
+    def run(self, first: Ints, rng: np.random.Generator) -> Ints:
+        nights = np.arange(len(first))
+        path = np.empty((self.epochs, len(first)), np.int8)
+        path[0] = now = first
+        stage_time, onset = np.ones(len(first), np.intp), np.where(first == _WAKE, 0, 1)
+        for epoch in range(2, self.epochs + 1):
+            state = np.where(self.has_initial & (onset == 0), self.classes, now)
+            logits = np.einsum(
+                "np,npk->kn", self._weights(epoch, state, onset), self.logits[nights, state]
+            )
+            odds = np.exp(logits + self.stage[state, stage_time].T).cumsum(axis=0)
+            drawn = (odds <= rng.random(len(first)) * odds[-1]).sum(axis=0)
+            stage_time = np.where(drawn == now, stage_time + 1, 1)
+            onset[(onset == 0) & (drawn != _WAKE)] = epoch
+            path[epoch - 1] = now = drawn
+        return np.ascontiguousarray(path.T)
+
+    def _weights(self, epoch: int, state: Ints, onset: Ints) -> Floats:
+        weights = self.weights[epoch, state]
+        if (wake := self.from_onset) is not None:
+            awake = state == _WAKE
+            time = wake.night_time(np.array(epoch), onset[awake])
+            weights[awake] = hats(time, wake.night_knots).T
+        return weights
+
+
+def draw_effects(sub: SubModel, subjects: Ints, rng: np.random.Generator) -> Floats:
+    """Return random effects, [len(subjects), targets]. Omega may be singular."""
+    values, vectors = np.linalg.eigh(sub.omega)
+    # The symmetric root is unique, so a seed gives the same nights with any linear algebra library.
+    root = (vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T
+    return (rng.standard_normal((subjects.max(initial=-1) + 1, len(root))) @ root)[subjects]

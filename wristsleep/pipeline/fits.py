@@ -1,0 +1,59 @@
+"""The files that every statistical fit writes: `fit.json` and `parameters.csv`."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import astuple, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wristsleep.core.errors import WristsleepError
+from wristsleep.dynamics.estimation import Parameter
+from wristsleep.io.outputs import OutputFolder, provenance
+
+FORMAT_VERSION = 1
+FIT_FILES = ("fit.json", "parameters.csv")
+
+
+def parameter_table(parameters: Iterable[Parameter]) -> pd.DataFrame:
+    """Return the rows of `parameters.csv`."""
+    columns = [field.name for field in fields(Parameter)]
+    return pd.DataFrame([astuple(parameter) for parameter in parameters], columns=columns)
+
+
+def write_fit(
+    folder: OutputFolder,
+    analysis: str,
+    summary: Mapping[str, Any],
+    parameters: pd.DataFrame,
+    **settings: Any,
+) -> None:
+    """Write both files. `summary` holds `minus2loglik`, `converged` and the model's own figures."""
+    record = provenance(FORMAT_VERSION, **settings)
+    folder.json("fit.json", {"analysis": analysis, **summary, **record})
+    folder.csv("parameters.csv", parameters)
+
+
+def fit_file(path: Path | str) -> Path:
+    """Return the `fit.json` of a fit given by its folder or by that file."""
+    return Path(path, "fit.json") if Path(path).is_dir() else Path(path)
+
+
+@contextmanager
+def stored_fit(path: Path | str, analysis: str) -> Iterator[dict[str, Any]]:
+    """Yield the contents of a `fit.json`. Failing to make sense of them is reported as damage."""
+    file = fit_file(path)
+    advice = f"Give the output folder of `wristsleep {analysis} fit`."
+    if not file.is_file():
+        raise WristsleepError(f"{file} does not exist. {advice}")
+    try:
+        stored = json.loads(file.read_text("utf-8-sig"))
+        if stored["analysis"] != analysis:
+            raise WristsleepError(f"{file} is a fit of `{stored['analysis']}`. {advice}")
+        if stored["format_version"] > FORMAT_VERSION:
+            raise WristsleepError(f"{file} is from a newer wristsleep. Upgrade, or fit again.")
+        yield stored
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise WristsleepError(f"{file} is damaged or is not a fit ({error}). {advice}") from None
