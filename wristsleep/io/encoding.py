@@ -16,9 +16,9 @@ _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 _NUMBER = re.compile(r"\s*[+-](?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?\s*")
 
 
-def guarded(cell: Any) -> Any:
+def guarded(cell: str) -> str:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    risky = _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if risky else cell
 
 
@@ -29,18 +29,19 @@ def unguarded(cell: str) -> str:
 
 def guarded_table(frame: "pd.DataFrame") -> "pd.DataFrame":
     """Return the table with every text cell and column name guarded."""
-    safe = frame.rename(columns=guarded)
+    safe = frame.rename(columns=_written)
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind in "biufmM":
             continue
-        changes = {cell: guarded(cell) for cell in _risky_cells(column)}
-        if changes:
-            safe.isetitem(position, column.astype(object).replace(changes))
+        texts = (cell for cell in column.unique().tolist() if isinstance(cell, str))
+        if any(_written(cell) != cell for cell in texts):
+            safe.isetitem(position, column.astype(object).map(_written))
     return safe
 
 
-def _risky_cells(column: "pd.Series") -> list[str]:
-    return [cell for cell in column.unique().tolist() if guarded(cell) is not cell]
+def _written(cell: Any) -> Any:
+    """Guard a cell. Python 3.11 leaves a lone carriage return unquoted, which would end the row."""
+    return guarded(cell.replace("\r", "\n")) if isinstance(cell, str) else cell
 
 
 def plain(value: Any) -> Any:

@@ -81,8 +81,10 @@ class OutputFolder:
 
     def __enter__(self) -> Self:
         self.state = self._state_folder()
-        with ExitStack() as stack:
-            self._drafts = self.state / "drafts"
+        self._drafts = self.state / "drafts"
+        if not self.state.exists():  # A refusal should leave no trace among the user's files.
+            self._read_ledger()
+        with ExitStack() as stack, self._explained():
             self.state.mkdir(parents=True, exist_ok=True)
             try:
                 stack.enter_context(FileLock(self.state / "lock", blocking=False))
@@ -94,9 +96,7 @@ class OutputFolder:
             shutil.rmtree(self._drafts, ignore_errors=True)  # Left by a run that was killed.
             self._drafts.mkdir()
             stack.callback(shutil.rmtree, self._drafts, ignore_errors=True)
-            self._ledger = Ledger(self.state / "ledger.jsonl")
-            for name in self._names:
-                self.check(name)
+            self._read_ledger()
             self._release = stack.pop_all()
         return self
 
@@ -190,6 +190,11 @@ class OutputFolder:
         if not (ours and target.is_file()) or self._ledger.knows(name, target):
             return None
         return target.rename(target.with_name(f"{target.name}.changed-{digest(target)[:8]}"))
+
+    def _read_ledger(self) -> None:
+        self._ledger = Ledger(self.state / "ledger.jsonl")
+        for name in self._names:
+            self.check(name)
 
     def _state_folder(self) -> Path:
         if self.folder.exists() and not self.folder.is_dir():

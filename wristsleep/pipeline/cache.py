@@ -142,15 +142,13 @@ class _Cache:
         try:
             entry = json.loads(self._path(task).read_bytes())
             reason = self._damage(entry) or _change_of_method(task, entry)
-            if reason:
-                return reason
+            if reason or entry["error"]:
+                return reason or "failed last time"
             inputs = fingerprints(task.files, entry["inputs"])
             if changed := _differences(_contents(inputs), _contents(entry["inputs"])):
                 return f"input changed: {changed}"
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return "new"  # Or its entry was cut short, which comes to the same.
-        if entry["error"]:
-            return "failed last time"
         if inputs != entry["inputs"]:
             self._path(task).write_text(json.dumps(entry | {"inputs": inputs}))
         self._accept(task, entry)

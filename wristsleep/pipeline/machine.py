@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 _CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def worker_count(jobs: int | None, items: int, memory_bytes: float = 0) -> int:
@@ -30,9 +31,8 @@ def available_bytes() -> float:
 
 def _limit_files() -> list[Path]:
     """List where Linux may keep a limit on this process, in either version of cgroups."""
-    membership = Path("/proc/self/cgroup")
     files = []
-    for line in membership.read_text().splitlines() if membership.exists() else ():
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
         _, controllers, name = line.split(":", 2)
         group = Path(name.lstrip("/"))
         for level in (group, *group.parents):
