@@ -23,18 +23,24 @@ class Modes:
     effects: Floats
     """The empirical Bayes estimates."""
     score: Floats
-    """Of log L at `effects`. It equals inverse(omega) @ effects, and starts the next search."""
+    """Of log L at `effects`. It equals inverse(omega) @ effects."""
     information: Floats
     covariance: Floats
     """Of the effects, given the subject's data."""
     minus2loglik: Floats
+
+    def start_for(self, omega: Floats) -> Floats:
+        """Return where to start a search under another omega: one Newton step from here."""
+        pull = self.score + np.einsum("sij,sj->si", self.information, self.effects)
+        precision = np.eye(len(omega)) + self.information @ omega
+        return np.linalg.solve(precision, pull[..., None])[..., 0]
 
 
 def find_modes(conditional: Conditional, omega: Floats, start: Floats) -> Modes:
     """Integrate out effects that are N(0, omega). The last call of `conditional` is at the modes.
 
     The search runs over z, with effects = omega @ z, so that omega is never inverted and may be
-    singular. `start` is zeros, or the `score` of an earlier result.
+    singular. `start` is zeros, or comes from an earlier result.
     """
     z, identity = start, np.eye(len(omega))
     best, step = np.full(len(start), np.inf), np.zeros_like(start)

@@ -1,47 +1,30 @@
 """The model: for each stage, the logits of leaving it for each other stage."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.hypnogram import EPOCH_S, Covariates
 from wristsleep.core.stages import SCHEMES, Stage
+from wristsleep.dynamics.covariates import Regressor
 
 INITIAL = "Initial"
 """The sub-model of wake before the first epoch of sleep: initial sleeplessness."""
 ANY = "Any"
 """The one target of a sub-model that asks only whether its stage is left."""
 POINTS = ("A", "B", "C")
+PAPER_BLOCKS: dict[str, tuple[tuple[str, ...], ...]] = {
+    "Wake": (("N1", "N2"), ("REM",)),
+    "N1": (("Wake", "N2", "REM"),),
+    "N2": (("Wake",), ("N1",), ("Deep",), ("REM",)),
+    "Deep": (("N1",), ("N2",)),
+    "REM": (("Wake",), ("N1",), ("N2",)),
+}
+"""The 15 random effects of equation 10, as Table II shows them."""
 LOGIT_LIMIT = 10.0
 """Table II fixes a logit that runs to minus infinity at -10."""
-
-
-@dataclass(frozen=True)
-class Regressor:
-    """A number made from a covariate, which is zero for the reference night."""
-
-    covariate: str
-    shape: Literal["linear", "above", "level"] = "linear"
-    """`above` is the change of slope above the centre; `level` marks one category."""
-    centre: float = 0.0
-    level: str = ""
-
-    @property
-    def name(self) -> str:
-        """As parameter names write it."""
-        suffixes = {"linear": "", "above": "_above", "level": f"[{self.level}]"}
-        return self.covariate + suffixes[self.shape]
-
-    def values(self, nights: Sequence[Covariates]) -> Floats:
-        """Return its value on each night; zero where the covariate is not given."""
-        given = [night.get(self.covariate) for night in nights]
-        if self.shape == "level":
-            return np.array([value == self.level for value in given], float)
-        centred = np.array([0.0 if v is None else float(v) - self.centre for v in given])
-        return np.maximum(centred, 0.0) if self.shape == "above" else centred
 
 
 @dataclass(frozen=True)
@@ -76,11 +59,39 @@ class SubModel:
     onset_to: float = 0.0
     """If not zero, night time is the share of the way from sleep onset to this epoch."""
     effects: Mapping[Effect, float] = field(default_factory=dict)
+    blocks: tuple[tuple[str, ...], ...] = ()
+    """The targets that have random effects, grouped into those that may be correlated."""
+    fixed: tuple[str, ...] = ()
+    """The names of the parameters that a fit leaves as they are."""
 
     @property
     def origin(self) -> str:
         """The stage that is left."""
         return Stage.WAKE.label if self.name == INITIAL else self.name
+
+    @property
+    def regressors(self) -> list[Regressor]:
+        """Those that have an effect."""
+        return sorted({effect.regressor for effect in self.effects})
+
+    @property
+    def coefficients(self) -> Floats:
+        """The entries of `night`, `stage` and `effects`, in that order."""
+        return np.concatenate([self.night.ravel(), self.stage.ravel(), [*self.effects.values()]])
+
+    def with_coefficients(self, values: Floats) -> "SubModel":
+        """Return the sub-model with other `coefficients`."""
+        night, stage, effects = np.split(values, np.cumsum([self.night.size, self.stage.size]))
+        return replace(
+            self,
+            night=night.reshape(self.night.shape),
+            stage=stage.reshape(self.stage.shape),
+            effects=dict(zip(self.effects, effects.tolist(), strict=True)),
+        )
+
+    def transition(self, target: str) -> str:
+        """Return the name of one of its logits."""
+        return f"{self.name}-{target}"
 
     def night_time(self, epoch: Ints | Floats, onset: Ints | float) -> Floats:
         """Return epochs on the scale of `night_knots`."""
@@ -91,7 +102,7 @@ class SubModel:
     def night_logits(self, nights: Sequence[Covariates]) -> Floats:
         """Return the logits with covariate effects, [nights, night points, targets]."""
         logits = np.tile(self.night, (len(nights), 1, 1))
-        values = {r: r.values(nights) for r in {effect.regressor for effect in self.effects}}
+        values = {regressor: regressor.values(nights) for regressor in self.regressors}
         for effect, size in self.effects.items():
             points = [POINTS.index(effect.point)] if effect.point else slice(None)
             target = self.targets.index(effect.target)
@@ -125,7 +136,7 @@ class Model:
     @property
     def covariates(self) -> list[str]:
         """The covariates that have an effect."""
-        return sorted({e.regressor.covariate for sub in self.submodels for e in sub.effects})
+        return sorted({r.covariate for sub in self.submodels for r in sub.regressors})
 
 
 def hats(x: Ints | Floats, knots: Sequence[float] | Floats) -> Floats:
@@ -141,3 +152,11 @@ def hats(x: Ints | Floats, knots: Sequence[float] | Floats) -> Floats:
     np.clip((x - middle) / (last - middle), 0.0, 1.0, out=weights[2])
     weights[1] = 1.0 - weights[0] - weights[2]
     return weights
+
+
+def hat_slopes(x: Floats, knots: Sequence[float], weights: Floats) -> Floats:
+    """Return the derivatives of `weights = hats(x, knots)` with respect to the middle knot."""
+    first, middle, last = knots
+    left = weights[1] * (x <= middle)
+    rising, falling = left / (middle - first), (left - weights[1]) / (last - middle)
+    return np.stack([rising, -rising - falling, falling])

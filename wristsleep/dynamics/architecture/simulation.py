@@ -34,16 +34,23 @@ def simulate_stages(
 
     `first` holds each night's first stage as a position in `model.labels`; by default it is drawn.
     """
-    if any(ANY in sub.targets for sub in model.submodels):
-        raise UsageError(
-            "This fit says when a stage is left but not for which, so it cannot be simulated. "
-            "Fit again without --no-targets."
-        )
+    require_whole(model)
     if first is None:
         shares = [model.first_stages.get(label, 0.0) for label in model.labels]
         first = rng.choice(model.classes, len(subjects), p=shares)
     chain = _Chain(model, subjects, covariates, epochs, rng)
     return np.array(SCHEMES[model.classes], np.int8)[chain.run(first, rng)]
+
+
+def require_whole(model: Model) -> None:
+    """Refuse a model that cannot say what follows every stage."""
+    if any(ANY in sub.targets for sub in model.submodels):
+        cause, option = "says when a stage is left but not for which", "--no-targets"
+    elif not {sub.name for sub in model.submodels}.issuperset(model.labels):
+        cause, option = "covers only some stages", "--from"
+    else:
+        return
+    raise UsageError(f"This fit {cause}, so it cannot be simulated. Fit again without {option}.")
 
 
 class _Chain:

@@ -1,0 +1,274 @@
+"""One sub-model's -2 log L under the Laplace approximation, with its exact gradient.
+
+For a subject with effects eta, let a be the score and A the information of log L in eta. Then
+-2 log L = -2 log L(eta) + eta' inverse(omega) eta + log det(I + A omega), at the eta that
+minimises the first two terms. The gradient follows the last term through A and through that eta.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from wristsleep.core.arrays import Bools, Floats, Ints
+from wristsleep.dynamics.architecture.layout import Clock, Layout, free_breaks, knots_of
+from wristsleep.dynamics.architecture.model import POINTS, SubModel, hat_slopes, hats
+from wristsleep.dynamics.architecture.steps import Steps
+from wristsleep.dynamics.estimation import hessian
+from wristsleep.dynamics.laplace import Modes, find_modes
+
+_GROUP_ROWS = 8000
+"""Subjects are taken in groups of about this many rows, whose arrays fit the processor's cache."""
+
+
+class Likelihood:
+    """The likelihood of some steps, as a function of the vector that `layout` describes."""
+
+    def __init__(self, sub: SubModel, steps: Steps) -> None:
+        steps = steps.where(steps.outcomes(sub.targets) >= 0)
+        self.exits = steps.exits()
+        self.times: dict[Clock, Floats] = {
+            "night": sub.night_time(steps.epoch, steps.onsets[steps.night]),
+            "stage": steps.stage_time.astype(float),
+        }
+        values = {regressor: regressor.values(steps.covariates) for regressor in sub.regressors}
+        scale = {r: float(np.abs(value).max()) or 1.0 for r, value in values.items()}
+        self.layout = Layout(sub, free_breaks(sub, self.times), scale)
+        factors = np.array([values[r] / scale[r] for r, _ in self.layout.terms])
+        factors = factors.reshape(-1, len(steps.subjects))
+
+        first, counts = _merged(sub, steps, factors)
+        night = steps.night[first]
+        self.subjects, starts = np.unique(steps.subjects[night], return_index=True)
+        cuts = starts[np.unique(starts // _GROUP_ROWS, return_index=True)[1]]
+        self._groups = [
+            _Group(
+                self.layout,
+                starts[(starts >= start) & (starts < end)] - start,
+                {clock: time[first[start:end]] for clock, time in self.times.items()},
+                factors[:, night[start:end]],
+                counts[:, start:end],
+            )
+            for start, end in pairwise([*cuts, len(first)])
+        ]
+
+    def __call__(self, x: Floats) -> tuple[float, Floats, Floats]:
+        """Return -2 log L, its gradient, and the expected value of its Hessian."""
+        layout = self.layout
+        value, gradient = 0.0, np.zeros(layout.size)
+        curvature, by_omega = np.zeros((layout.size, layout.size)), np.zeros_like(layout.sub.omega)
+        for group in self._groups:
+            design = group.design(x)
+            found = group.evaluate(x, design)
+            value += found.modes.minus2loglik.sum()
+            gradient += found.gradients.sum(axis=0)
+            curvature += group.curvature(x, design, found)
+            by_omega += found.by_omega
+        # Omega is quadratic in its root. Near a variance of zero this term is all the curvature.
+        rows, columns = layout.pairs
+        bend = 2 * by_omega[np.ix_(rows, rows)] * (columns[:, None] == columns)
+        values, vectors = np.linalg.eigh(bend)
+        upward = (vectors * np.maximum(values, 0.0)) @ vectors.T
+        curvature[layout.root_part, layout.root_part] += upward
+        return value, gradient, curvature
+
+    def by_subject(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the -2 log L, the gradient and the random effects of each of `subjects`."""
+        found = [group.evaluate(x, group.design(x)) for group in self._groups]
+        return (
+            np.concatenate([part.modes.minus2loglik for part in found]),
+            np.concatenate([part.gradients for part in found]),
+            np.concatenate([part.modes.effects for part in found]),
+        )
+
+    def hessian(self, x: Floats, free: Bools) -> Floats:
+        """Return the observed Hessian, with the logits taken as linear in the break points.
+
+        The objective has a corner wherever a break point passes an epoch, so its second
+        derivative along one says nothing of the precision.
+        """
+        return np.sum([group.hessian(x, free) for group in self._groups], axis=0)
+
+
+def _merged(sub: SubModel, steps: Steps, factors: Floats) -> tuple[Ints, Floats]:
+    """Merge the steps that the sub-model cannot tell apart into rows, in order of subject.
+
+    Return one step of each row, and the row's count of each target and then of stays.
+    """
+    nights = np.column_stack([steps.subjects, steps.onsets * bool(sub.onset_to), factors.T])
+    key = np.unique(nights, axis=0, return_inverse=True)[1].ravel()[steps.night]
+    for knots, time in ((sub.night_knots, steps.epoch), (sub.stage_knots, steps.stage_time)):
+        if knots:
+            key = key * (time.max(initial=0) + 1) + time
+    _, first, row = np.unique(key, return_index=True, return_inverse=True)
+    shape = len(sub.targets) + 1, len(first)
+    cell = steps.outcomes(sub.targets) * len(first) + row
+    return first, np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class _Design:
+    columns: Floats
+    """[design columns, rows]"""
+    slopes: Floats
+    """Of the logits along each break point: [targets, break points, rows]."""
+    breaks: Floats
+    """The break points at which both were made."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Evaluation:
+    modes: Modes
+    probabilities: Floats
+    gradients: Floats
+    """[subjects, parameters]"""
+    by_omega: Floats
+    """The gradient in the entries of omega itself."""
+    precision: Floats
+    """A - A covariance A: what is left of each subject's information once eta is unknown."""
+
+
+class _Group:
+    """The rows of some subjects. Rows are the last axis of every array."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        starts: Ints,
+        times: dict[Clock, Floats],
+        factors: Floats,
+        counts: Floats,
+    ) -> None:
+        self.layout, self.starts, self.times, self.factors = layout, starts, times, factors
+        self.exits, self.trials = counts[:-1].copy(), counts.sum(axis=0)
+        self.sizes = np.diff(starts, append=len(self.trials))
+        self.spans = [slice(*span) for span in pairwise([*starts, len(self.trials)])]
+        self.totals = self._summed(self.exits)
+        self.modes: Modes | None = None
+        # Derivatives are found for every target and every design column or break point, and
+        # this matrix picks out the coefficients and adds up the break points over targets.
+        width, breaks = len(self.exits), len(layout.breaks)
+        pick = np.zeros((width, layout.columns + breaks, layout.root_part.start))
+        pick[layout.cells[1], layout.cells[0], np.arange(len(layout.names))] = 1.0
+        pick[:, layout.columns :, layout.break_part] = np.eye(breaks)
+        self.pick = pick.reshape(-1, pick.shape[2])
+
+    def _summed(self, by_row: Floats) -> Floats:
+        return np.add.reduceat(by_row, self.starts, axis=-1).T
+
+    def _spread(self, by_subject: Floats) -> Floats:
+        return np.repeat(by_subject.T, self.sizes, axis=-1)
+
+    def _products(self, left: Floats, right: Floats) -> Floats:
+        """Return each subject's left @ right.T."""
+        return np.array([left[:, span] @ right[:, span].T for span in self.spans])
+
+    def design(self, x: Floats) -> _Design:
+        layout, sub = self.layout, self.layout.unpack(x)
+        weights = {clock: hats(time, knots_of(sub, clock)) for clock, time in self.times.items()}
+        coefficients = layout.coefficients(x)
+        slopes = np.empty((len(self.exits), len(layout.breaks), len(self.trials)))
+        for index, point in enumerate(layout.breaks):
+            knots = knots_of(sub, point.clock)
+            moved = hat_slopes(self.times[point.clock], knots, weights[point.clock])
+            scaled = coefficients * point.slope(knots[1])
+            if point.clock == "night":
+                slopes[:, index] = scaled[:, :3] @ moved
+                if layout.terms:
+                    slopes[:, index] += scaled[:, -len(layout.terms) :] @ self._terms(moved, 0.0)
+            else:
+                slopes[:, index] = scaled[:, len(sub.night) :][:, :2] @ moved[1:]
+        columns = [weights["night"], weights["stage"][1:], self._terms(weights["night"], 1.0)]
+        return _Design(np.concatenate(columns), slopes, x[layout.break_part])
+
+    def _terms(self, by_point: Floats, all_night: float) -> Floats:
+        columns = self.factors.copy()
+        for column, (_, point) in zip(columns, self.layout.terms, strict=True):
+            column *= by_point[POINTS.index(point)] if point else all_night
+        return columns
+
+    def evaluate(self, x: Floats, design: _Design) -> _Evaluation:
+        layout = self.layout
+        logits = layout.coefficients(x) @ design.columns
+        if (moved := x[layout.break_part] - design.breaks).any():
+            logits += moved @ design.slopes
+        root = layout.root(x)
+        modes, p = self._integrated(logits, root @ root.T)
+        expected = p * self.trials
+        by_logit = 2 * (expected - self.exits)
+        score, information, spread = modes.score, modes.information, modes.covariance
+        by_omega, precision = np.zeros_like(information), information
+        if len(layout.pairs[0]):
+            # tr(covariance dA) by logit; `drift` is how the mode answers it.
+            own = self._spread(np.einsum("sii->si", spread))
+            shared = np.hstack([s @ p[:, span] for s, span in zip(spread, self.spans, strict=True)])
+            tilt = own - 2 * shared
+            tilt = expected * (tilt - (p * tilt).sum(axis=0))
+            total = self._summed(tilt)
+            drift = np.einsum("sij,sj->si", spread, total)
+            along = self._spread(drift)
+            by_logit += tilt - expected * (along - (p * along).sum(axis=0))
+            precision = information - information @ spread @ information
+            rest = total - np.einsum("sij,sj->si", information, drift) - score
+            outer = rest[:, :, None] * score[:, None, :]
+            by_omega = precision + (outer + outer.transpose(0, 2, 1)) / 2
+        by_column = self._products(by_logit, design.columns)
+        by_break = self._summed(np.einsum("tbr,tr->br", design.slopes, by_logit))
+        by_root = 2 * (by_omega @ root)[:, *layout.pairs]
+        gradients = np.hstack([by_column[:, layout.cells[1], layout.cells[0]], by_break, by_root])
+        return _Evaluation(modes, p, gradients, by_omega.sum(axis=0), precision)
+
+    def _integrated(self, logits: Floats, omega: Floats) -> tuple[Modes, Floats]:
+        """Return the modes, and the probabilities of leaving at them."""
+        odds, p = np.exp(logits), np.empty_like(logits)
+        linear = self._summed(np.einsum("tr,tr->r", self.exits, logits))
+        identity = np.eye(len(odds))
+
+        def conditional(effects: Floats) -> tuple[Floats, Floats, Floats]:
+            np.multiply(odds, self._spread(np.exp(effects)), out=p)
+            total = 1 + p.sum(axis=0)
+            np.divide(p, total, out=p)
+            weighted = p * self.trials
+            expected = self._summed(weighted)
+            loglik = linear + (self.totals * effects).sum(axis=1)
+            loglik -= self._summed(self.trials * np.log(total))
+            information = expected[:, :, None] * identity - self._products(weighted, p)
+            return -2 * loglik, self.totals - expected, information
+
+        start = self.modes.start_for(omega) if self.modes else np.zeros_like(self.totals)
+        self.modes = find_modes(conditional, omega, start)
+        return self.modes, p
+
+    def curvature(self, x: Floats, design: _Design, found: _Evaluation) -> Floats:
+        """Return the Fisher information of -2 log L, as if each eta were observed with noise."""
+        layout, p, width = self.layout, found.probabilities, len(self.exits)
+        columns = np.broadcast_to(design.columns, (width, *design.columns.shape))
+        columns = np.concatenate([columns, design.slopes], axis=1)
+        depth, roots = columns.shape[1], np.sqrt(self.trials)
+        weighted = columns * (p * roots)[:, None]
+        flat = weighted.reshape(width * depth, -1)
+        information = -(flat @ flat.T).reshape(width, depth, width, depth)
+        each = np.arange(width)
+        information[each, :, each] += weighted @ (columns * roots).transpose(0, 2, 1)
+        information = self.pick.T @ information.reshape(len(flat), -1) @ self.pick
+        result = np.zeros((layout.size, layout.size))
+        if len(layout.pairs[0]):
+            sums = self._products(flat, np.vstack([p * roots, roots]))
+            own = np.repeat(np.eye(width), depth, axis=0)
+            with_eta = self.pick.T @ (sums[..., -1:] * own - sums[..., :-1])
+            information -= np.tensordot(
+                with_eta @ found.modes.covariance, with_eta, ([0, 2], [0, 2])
+            )
+            moved = found.precision[:, None] @ layout.omega_slopes(x)
+            result[layout.root_part, layout.root_part] = np.einsum("saij,sbji->ab", moved, moved)
+        result[: len(information), : len(information)] = 2 * information
+        return result
+
+    def hessian(self, x: Floats, free: Bools) -> Floats:
+        design = self.design(x)
+
+        def objective(moved: Floats) -> tuple[float, Floats]:
+            found = self.evaluate(moved, design)
+            return found.modes.minus2loglik.sum(), found.gradients.sum(axis=0)
+
+        return hessian(objective, x, free, step=1e-4)
