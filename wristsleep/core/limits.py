@@ -12,6 +12,7 @@ MAX_EXPANSION = 500
 """Expanded size over compressed size. Real logs reach about 50."""
 EXPANSION_ALLOWANCE_BYTES = 32 * 2**20
 """What any archive may expand to, however well it compresses."""
+MAX_ARCHIVE_MEMBERS = 200_000
 MAX_RATE_HZ = 4_096.0
 """Of a wrist signal."""
 MAX_PSG_RATE_HZ = 32_768.0

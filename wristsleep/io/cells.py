@@ -1,0 +1,103 @@
+"""Cells as numbers or as text, however a spreadsheet spelled them."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wristsleep.core.arrays import Floats
+
+MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", ".")
+
+_GROUPED = r"^[+-]?[1-9]\d{{0,2}}({0}\d{{3}})+({1}\d*)?$"
+_COMMA_GROUPED = _GROUPED.format(",", r"\.")
+_POINT_GROUPED = _GROUPED.format(r"\.", ",")
+_SPACE_GROUPED = _GROUPED.format("[ '’]", "[.,]")
+_NUMBER = r"^(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)$"
+
+
+class CellError(ValueError):
+    """A cell that cannot be read. The table that it came from adds the file and the line."""
+
+    def __init__(self, value: str, problem: str) -> None:
+        super().__init__(value, problem)
+        self.value, self.problem = value, problem
+
+
+def is_text(cells: pa.Array) -> bool:
+    """Tell text from the typed columns of Parquet files and data frames."""
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def to_text(cells: pa.Array) -> pa.Array:
+    """Return trimmed text, null where a cell is empty."""
+    text = pc.utf8_trim_whitespace(cells if is_text(cells) else cells.cast(pa.string()))
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:
+    """Return the different texts in order of appearance, and which of them each cell holds."""
+    encoded = to_text(cells).fill_null("").dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def decimal_mark(cells: list[str], delimiter: str) -> str:
+    """Return the mark that a table's first cells show it to use, or "" if they do not."""
+    commas = [cell for cell in cells if re.fullmatch(r"[+−-]?[\d. ]*\d,\d+([eE][+-]?\d+)?", cell)]
+    if commas and (delimiter == ";" or not all(re.match(_COMMA_GROUPED, cell) for cell in commas)):
+        return ","
+    points = (cell for cell in cells if re.fullmatch(r"[+−-]?[\d,]*\.\d+", cell))
+    return "." if any(points) else ""
+
+
+def to_numbers(cells: pa.Array, decimal: str = "") -> Floats:
+    """Return float64 values, NaN where a cell is missing. Raise `CellError` for any other text."""
+    if not (decimal == "," and is_text(cells) and _any(pc.match_substring(cells, "."))):
+        try:
+            points = pc.replace_substring(cells, ",", ".") if decimal == "," else cells
+            return _floats(points)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            pass  # Only now pay for tidying.
+    written = to_text(cells)
+    text = pc.replace_substring(pc.utf8_normalize(written, "NFKC"), "−", "-")
+    text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING, text.type)), None, text)
+    text = _without_grouping(text, decimal)
+    wrong = pc.invert(pc.match_substring_regex(text, _NUMBER))
+    if _any(wrong):
+        raise CellError(first(written, wrong), "is not a number. Correct it, or empty the cell")
+    return _floats(text)
+
+
+def first(cells: pa.Array, mask: pa.Array) -> str:
+    """Return the first cell that the mask picks."""
+    return str(cells.filter(mask)[0].as_py())
+
+
+def _floats(cells: pa.Array) -> Floats:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _any(mask: pa.Array) -> bool:
+    return bool(pc.any(mask).as_py())
+
+
+def _without_grouping(text: pa.Array, decimal: str) -> pa.Array:
+    spaced = pc.match_substring_regex(text, _SPACE_GROUPED)
+    text = pc.if_else(spaced, pc.replace_substring_regex(text, "[ '’]", ""), text)
+    if decimal == "," and _groups_with(text, ".", _POINT_GROUPED):
+        text = pc.replace_substring(text, ".", "")
+    elif decimal != "," and _groups_with(text, ",", _COMMA_GROUPED):
+        if not decimal and not _any(pc.match_substring_regex(text, ",.*[.,]")):
+            raise CellError(
+                first(text, pc.match_substring(text, ",")),
+                "could have a decimal comma or a thousands separator. "
+                "Save the table with decimal points and no separators",
+            )
+        return pc.replace_substring(text, ",", "")
+    return pc.replace_substring(text, ",", ".")
+
+
+def _groups_with(text: pa.Array, mark: str, pattern: str) -> bool:
+    marked = text.filter(pc.match_substring(text, mark))
+    return len(marked) > 0 and pc.all(pc.match_substring_regex(marked, pattern)).as_py()

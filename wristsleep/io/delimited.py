@@ -1,0 +1,207 @@
+"""Delimited text: find the header and the separator, then parse the rows block by block."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.csv
+
+from wristsleep.core import limits
+from wristsleep.core.errors import WristsleepError
+from wristsleep.io.cells import decimal_mark
+from wristsleep.io.columns import ALL_UNITS, name_and_unit, plain_name, plain_unit
+from wristsleep.io.sources import Source
+from wristsleep.io.text import head, text_blocks
+
+_DELIMITERS = "\t;,| "
+_LINES = 200
+"""How far down a header is looked for."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a text file holds its table."""
+
+    source: Source
+    encoding: str
+    delimiter: str
+    headers: tuple[str, ...]
+    """Empty for a column without a name."""
+    units: tuple[str, ...]
+    decimal: str
+    preamble: tuple[str, ...]
+    """The lines above the header."""
+    header_line: str
+    skipped_lines: int
+
+
+def find_layout(source: Source, encoding: str, expected: set[str]) -> Layout:
+    """Take as the header the line with most of the expected names that best fits the rows below."""
+    lines = head(source, encoding).split("\n")[:_LINES]
+    if not any(line.strip() for line in lines):
+        raise WristsleepError(f"{source}: is empty. Export or copy it again.")
+    split = {
+        delimiter: [_cells(line, delimiter) for line in lines]
+        for delimiter in _DELIMITERS
+        if delimiter == "\t" or any(delimiter in line for line in lines)
+    }
+    found = {delimiter: _best_header(rows, expected) for delimiter, rows in split.items()}
+    delimiter = max(found, key=lambda delimiter: found[delimiter][0])
+    rows, at = split[delimiter], found[delimiter][1]
+    headers = (rows[at][0].lstrip("# "), *rows[at][1:])
+    if len(headers) > limits.MAX_COLUMNS:
+        raise WristsleepError(
+            f"{source}: has more than the limit of {limits.MAX_COLUMNS:,} columns. "
+            "Save it with a row for each sample or epoch."
+        )
+    units = rows[at + 1] if at + 1 < len(rows) and _are_units(rows[at + 1]) else []
+    body = at + 1 + bool(units)
+    return Layout(
+        source=source,
+        encoding=encoding,
+        delimiter=delimiter,
+        headers=headers,
+        units=tuple(map(plain_unit, units)),
+        decimal=decimal_mark([cell for row in rows[body:] for cell in row], delimiter),
+        preamble=tuple(lines[:at]),
+        header_line=lines[at],
+        skipped_lines=body,
+    )
+
+
+def read_blocks(layout: Layout, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+    """Yield the cells of some columns as text, for one block of rows at a time."""
+    for line, block in _row_blocks(layout):
+        yield _regular(layout, block, positions) or _irregular(layout, block, positions, line)
+
+
+def line_of(layout: Layout, value: str) -> int | None:
+    """Return the number of the first line that has a cell with this value."""
+    edge = rf'[^{re.escape(layout.delimiter)}\s"]'
+    cell = re.compile(rf"(?<!{edge}){re.escape(value)}(?!{edge})")
+    for line, block in _row_blocks(layout):
+        if value in block and (match := cell.search(block)):
+            return line + block.count("\n", 0, match.start())
+    return None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    if '"' not in line:
+        cells = line.split(None if delimiter == " " else delimiter) or [""]
+    else:
+        quoted = line[: csv.field_size_limit()]
+        cells = next(csv.reader([quoted], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _width(row: list[str]) -> int:
+    return max((position + 1 for position, cell in enumerate(row) if cell), default=0)
+
+
+def _best_header(rows: list[list[str]], expected: set[str]) -> tuple[tuple[int, ...], int]:
+    """Return how well the best line serves as a header, and its position."""
+    widths = Counter(_width(row) for row in rows[::-1] if any(row))
+    usual = widths.most_common(1)[0][0] if widths else 1
+
+    def merit(at: int) -> tuple[int, ...]:
+        cells = [cell for cell in rows[at][: limits.MAX_COLUMNS] if cell]
+        if not cells or not any(cell.lstrip("# ")[:1].isalpha() for cell in cells):
+            return -1, False, False
+        named = {name for cell in cells for name in (name_and_unit(cell)[0], plain_name(cell))}
+        fits = _width(rows[at]) >= usual and len(cells) > usual / 2
+        return len(named & expected), fits, usual > 1
+
+    at = max(range(len(rows)), key=merit)
+    return merit(at), at
+
+
+def _are_units(row: list[str]) -> bool:
+    return any(row) and all(
+        cell[0] + cell[-1] in ("[]", "()") or plain_unit(cell) in ALL_UNITS for cell in row if cell
+    )
+
+
+def _row_blocks(layout: Layout) -> Iterator[tuple[int, str]]:
+    """Yield the rows below the header, with the number of each block's first line."""
+    line, pending = layout.skipped_lines + 1, ""
+    for number, block in enumerate(text_blocks(layout.source, layout.encoding)):
+        if number == 0:
+            block = "".join(block.split("\n", layout.skipped_lines)[layout.skipped_lines :])
+        # A quoted cell may hold a line end, and must not be cut there.
+        if not pending and '"' in block and block.count('"') % 2:
+            pending = block
+            continue
+        block, pending = pending + block, ""
+        yield line, block
+        line += block.count("\n")
+    if pending:
+        yield line, pending
+
+
+def _regular(layout: Layout, block: str, positions: Sequence[int]) -> list[pa.Array] | None:
+    """Parse quickly, if every row has the same cells."""
+    delimiter = layout.delimiter
+    quoted = '"' in block
+    if "#" in block or _repeats_header(layout, block):
+        return None
+    if quoted and (f'{delimiter} "' in block or block.count('"') % 2):
+        return None
+    width = len(_cells(block[: block.find("\n")], delimiter))
+    names = [str(position) for position in range(width)]
+    wanted = [str(position) for position in positions]
+    spare = names[len(layout.headers) :]
+    if not len(layout.headers) - 1 <= width <= len(layout.headers) + 1 or max(positions) >= width:
+        return None
+    data = block.encode(errors="replace")
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(False, len(data) + 1, column_names=names),
+            pyarrow.csv.ParseOptions(delimiter, newlines_in_values=quoted),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=[*dict.fromkeys(wanted), *spare],
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if any(table[name].null_count < len(table) for name in spare):
+        return None
+    return [table[name].combine_chunks() for name in wanted]
+
+
+def _repeats_header(layout: Layout, block: str) -> bool:
+    """Logs that were joined end to end have a header between them."""
+    letter = next(filter(str.isalpha, layout.header_line), "")
+    return letter in block and layout.header_line in block
+
+
+def _irregular(layout: Layout, block: str, positions: Sequence[int], line: int) -> list[pa.Array]:
+    """Parse rows that may be short, blank, comments or the header again."""
+    width = len(layout.headers)
+    header = _cells(layout.header_line, layout.delimiter)
+    reader = csv.reader(
+        io.StringIO(block), delimiter=layout.delimiter, skipinitialspace=True, strict=True
+    )
+    rows = []
+    try:
+        for row in reader:
+            if not row or (row[0].startswith("#") and (width == 1 or len(row) != width)):
+                continue
+            if any(cell.strip() for cell in row[width:]):
+                raise csv.Error(f"{_width(row)} cells under a header of {width}")
+            if row[0].strip() != header[0] or [cell.strip() for cell in row] != header:
+                rows.append(row + [""] * (width - len(row)))
+    except csv.Error as error:
+        raise WristsleepError(
+            f"{layout.source}, line {line + reader.line_num - 1}: {error}. Correct that row: "
+            "a cell that holds the separator needs quotes, and quotes need closing."
+        ) from None
+    return [pa.array([row[at] or None for row in rows], pa.string()) for at in positions]

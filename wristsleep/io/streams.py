@@ -1,0 +1,90 @@
+"""Put a stream's rows in order, without gaps in values, stray times or repeats."""
+
+import numpy as np
+
+from wristsleep.core import limits
+from wristsleep.core.arrays import Bools, Floats, runs
+from wristsleep.core.errors import WristsleepError
+
+_STRAY_SHARE = 0.02
+"""More rows than this far from the rest are not stray times, but another recording."""
+_STRAY_ROWS = 2
+_COARSE_SHARE = 0.02
+"""More rows than this that differ under one stamp show stamps coarser than the samples."""
+
+
+def tidy(
+    name: object, time_s: Floats, *columns: Floats, keep_repeats: bool = False
+) -> tuple[Floats, list[Floats], tuple[str, ...]]:
+    """Return the times, the columns and notes. Of rows with one time, the first is kept.
+
+    Nothing is copied where the rows are already in order.
+    """
+    arrays = [time_s, *columns]
+    whole = np.ones(len(time_s), bool)
+    for array in arrays:
+        for column in array.T if array.ndim > 1 else [array]:
+            whole &= np.isfinite(column)
+    arrays = select(arrays, whole)
+    if not len(arrays[0]):
+        raise WristsleepError(f"{name}: holds no samples. Export or copy it again.")
+    if (arrays[0][1:] < arrays[0][:-1]).any():
+        order = np.argsort(arrays[0], kind="stable")
+        arrays = [array[order] for array in arrays]
+    kept = _without_strays(name, arrays[0])
+    strays = len(arrays[0]) - (kept.stop - kept.start)
+    arrays = [array[kept] for array in arrays]
+    if not keep_repeats:
+        arrays = select(arrays, first_of_each(arrays[0]))
+    note = f"Stray times far from all the others were left out of {name} ({strays} rows)."
+    return arrays[0], arrays[1:], (note,) if strays else ()
+
+
+def select(arrays: list[Floats], rows: Bools) -> list[Floats]:
+    """Return the chosen rows of each array."""
+    return arrays if rows.all() else [array[rows] for array in arrays]
+
+
+def first_of_each(time_s: Floats) -> Bools:
+    """Mark the first row of each time."""
+    return np.append(True, time_s[1:] != time_s[:-1])
+
+
+def is_coarse(time_s: Floats, values: Floats) -> bool:
+    """Tell whether rows that share a time are different samples, rather than repeats."""
+    shared = np.flatnonzero(time_s[1:] == time_s[:-1])
+    sample = shared[:: max(1, len(shared) // 100_000)]
+    differ = (values[sample] != values[sample + 1]).reshape(len(sample), *values.shape[1:], 1)
+    share = differ.any(axis=tuple(range(1, differ.ndim))).sum() / max(len(sample), 1)
+    return bool(share * len(shared) > _COARSE_SHARE * len(time_s))
+
+
+def spread(time_s: Floats) -> Floats:
+    """Space the samples under each stamp evenly up to the next, but never across a gap."""
+    starts, ends = runs(time_s)
+    if len(starts) < 2:
+        return time_s
+    counts, ticks_s = ends - starts, np.diff(time_s[starts])
+    usual_s = np.median(ticks_s / counts[:-1])
+    steps_s = np.append(ticks_s, np.inf) / counts
+    steps_s[steps_s > 1.5 * usual_s] = usual_s
+    offsets_s = np.repeat(steps_s, counts)
+    offsets_s *= np.arange(len(time_s)) - np.repeat(starts, counts)
+    offsets_s += time_s
+    return offsets_s
+
+
+def usual_step_s(time_s: Floats) -> float:
+    """Return the median time from one row to the next; NaN for a single row."""
+    rows = np.arange(0, len(time_s) - 1, max(1, len(time_s) // 100_000) | 1)
+    return float(np.median(time_s[rows + 1] - time_s[rows])) if len(rows) else np.nan
+
+
+def _without_strays(name: object, time_s: Floats) -> slice:
+    middle_s = time_s[len(time_s) // 2]
+    start = int(np.searchsorted(time_s, middle_s - limits.MAX_DURATION_S))
+    stop = int(np.searchsorted(time_s, middle_s + limits.MAX_DURATION_S, "right"))
+    if len(time_s) - (stop - start) > max(_STRAY_SHARE * len(time_s), _STRAY_ROWS):
+        start, stop = 0, len(time_s)
+    limits.check_duration(name, float(time_s[stop - 1]) - float(time_s[start]))
+    return slice(start, stop)

@@ -1,0 +1,228 @@
+"""The one reader of tables: delimited text as people save it, Parquet, and data frames."""
+
+import functools
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wristsleep.core import limits
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io import delimited
+from wristsleep.io.cells import MISSING, CellError, distinct, is_text, to_numbers, to_text
+from wristsleep.io.columns import find_column, name_and_unit, names_of
+from wristsleep.io.encoding import unguarded
+from wristsleep.io.sources import Source
+
+TableSource = str | Path | Source | pd.DataFrame
+Cells = dict[str, pa.Array]
+"""Columns by header: text from a text file, and otherwise as they were typed."""
+
+IDENTIFIERS = ("recording", "subject", "device")
+"""Never taken for numbers, so that subject 007 stays 007."""
+
+_SPREADSHEETS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table whose header is known, and whose rows are read on demand."""
+
+    name: str
+    headers: tuple[str, ...]
+    settings: ReadingSettings
+    blocks: Callable[[Sequence[int]], Iterator[list[pa.Array]]]
+    """Yields the columns at these positions, a block of rows at a time."""
+    layout: delimited.Layout | None = None
+
+    @property
+    def decimal(self) -> str:
+        """The decimal mark, where the first rows show it."""
+        return self.layout.decimal if self.layout else ""
+
+    def find(self, role: str) -> str | None:
+        """Return the header of the column with this role or name."""
+        return find_column(self.headers, role, self.settings.columns)
+
+    def require(self, role: str) -> str:
+        """Return the header of a column that must be there."""
+        if header := self.find(role):
+            return header
+        raise WristsleepError(
+            f"{self.name}: has no column '{role}' among {self.listing()}. Add or rename one, "
+            "or name it under [reading.columns] in the configuration."
+        )
+
+    def listing(self) -> str:
+        """Return the first headers, for a message."""
+        shown = [repr(header[:40]) for header in self.headers if header]
+        return ", ".join(shown[:12]) + (" ..." if shown[12:] else "")
+
+    def unit(self, header: str) -> str:
+        """Return the unit that the header, or a row of units below it, states."""
+        below = dict(zip(self.headers, self.layout.units, strict=False)) if self.layout else {}
+        return name_and_unit(header)[1] or below.get(header, "")
+
+    def batches(self, headers: Iterable[str]) -> Iterator[Cells]:
+        """Yield some columns block by block, so that a long log is never in memory as text."""
+        wanted = list(dict.fromkeys(headers))
+        for header in wanted:
+            if self.headers.count(header) > 1:
+                raise WristsleepError(f"{self.name}: has two columns '{header}'. Rename one.")
+        rows = 0
+        for block in self.blocks([self.headers.index(header) for header in wanted]):
+            rows += len(block[0])
+            limits.check_samples(self.name, rows)
+            yield dict(zip(wanted, block, strict=True))
+
+    def read(self, headers: Iterable[str] | None = None) -> Cells:
+        """Return whole columns (default: all that have a name), without the empty rows."""
+        wanted = list(filter(None, self.headers if headers is None else headers))
+        blocks = [_without_empty_rows(cells) for cells in self.batches(wanted)] if wanted else []
+        if not any(len(cells[wanted[0]]) for cells in blocks):
+            raise WristsleepError(f"{self.name}: has no rows of data. Export or copy it again.")
+        return {name: pa.concat_arrays([cells.pop(name) for cells in blocks]) for name in {*wanted}}
+
+    @contextmanager
+    def naming_cells(self) -> Iterator[None]:
+        """Turn a `CellError` into a message that names the file and the line."""
+        try:
+            yield
+        except CellError as error:
+            line = self.layout and delimited.line_of(self.layout, error.value)
+            place = f"{self.name}, line {line}" if line else self.name
+            raise WristsleepError(f"{place}: {error.value[:60]!r} {error.problem}.") from None
+
+
+def open_table(source: TableSource, settings: ReadingSettings, expected: Iterable[str]) -> Table:
+    """Read a table's header. `expected` are roles or names that tell it from a title above it."""
+    if isinstance(source, pd.DataFrame):
+        frame = source.reset_index(drop=not any(source.index.names), allow_duplicates=True)
+        headers = tuple(str(header).strip() for header in frame.columns)
+        return Table("The table", headers, settings, functools.partial(_frame_blocks, frame))
+    file = source if isinstance(source, Source) else Source(Path(source))
+    if file.name.lower().endswith(_SPREADSHEETS):
+        raise WristsleepError(f"{file}: is a spreadsheet's own format. Save it as CSV.")
+    if file.read(4) == b"PAR1":
+        with _parquet(file) as parquet:
+            headers = tuple(parquet.schema_arrow.names)
+        return Table(str(file), headers, settings, functools.partial(_parquet_blocks, file))
+    layout = delimited.find_layout(file, settings.encoding, names_of(expected, settings.columns))
+    headers = tuple(map(unguarded, layout.headers))
+    blocks = functools.partial(delimited.read_blocks, layout)
+    return Table(str(file), headers, settings, blocks, layout)
+
+
+def read_table(
+    source: TableSource,
+    settings: ReadingSettings | None = None,
+    expected: Iterable[str] = (),
+    text: Iterable[str] = (),
+) -> pd.DataFrame:
+    """Return a table with numbers as numbers, and NaN or None where a cell is missing.
+
+    The columns in `expected`, `text` and `IDENTIFIERS` are found in any letter case or under
+    another usual name, and take the name asked for. The last two kinds always stay text.
+    """
+    textual = (*text, *IDENTIFIERS)
+    roles = (*expected, *textual)
+    table = open_table(source, settings or ReadingSettings(), roles)
+    renamed = {header: role for role in reversed(roles) if (header := table.find(role))}
+    cells = table.read()
+    columns = {}
+    for header in filter(None, table.headers):
+        name = renamed.get(header, header)
+        columns[name] = values(cells[header], table.decimal, as_text=name in textual)
+    return pd.DataFrame(columns)
+
+
+def names(cells: pa.Array) -> tuple[list[str], np.ndarray]:
+    """Like `distinct`, for names: accents are composed and our own formula guard is removed."""
+    texts, codes = distinct(cells)
+    tidied = [unicodedata.normalize("NFC", unguarded(text)) for text in texts]
+    position = {text: at for at, text in enumerate(dict.fromkeys(tidied))}
+    return list(position), np.array([position[text] for text in tidied], np.int32)[codes]
+
+
+def values(cells: pa.Array, decimal: str = "", as_text: bool = False) -> np.ndarray:
+    """Return a column as numbers if all of it is numbers, and otherwise as text."""
+    if not as_text and not is_text(cells):
+        return cells.to_numpy(zero_copy_only=False)
+    if not as_text and not pc.any(pc.match_substring_regex(cells, r"^\s*0\d")).as_py():
+        try:
+            numbers = to_numbers(cells, decimal)
+        except CellError:
+            pass
+        else:
+            whole = (np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all()
+            return numbers.astype(np.int64) if whole else numbers
+    texts, codes = names(cells)
+    # "None" and "-" are fair values of a drug or a group; "NA" is a fair name.
+    missing = ("",) if as_text else tuple(text for text in MISSING if text not in ("none", "-"))
+    return np.array([None if text.lower() in missing else text for text in texts], object)[codes]
+
+
+def _without_empty_rows(cells: Cells) -> Cells:
+    filled = None
+    for column in cells.values():
+        valid = (to_text(column) if is_text(column) else column).is_valid()
+        filled = valid if filled is None else pc.or_(filled, valid)
+        if pc.all(filled).as_py():
+            return cells
+    return {header: column.filter(filled) for header, column in cells.items()}
+
+
+def _plain(cells: Any) -> pa.Array:
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+    if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
+        return pa.array(map(str, cells.to_pylist()), pa.string())
+    return cells
+
+
+def _frame_blocks(frame: pd.DataFrame, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+    def column(series: pd.Series) -> pa.Array:
+        try:
+            return _plain(pa.array(series, from_pandas=True))
+        except (pa.ArrowException, OverflowError):  # Mixed types.
+            return _plain(pa.array(series.astype("string"), from_pandas=True))
+
+    def written(series: pd.Series) -> pd.Series:
+        """Arrow would put date objects with different offsets into one zone."""
+        dated = series.dtype == object and pd.api.types.infer_dtype(series) == "datetime"
+        return series.astype("string") if dated else series
+
+    yield [column(written(frame.iloc[:, position])) for position in positions]
+
+
+@contextmanager
+def _parquet(source: Source) -> Iterator[Any]:
+    import pyarrow.parquet
+
+    limits.check_size(source, source.size)
+    with source.open() as file:
+        try:
+            parquet = pyarrow.parquet.ParquetFile(file, pre_buffer=False)
+            limits.check_samples(source, parquet.metadata.num_rows)
+            limits.check_expansion(source, source.size, parquet.metadata.num_rows)
+            yield parquet
+        except (pa.ArrowException, UnicodeError) as error:
+            raise WristsleepError(
+                f"{source}: is a damaged Parquet file ({error}). Export or copy it again."
+            ) from None
+
+
+def _parquet_blocks(source: Source, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+    with _parquet(source) as parquet:
+        headers = [parquet.schema_arrow.names[position] for position in positions]
+        for batch in parquet.iter_batches(2**18, columns=headers, use_threads=False):
+            batch.validate(full=True)
+            yield [_plain(batch[header]) for header in headers]
