@@ -1,41 +1,120 @@
-"""Find the times in bed in a recording of any length."""
+"""Find the times in bed in a recording of any length, without using the time of day.
+
+The evidence of `rest` divides the recording into being in bed and being up. Rests that lie close
+together are joined, and one that is too short, or has a waking heart, is dropped.
+"""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats, true_runs
 from wristsleep.core.epoch_features import Columns
+from wristsleep.core.hypnogram import EPOCH_S
+from wristsleep.core.recording import Spans
 from wristsleep.core.settings.periods import PeriodSettings
+from wristsleep.staging.rest import HOUR, Rest, weigh_rest
+
+_MINUTE = HOUR // 60
+_NIGHT = 3 * HOUR
+_CHANGE_COST = 10.0
+"""The evidence that it takes to go to bed or get up: 5 min of unbroken movement."""
+_LYING_DOWN = 5 * _MINUTE
+"""Getting into bed is itself movement, so a period starts this long before its rest."""
+_EDGE = 30 * _MINUTE
+"""A recording that starts or ends this close to a rest was started or ended in bed."""
+_CALM_SHARE = 0.15
+_CALM_NIGHT_BPM, _CALM_NAP_BPM = 0.55, 0.45
+"""In sleep, at least `_CALM_SHARE` of heart rate's steps are this small."""
+_FASTEST_SLEEP_BPM = 110
 
 
 def find_periods(columns: Columns, settings: PeriodSettings) -> list[slice]:
-    """Return the epochs of each sleep period, in order."""
-    counts, bpm = columns["motion_counts_30s"], columns["heart_rate_mean_30s"]
-    seen = np.isfinite(counts) | np.isfinite(bpm)
-    if not seen.any():
-        return []
-    level = np.zeros(len(bpm))
-    if np.isfinite(bpm).any():
-        level = np.nan_to_num(np.clip(2 * (0.25 - np.log(bpm / np.nanpercentile(bpm, 10))), -1, 1))
-    evidence = np.where(np.isfinite(counts), np.where(counts > 0, -1.0, 0.5), level)
-    periods: list[slice] = []
-    for start, end in zip(*true_runs(_best_path(evidence, 10.0)), strict=True):
-        if periods and seen[periods[-1].stop : start].sum() <= 2 * settings.longest_break_min:
-            start = periods.pop().start
-        periods.append(slice(int(start), int(end)))
-    if periods and periods[0].start <= 60:
-        periods[0] = slice(0, periods[0].stop)
-    if periods and len(seen) - periods[-1].stop <= 60:
-        periods[-1] = slice(periods[-1].start, len(seen))
-    return [period for period in periods if seen[period].sum() >= 2 * settings.shortest_min]
+    """Return the epochs of each sleep period, in order. A period is time in bed."""
+    rest = weigh_rest(columns)
+    seen = rest.seen
+    rests = _rests(_best_path(rest.evidence), seen, settings.longest_gap_min * _MINUTE)
+    long_enough = (
+        period
+        for period in _joined(rests, seen, settings)
+        if seen[period].sum() >= settings.shortest_min * _MINUTE
+    )
+    return _widened([period for period in long_enough if _could_be_sleep(rest, period)], seen)
 
 
-def _best_path(evidence: Floats, cost: float) -> Bools:
+def periods_within(spans: Spans, time_s: Floats) -> list[slice]:
+    """Return the epochs, starting at `time_s`, whose middles lie in each of a diary's spans."""
+    bounds = np.searchsorted(time_s + EPOCH_S / 2, np.reshape(spans, (-1, 2)))
+    return [slice(first, last) for first, last in bounds.tolist() if last > first]
+
+
+def _best_path(evidence: Floats) -> Bools:
+    """Mark the epochs that hold the most evidence, less a cost per change (Viterbi, two states).
+
+    `lead` is by how much the best path that ends in bed beats the best that ends up.
+    """
     lead, leads = 0.0, []
     for value in evidence.tolist():
-        lead = min(max(lead, -cost), cost) + value
+        lead = min(max(lead, -_CHANGE_COST), _CHANGE_COST) + value
         leads.append(lead)
-    state, path = lead > 0, []
+    in_bed, path = lead > 0, []
     for lead in reversed(leads):
-        state = lead > 0 if abs(lead) > cost else state
-        path.append(state)
-    return np.array(path[::-1])
+        in_bed = lead > 0 if abs(lead) > _CHANGE_COST else in_bed
+        path.append(in_bed)
+    return np.array(path[::-1], bool)
+
+
+def _rests(in_bed: Bools, seen: Bools, longest_gap: float) -> Iterator[slice]:
+    """Yield the runs in bed, cut at long gaps; each starts and ends with data."""
+    for start, end in zip(*true_runs(in_bed), strict=True):
+        epochs = start + np.flatnonzero(seen[start:end])
+        for part in np.split(epochs, np.flatnonzero(np.diff(epochs) - 1 > longest_gap) + 1):
+            if len(part):
+                yield slice(int(part[0]), int(part[-1]) + 1)
+
+
+def _joined(rests: Iterable[slice], seen: Bools, settings: PeriodSettings) -> list[slice]:
+    periods: list[slice] = []
+    for rest in rests:
+        while periods and _one_period(periods[-1], rest, seen, settings):
+            rest = slice(periods.pop().start, rest.stop)
+        periods.append(rest)
+    return periods
+
+
+def _one_period(first: slice, second: slice, seen: Bools, settings: PeriodSettings) -> bool:
+    between = seen[first.stop : second.start]
+    # A short rest cannot bridge a longer break: a quiet spell on the sofa is not yet the night.
+    longest_break = min(settings.longest_break_min * _MINUTE, seen[first].sum(), seen[second].sum())
+    return bool(
+        between.sum() <= longest_break and (~between).sum() <= settings.longest_gap_min * _MINUTE
+    )
+
+
+def _could_be_sleep(rest: Rest, period: slice) -> bool:
+    """Judge a rest on absolute terms, since every recording has a quietest part."""
+    epochs = rest.seen[period].sum()
+    has_motion = bool(np.isfinite(rest.movement[period]).sum() > epochs / 2)
+    steps_bpm = rest.step_bpm[period][np.isfinite(rest.step_bpm[period])]
+    if len(steps_bpm) < epochs / 4:
+        return has_motion
+    if has_motion and epochs >= _NIGHT and rest.moved[period].sum() < epochs / 10:
+        return True  # Hours of stillness outweigh a racing or badly measured heart.
+    calm_bpm = _CALM_NIGHT_BPM if epochs >= _NIGHT else _CALM_NAP_BPM
+    return bool(
+        np.quantile(steps_bpm, _CALM_SHARE) <= calm_bpm
+        and np.nanmedian(rest.bpm[period]) <= _FASTEST_SLEEP_BPM
+    )
+
+
+def _widened(periods: list[slice], seen: Bools) -> list[slice]:
+    widened: list[slice] = []
+    for period in periods:
+        earliest = max(period.start - _LYING_DOWN, widened[-1].stop if widened else 0)
+        start = earliest + int(seen[earliest : period.start + 1].argmax())
+        widened.append(slice(start, period.stop))
+    if widened and widened[0].start <= _EDGE:
+        widened[0] = slice(0, widened[0].stop)
+    if widened and len(seen) - widened[-1].stop <= _EDGE:
+        widened[-1] = slice(widened[-1].start, len(seen))
+    return widened
