@@ -28,6 +28,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Sampling rate of raw tables that have no times.",
     },
     "encoding": {"metavar": "NAME", "help": "Encoding of text that is not Unicode, e.g. cp1252."},
+    "first_day": {"metavar": "YYYY-MM-DD", "help": "Read a device's export from this day."},
+    "last_day": {"metavar": "YYYY-MM-DD", "help": "Read a device's export up to this day."},
 }
 """Each is the field of that name in `ReadingSettings`."""
 

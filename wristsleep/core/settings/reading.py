@@ -1,6 +1,7 @@
 """Settings for reading input files."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -40,10 +41,15 @@ class ReadingSettings:
     """The columns with unusual names, such as { ppg = "LED1" }."""
     units: dict[str, str] = field(default_factory=dict)
     """The units of time, interval and acceleration, such as { acceleration = "1/64 g" }."""
+    first_day: str = ""
+    """Read a device's export only from the start of this day, such as "2024-03-01"."""
+    last_day: str = ""
+    """Read a device's export only to the end of this day."""
 
     def __post_init__(self) -> None:
         _check_names("columns", self.columns, COLUMN_ROLES)
         _check_names("units", self.units, UNIT_ROLES)
+        _check_days(self.first_day, self.last_day)
         if self.epoch_s and not MIN_EPOCH_S <= self.epoch_s <= MAX_EPOCH_S:
             raise UsageError(f"'reading.epoch_s' must be {MIN_EPOCH_S:g} to {MAX_EPOCH_S:g} s.")
         if not 0 <= self.sample_rate_hz <= MAX_RATE_HZ:
@@ -65,3 +71,12 @@ class ReadingSettings:
 def _check_names(setting: str, given: dict[str, str], known: tuple[str, ...]) -> None:
     for name in given.keys() - set(known):
         raise UsageError(f"'reading.{setting}' has no entry '{name}'. {suggestion(name, known)}")
+
+
+def _check_days(first_day: str, last_day: str) -> None:
+    try:
+        days = [date.fromisoformat(day) for day in (first_day, last_day) if day]
+    except ValueError:
+        raise UsageError("write the first and last day as year-month-day: 2024-03-01.") from None
+    if days != sorted(days):
+        raise UsageError(f"the first day, {first_day}, comes after the last, {last_day}.")
