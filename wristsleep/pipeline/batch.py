@@ -173,7 +173,7 @@ def _cluster(address: str) -> Iterator[type[Exception]]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise UsageError(
-            "--scheduler needs Dask. Install it with: pip install 'wristsleep[cluster]'"
+            "--scheduler needs Dask, the `cluster` extra. Install it with: pip install distributed"
         ) from None
     try:
         client = Client(address)
