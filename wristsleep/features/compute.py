@@ -1,0 +1,79 @@
+"""Compute the catalogue for one recording."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from wristsleep.core.arrays import Floats
+from wristsleep.core.epoch_features import Columns
+from wristsleep.core.hypnogram import EPOCH_S
+from wristsleep.core.recording import Spans, Wrist
+from wristsleep.features.catalogue import ALL, FEATURES, Feature, Signal
+from wristsleep.features.sources import Sources
+from wristsleep.features.traces import Traces
+from wristsleep.features.windows import Windows
+
+QUALITY_COLUMNS = ("quality_heart", "quality_beats", "quality_motion", "quality_off_wrist")
+
+_CHUNK_EPOCHS = 256
+"""Windows overlap twentyfold, so they are laid out for this many epochs at a time."""
+
+
+def compute_features(wrist: Wrist, start_s: float, epochs: int) -> Columns:
+    """Return the 180 features, the traces and the quality of each 30 s epoch from `start_s`.
+
+    `wrist` holds beats, heart rate and binned motion, as `reduce_wrist` leaves them. A feature
+    that the input cannot support is NaN.
+    """
+    sources = Sources(wrist, start_s, epochs)
+    # Windows without samples divide by zero, and so become NaN.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        present = _signals_present(sources)
+        computed = compute(sources, [each for each in FEATURES.values() if each.needs in present])
+    columns = {name: computed.get(name, np.full(epochs, np.nan)) for name in FEATURES}
+    columns |= Traces(sources.bpm, sources.counts, sources.axes).to_columns()
+    columns |= _quality(sources, _share_within(wrist.off_wrist, start_s, epochs))
+    return {name: values.astype(np.float32) for name, values in columns.items()}
+
+
+def compute(sources: Sources, features: Iterable[Feature]) -> Columns:
+    """Return the chosen features for every epoch."""
+    columns = {feature.name: np.empty(sources.epochs) for feature in features}
+    for first in range(0, sources.epochs, _CHUNK_EPOCHS):
+        chunk = slice(first, min(first + _CHUNK_EPOCHS, sources.epochs))
+        windows = {length_s: Windows(sources, length_s, chunk) for length_s in ALL}
+        for name, values in columns.items():
+            feature = FEATURES[name]
+            values[chunk] = feature.family.compute(windows[feature.window_s])
+    return {name: np.where(np.isinf(values), np.nan, values) for name, values in columns.items()}
+
+
+def _signals_present(sources: Sources) -> set[Signal]:
+    evidence: dict[Signal, bool] = {
+        "counts": bool(np.isfinite(sources.counts).any()),
+        "axes": bool(np.isfinite(sources.axes).any()),
+        "rate": bool(np.isfinite(sources.bpm).any()),
+        "beats": bool(sources.interval_sums["intervals"].any()),
+    }
+    return {signal for signal, found in evidence.items() if found}
+
+
+def _quality(sources: Sources, off_wrist: Floats) -> Columns:
+    def per_epoch(values: Floats) -> Floats:
+        return values.reshape(sources.epochs, -1)
+
+    beats = per_epoch(sources.interval_sums["interval"]).sum(axis=1) / (1000 * EPOCH_S)
+    shares = (
+        np.isfinite(per_epoch(sources.bpm)).mean(axis=1),
+        np.minimum(beats, 1),
+        np.isfinite(per_epoch(sources.counts)).mean(axis=1),
+        off_wrist,
+    )
+    return dict(zip(QUALITY_COLUMNS, shares, strict=True))
+
+
+def _share_within(spans: Spans, start_s: float, epochs: int) -> Floats:
+    seconds = np.zeros(round(epochs * EPOCH_S), bool)
+    for first_s, last_s in spans:
+        seconds[max(round(first_s - start_s), 0) : max(round(last_s - start_s), 0)] = True
+    return seconds.reshape(epochs, -1).mean(axis=1)

@@ -1,0 +1,96 @@
+"""Put heart rate and movement on regular grids, the same way for every device."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.epoch_features import Columns
+from wristsleep.core.hypnogram import EPOCH_S
+from wristsleep.core.recording import Motion
+
+RATE_STEP_S = 5.0
+BLOCK_S = 15.0
+"""Every centred window is a whole number of these blocks."""
+RATE_STEPS = round(EPOCH_S / RATE_STEP_S)
+BLOCKS = round(EPOCH_S / BLOCK_S)
+
+LEVEL_GAP_S = 75.0
+"""Heart rate is bridged across this, so that one sample a minute gives a continuous level."""
+DENSE_GAP_S = 20.0
+"""Beyond this, a bridge would pass off interpolation as a steady heart."""
+
+_PER_EPOCH = {"bpm": RATE_STEPS, "counts": BLOCKS, "axes": BLOCKS * 3}
+TRACE_COLUMNS = tuple(f"trace_{name}_{i}" for name, n in _PER_EPOCH.items() for i in range(n))
+
+
+@dataclass(frozen=True, eq=False)
+class Traces:
+    """Heart rate every 5 s; counts and the three axes every 15 s. Gaps are NaN."""
+
+    bpm: Floats
+    counts: Floats
+    axes: Floats
+
+    def to_columns(self) -> Columns:
+        """Fold the traces into columns with a row per epoch."""
+        table = np.hstack([getattr(self, name).reshape(-1, n) for name, n in _PER_EPOCH.items()])
+        return dict(zip(TRACE_COLUMNS, table.T, strict=True))
+
+    @classmethod
+    def from_columns(cls, columns: Columns) -> "Traces":
+        """Unfold what `to_columns` made."""
+        bpm, counts, axes = (
+            np.column_stack([columns[f"trace_{name}_{i}"] for i in range(n)]).ravel().astype(float)
+            for name, n in _PER_EPOCH.items()
+        )
+        return cls(bpm, counts, axes.reshape(-1, 3))
+
+
+def bin_sums(time_s: Floats, values: Floats, step_s: float, bins: int) -> Floats:
+    """Sum the finite values in each bin from time 0."""
+    index = np.floor(time_s / step_s)
+    used = (index >= 0) & (index < bins) & np.isfinite(values)
+    return np.bincount(index[used].astype(np.intp), values[used], bins).astype(float)
+
+
+def bin_means(time_s: Floats, values: Floats, step_s: float, bins: int) -> Floats:
+    """Average the finite values in each bin from time 0; an empty bin is NaN."""
+    counts = bin_sums(time_s, np.isfinite(values).astype(float), step_s, bins)
+    return bin_sums(time_s, values, step_s, bins) / np.where(counts > 0, counts, np.nan)
+
+
+def bridged(time_s: Floats, at_s: Floats, gap_s: float) -> Bools:
+    """Return True where `at_s` lies between two samples no further apart than `gap_s`."""
+    gaps = np.diff(time_s, prepend=-np.inf, append=np.inf)
+    return gaps[np.searchsorted(time_s, at_s)] <= gap_s
+
+
+def rate_trace(time_s: Floats, bpm: Floats, epochs: int, gap_s: float) -> Floats:
+    """Return mean heart rate per 5 s. A lone sample fills only its own bin."""
+    bins = epochs * RATE_STEPS
+    own = bin_means(time_s, bpm, RATE_STEP_S, bins)
+    if len(time_s) == 0:
+        return own
+    seconds = np.arange(epochs * EPOCH_S) + 0.5
+    each_second = np.where(bridged(time_s, seconds, gap_s), np.interp(seconds, time_s, bpm), np.nan)
+    trace = bin_means(seconds, each_second, RATE_STEP_S, bins)
+    return np.where(np.isnan(trace), own, trace)
+
+
+def motion_traces(motion: Motion | None, start_s: float, epochs: int) -> tuple[Floats, Floats]:
+    """Return counts per 15 s and the mean of each axis. A longer bin is spread evenly."""
+    blocks = epochs * BLOCKS
+    axes = np.full((blocks, 3), np.nan)
+    if motion is None:
+        return np.full(blocks, np.nan), axes
+    parts = max(1, round(motion.bin_s / BLOCK_S))
+    centres_s = (np.arange(parts) + 0.5) * motion.bin_s / parts
+    time_s = np.add.outer(motion.time_s - start_s, centres_s).ravel()
+
+    def per_block(values: Floats) -> Floats:
+        return bin_means(time_s, np.repeat(values, parts), BLOCK_S, blocks)
+
+    if motion.xyz_g is not None:
+        axes = np.column_stack([per_block(axis) for axis in motion.xyz_g.T])
+    return per_block(motion.counts) * (BLOCK_S / motion.bin_s), axes
