@@ -1,6 +1,8 @@
 """A Newton optimiser within bounds, for objectives that can approximate their own curvature."""
 
-from collections.abc import Callable
+import math
+from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +14,11 @@ Quadratic = Callable[[Floats], tuple[float, Floats, Floats]]
 
 _MOST_STEPS = 200
 _WIDEST = 4.0
+_SECANTS = 4
+_NEAR = 1.0
+"""The gradient's change over a longer step says little of the curvature at its end."""
+_CLOSE = 0.01
+"""A search has converged when no step promises a greater fall than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,49 +42,66 @@ def minimise(
     upper: Floats,
     kinked: Bools | None = None,
     tolerance: float = 1e-4,
+    to_beat: float = math.inf,
 ) -> Optimum:
     """Minimise by Newton steps in a box-shaped trust region. Scale parameters to about 1.
 
     Equal bounds fix a parameter. The objective may have corners along `kinked` parameters: their
     sides of the box halve whenever they turn back, which closes in on a corner as bisection would
-    while the others go on taking full steps.
+    while the others go on taking full steps. A search that clearly cannot get below `to_beat`
+    ends at once.
     """
     kinked = np.zeros(len(start), bool) if kinked is None else kinked
     x = np.clip(start, lower, upper)
     value, gradient, curvature = objective(x)
     radius, previous = np.where(kinked, 0.25, 2.0), np.zeros(len(x))
+    secants: deque[tuple[Floats, Floats]] = deque(maxlen=_SECANTS)
+
+    def best_step(reach: Floats) -> tuple[Floats, float]:
+        box = np.maximum(lower - x, -reach), np.minimum(upper - x, reach)
+        return _quadratic_step(gradient, _corrected(curvature, secants), *box)
+
     for _ in range(_MOST_STEPS):
-        box = np.maximum(lower - x, -radius), np.minimum(upper - x, radius)
-        step, promised = quadratic_step(gradient, curvature, *box)
-        if promised < tolerance:
+        step, promised = best_step(radius)
+        if promised < tolerance or value - 1.5 * promised > to_beat:
             break
         trial = np.clip(x + step, lower, upper)
         found = objective(trial)
         ratio = (value - found[0]) / promised
-        turned = kinked & (step * previous < 0)
-        radius = _resized(radius, step, ratio, kinked, turned)
+        radius = _resized(radius, step, ratio, kinked, kinked & (step * previous < 0))
+        if np.abs(step).max() < _NEAR and np.isfinite(found[0]):
+            secants.append((step, found[1] - gradient))
         if ratio > 0:
             x, previous = trial, step
             value, gradient, curvature = found
     # A collapsed trust region also promises little, so judge by a step of ordinary size.
-    reach = np.where(kinked, 0.0, 1.0)
-    box = np.maximum(lower - x, -reach), np.minimum(upper - x, reach)
-    converged = quadratic_step(gradient, curvature, *box)[1] < max(100 * tolerance, 0.01)
-    return Optimum(
-        x, float(value), converged and promised < 100 * tolerance, curvature, step, promised
-    )
+    left = max(promised, best_step(np.where(kinked, 0.0, 1.0))[1])
+    return Optimum(x, float(value), bool(left < _CLOSE), curvature, step, promised)
+
+
+def _corrected(curvature: Floats, secants: Iterable[tuple[Floats, Floats]]) -> Floats:
+    """Mend the stand-in, by BFGS updates, along the steps where it has just been put to the test."""
+    for step, change in secants:
+        expected = curvature @ step
+        found, predicted = step @ change, step @ expected
+        if predicted > 0 and found > 0.05 * predicted:
+            curvature = curvature + np.outer(change, change) / found
+            curvature = curvature - np.outer(expected, expected) / predicted
+    return curvature
 
 
 def _resized(radius: Floats, step: Floats, ratio: float, kinked: Bools, turned: Bools) -> Floats:
     size = np.abs(step)
     if not ratio > 0.1:  # Also when the trial was not finite.
-        return np.where(kinked, np.maximum(size, radius / 16), size.max(initial=0.0)) / 2
+        # While a corner may be to blame, the smooth parameters keep some room.
+        smooth = max(size.max() / 2, 0.1 if size[kinked].max(initial=0.0) > 1e-6 else 0.0)
+        return np.where(kinked, np.maximum(size, radius / 8) / 3, smooth)
     if ratio > 0.5:
-        radius = np.clip(np.where(kinked, 1.5, 2.5) * size, radius, _WIDEST)
+        radius = np.clip(2.5 * size, radius, _WIDEST)
     return np.where(turned, size / 2, radius)
 
 
-def quadratic_step(
+def _quadratic_step(
     gradient: Floats, curvature: Floats, lower: Floats, upper: Floats
 ) -> tuple[Floats, float]:
     """Return the step in a box round zero that most lowers a convex quadratic, and the fall."""

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from wristsleep.core.arrays import Floats
+from wristsleep.dynamics.architecture.covariates import Regressor
 from wristsleep.dynamics.architecture.model import LOGIT_LIMIT, POINTS, SubModel, hats
-from wristsleep.dynamics.covariates import Regressor
 
 Clock = Literal["night", "stage"]
 KNOT_NAMES: dict[Clock, tuple[str, str]] = {"night": ("BPB", "BPC"), "stage": ("BPsb", "BPsc")}
@@ -66,7 +66,9 @@ class Break:
 
     def knot(self, packed: float) -> float:
         """Return the knot for an entry of the vector."""
-        return self.first + (self.last - self.first) * float(1 + np.tanh(packed / 2)) / 2
+        share = float(1 + np.tanh(packed / 2)) / 2
+        # Rounding keeps a knot that is on an epoch from falling just short of it.
+        return round(self.first + (self.last - self.first) * share, 9)
 
     def slope(self, middle: float) -> float:
         """Return the derivative of `knot`, at that knot."""
@@ -94,7 +96,9 @@ class Layout:
     Omega is held as a lower-triangular root, which keeps it a covariance and can reach zero.
     """
 
-    def __init__(self, sub: SubModel, breaks: list[Break], scale: Mapping[Regressor, float]) -> None:
+    def __init__(
+        self, sub: SubModel, breaks: list[Break], scale: Mapping[Regressor, float]
+    ) -> None:
         self.sub, self.breaks = sub, breaks
         self.names = coefficient_names(sub)
         plain = sub.night.size + sub.stage.size
@@ -128,6 +132,10 @@ class Layout:
         fixed = [index for index, name in enumerate(self.names) if name in self.sub.fixed]
         lower[fixed] = upper[fixed] = self.pack(self.sub)[fixed]
         return lower, upper
+
+    def place(self, point: Break) -> int:
+        """Return where a break point stands in the vector."""
+        return len(self.names) + self.breaks.index(point)
 
     def pack(self, sub: SubModel) -> Floats:
         """Return the vector of a sub-model that has this layout."""

@@ -26,7 +26,7 @@ class Likelihood:
 
     def __init__(self, sub: SubModel, steps: Steps) -> None:
         steps = steps.where(steps.outcomes(sub.targets) >= 0)
-        self.exits = steps.exits()
+        self.observations, self.exits = len(steps), steps.exits()
         self.times: dict[Clock, Floats] = {
             "night": sub.night_time(steps.epoch, steps.onsets[steps.night]),
             "stage": steps.stage_time.astype(float),
@@ -51,6 +51,10 @@ class Likelihood:
             )
             for start, end in pairwise([*cuts, len(first)])
         ]
+        # Getting fresh memory for the largest array would take longer than filling it.
+        scratch = np.empty(max((g.trials.size * len(g.pick) for g in self._groups), default=0))
+        for group in self._groups:
+            group.scratch = scratch
 
     def __call__(self, x: Floats) -> tuple[float, Floats, Floats]:
         """Return -2 log L, its gradient, and the expected value of its Hessian."""
@@ -152,6 +156,7 @@ class _Group:
         pick[layout.cells[1], layout.cells[0], np.arange(len(layout.names))] = 1.0
         pick[:, layout.columns :, layout.break_part] = np.eye(breaks)
         self.pick = pick.reshape(-1, pick.shape[2])
+        self.scratch = np.empty(0)
 
     def _summed(self, by_row: Floats) -> Floats:
         return np.add.reduceat(by_row, self.starts, axis=-1).T
@@ -242,14 +247,15 @@ class _Group:
     def curvature(self, x: Floats, design: _Design, found: _Evaluation) -> Floats:
         """Return the Fisher information of -2 log L, as if each eta were observed with noise."""
         layout, p, width = self.layout, found.probabilities, len(self.exits)
-        columns = np.broadcast_to(design.columns, (width, *design.columns.shape))
-        columns = np.concatenate([columns, design.slopes], axis=1)
-        depth, roots = columns.shape[1], np.sqrt(self.trials)
-        weighted = columns * (p * roots)[:, None]
-        flat = weighted.reshape(width * depth, -1)
+        plain, depth, roots = layout.columns, len(self.pick) // width, np.sqrt(self.trials)
+        # Over targets and columns z, a step's information is diag(p z z') - (p z)(p z)'.
+        weighted = self.scratch[: len(self.pick) * len(roots)].reshape(width, depth, -1)
+        np.multiply(design.columns, (p * roots)[:, None], out=weighted[:, :plain])
+        np.multiply(design.slopes, (p * roots)[:, None], out=weighted[:, plain:])
+        flat, each = weighted.reshape(width * depth, -1), np.arange(width)
         information = -(flat @ flat.T).reshape(width, depth, width, depth)
-        each = np.arange(width)
-        information[each, :, each] += weighted @ (columns * roots).transpose(0, 2, 1)
+        information[each, :, each, :plain] += weighted @ (design.columns * roots).T
+        information[each, :, each, plain:] += weighted @ (design.slopes * roots).mT
         information = self.pick.T @ information.reshape(len(flat), -1) @ self.pick
         result = np.zeros((layout.size, layout.size))
         if len(layout.pairs[0]):

@@ -8,13 +8,14 @@ import numpy as np
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.hypnogram import EPOCH_S, Covariates
 from wristsleep.core.stages import SCHEMES, Stage
-from wristsleep.dynamics.covariates import Regressor
+from wristsleep.dynamics.architecture.covariates import Regressor
 
 INITIAL = "Initial"
 """The sub-model of wake before the first epoch of sleep: initial sleeplessness."""
 ANY = "Any"
 """The one target of a sub-model that asks only whether its stage is left."""
 POINTS = ("A", "B", "C")
+PAPER_NAMES = {"Wake": "AW", "N1": "ST1", "N2": "ST2", "Deep": "SWS"}
 PAPER_BLOCKS: dict[str, tuple[tuple[str, ...], ...]] = {
     "Wake": (("N1", "N2"), ("REM",)),
     "N1": (("Wake", "N2", "REM"),),
@@ -72,7 +73,12 @@ class SubModel:
     @property
     def regressors(self) -> list[Regressor]:
         """Those that have an effect."""
-        return sorted({effect.regressor for effect in self.effects})
+        return list(dict.fromkeys(effect.regressor for effect in self.effects))
+
+    @property
+    def varied(self) -> list[str]:
+        """The targets that have random effects."""
+        return [target for target in self.targets if any(target in b for b in self.blocks)]
 
     @property
     def coefficients(self) -> Floats:
@@ -125,8 +131,8 @@ class Model:
     epoch_s: float = EPOCH_S
     first_stages: Mapping[str, float] = field(default_factory=lambda: {Stage.WAKE.label: 1.0})
     """The share of nights that start in each stage."""
-    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The categories of each covariate that has them, the reference first."""
+    partial: bool = False
+    """Whether some sub-models were left out."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -134,9 +140,9 @@ class Model:
         return tuple(stage.label for stage in SCHEMES[self.classes])
 
     @property
-    def covariates(self) -> list[str]:
-        """The covariates that have an effect."""
-        return sorted({r.covariate for sub in self.submodels for r in sub.regressors})
+    def covariates(self) -> dict[str, Regressor]:
+        """Each covariate that has an effect, with a regressor that tells its centre or levels."""
+        return {r.column: r for sub in self.submodels for r in sub.regressors}
 
 
 def hats(x: Ints | Floats, knots: Sequence[float] | Floats) -> Floats:

@@ -4,8 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from wristsleep.dynamics.architecture.model import INITIAL, LOGIT_LIMIT, PAPER_BLOCKS, Model, SubModel
 from wristsleep.dynamics.architecture.layout import coefficient_names
+from wristsleep.dynamics.architecture.model import (
+    INITIAL,
+    LOGIT_LIMIT,
+    PAPER_BLOCKS,
+    Model,
+    SubModel,
+)
 
 
 def _submodel(
@@ -19,7 +25,9 @@ def _submodel(
     """Each target has its logits at the three night points, then its two stage-time effects."""
     values, covariance = np.array(list(logits.values())).T, np.array(omega)
     covariance = np.diag(covariance) if covariance.ndim == 1 else covariance
-    sub = SubModel(name, tuple(logits), values[:3], values[3:], covariance, night_knots, stage_knots, onset_to)
+    sub = SubModel(
+        name, tuple(logits), values[:3], values[3:], covariance, night_knots, stage_knots, onset_to
+    )
     fixed = np.array(coefficient_names(sub))[values.ravel() == -LOGIT_LIMIT]
     return replace(sub, blocks=PAPER_BLOCKS.get(name, ()), fixed=tuple(fixed.tolist()))
 

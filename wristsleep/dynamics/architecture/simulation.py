@@ -46,7 +46,7 @@ def require_whole(model: Model) -> None:
     """Refuse a model that cannot say what follows every stage."""
     if any(ANY in sub.targets for sub in model.submodels):
         cause, option = "says when a stage is left but not for which", "--no-targets"
-    elif not {sub.name for sub in model.submodels}.issuperset(model.labels):
+    elif model.partial:
         cause, option = "covers only some stages", "--from"
     else:
         return

@@ -52,6 +52,13 @@ class Steps:
         return replace(self, **{name: getattr(self, name)[kept] for name in columns})
 
 
+def positions(stages: Stages, classes: int) -> Ints:
+    """Return each stage's position in its scheme, and -1 for an unscored epoch."""
+    table = np.full(len(Stage), -1)
+    table[list(SCHEMES[classes])] = np.arange(classes)
+    return table[stages]
+
+
 def find_steps(
     nights: Sequence[Stages],
     classes: int,
@@ -64,9 +71,7 @@ def find_steps(
     night = np.repeat(np.arange(len(nights)), lengths)
     index = np.arange(len(night))
     epoch = index - np.repeat(lengths.cumsum() - lengths, lengths) + 1
-    position = np.full(len(Stage), -1)
-    position[list(SCHEMES[classes])] = np.arange(classes)
-    stage = position[np.concatenate(nights)]
+    stage = positions(np.concatenate(nights), classes)
     # An unscored epoch ends a run, as the end of a night does.
     starts, ends = runs(night * len(Stage) + stage)
     stage_time = index - np.repeat(starts, ends - starts) + 1

@@ -1,16 +1,16 @@
-"""Estimate one sub-model, and say how far each estimate can be trusted."""
+"""A fitted sub-model's parameters, and how far each can be trusted."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats
-from wristsleep.dynamics.architecture.layout import KNOT_NAMES, Layout, knots_of, with_break_at
+from wristsleep.dynamics.architecture.layout import KNOT_NAMES, Layout, knots_of
 from wristsleep.dynamics.architecture.likelihood import Likelihood
 from wristsleep.dynamics.architecture.model import LOGIT_LIMIT
-from wristsleep.dynamics.architecture.specification import too_little
+from wristsleep.dynamics.architecture.structure import too_little
 from wristsleep.dynamics.estimation import (
     Z_95,
     Parameter,
@@ -19,15 +19,10 @@ from wristsleep.dynamics.estimation import (
     covariance,
     wald,
 )
-from wristsleep.dynamics.optimiser import Optimum, minimise
+from wristsleep.dynamics.optimiser import Optimum
 
 FEWEST_EVENTS = 5
 """The parameters of a transition that is seen less often are flagged."""
-
-_TRIAL_QUANTILES = (0.03, 0.1, 0.22, 0.36, 0.5, 0.64, 0.78, 0.9, 0.97)
-_ROUGH = 8.0
-"""Within this of a minimum, its quadratic estimate is close enough to rank break points."""
-_NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,56 +33,6 @@ class Estimates:
     robust_se: dict[str, float]
     """For covariate effects: sandwich errors, with subjects as the independent units."""
     condition_number: float
-
-
-def search(likelihood: Likelihood) -> Optimum:
-    """Minimise from the layout's own sub-model, trying each break point across its range first.
-
-    The likelihood often has several peaks along a break point.
-    """
-    layout = likelihood.layout
-    x = layout.pack(layout.sub)
-    if layout.breaks:
-        x = _rough(likelihood, x, 1.0)[1]
-    for point in reversed(layout.breaks):  # Stage time matters most, so it goes first.
-        trials = np.quantile(likelihood.times[point.clock], _TRIAL_QUANTILES)
-        sub, found = layout.unpack(x), []
-        for middle in np.unique(np.clip(trials, point.lowest, point.highest)):
-            found.append(_rough(likelihood, layout.pack(with_break_at(sub, point.clock, middle))))
-        x = min(found, key=lambda pair: pair[0])[1]
-    return _at_zero_variances(likelihood, refine(likelihood, x))
-
-
-def refine(likelihood: Likelihood, x: Floats, tolerance: float = 1e-4) -> Optimum:
-    """Minimise from a vector, to the nearest minimum."""
-    layout = likelihood.layout
-    return minimise(likelihood, x, layout.lower, layout.upper, layout.kinked, tolerance)
-
-
-def _rough(likelihood: Likelihood, x: Floats, tolerance: float = _ROUGH) -> tuple[float, Floats]:
-    """Return about the least objective with the break points where they are, and its place."""
-    layout = likelihood.layout
-    x = np.clip(x, layout.lower, layout.upper)
-    bounds = np.where(layout.kinked, x, [layout.lower, layout.upper])
-    found = minimise(likelihood, x, *bounds, tolerance=tolerance)
-    return found.value - found.remaining, found.x + found.step
-
-
-def _at_zero_variances(likelihood: Likelihood, optimum: Optimum) -> Optimum:
-    """Put on the boundary what the search has only come close to: first whole variances, then
-    what is left of a variance after its correlations."""
-    layout = likelihood.layout
-    rows, columns = layout.pairs
-    entries = np.arange(layout.size)[layout.root_part]
-    for row in np.unique(rows):
-        for chosen in (entries[rows == row], entries[(rows == row) & (columns == row)]):
-            if 0 < (optimum.x[chosen] ** 2).sum() < 0.02:
-                x = optimum.x.copy()
-                x[chosen] = 0.0
-                value = float(likelihood.by_subject(x)[0].sum())
-                if value < optimum.value + _NEGLIGIBLE:
-                    optimum = replace(optimum, x=x, value=value)
-    return optimum
 
 
 def estimates(likelihood: Likelihood, optimum: Optimum) -> Estimates:
@@ -165,7 +110,9 @@ def _omega(layout: Layout, x: Floats, covariances: Floats, errors: Floats) -> It
 
 def _flagged(parameter: Parameter, likelihood: Likelihood, converged: bool) -> Parameter:
     sub, exits = likelihood.layout.sub, likelihood.exits
-    scarce = [sub.transition(t) + end for t in sub.targets for end in ".:&" if exits[t] < FEWEST_EVENTS]
+    scarce = [
+        sub.transition(t) + end for t in sub.targets for end in ".:&" if exits[t] < FEWEST_EVENTS
+    ]
     if parameter.status == "fixed":
         return parameter
     if too_little(sub, exits) or parameter.name.startswith(tuple(scarce)):

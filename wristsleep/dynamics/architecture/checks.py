@@ -1,0 +1,223 @@
+"""The paper's validation: sPPC, VPC and VEC against simulated studies, and another real study."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from wristsleep.core.arrays import Floats
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.stages import Stage
+from wristsleep.dynamics.architecture.covariates import covariate_values
+from wristsleep.dynamics.architecture.endpoints import INTERVALS, frequencies, median_endpoints
+from wristsleep.dynamics.architecture.fitting import Fit, Mapper, evaluate, refit
+from wristsleep.dynamics.architecture.model import Model
+from wristsleep.dynamics.architecture.profiles import (
+    STATISTICS,
+    Viewpoint,
+    joined,
+    profile_table,
+    profiles,
+    viewpoints,
+)
+from wristsleep.dynamics.architecture.simulation import require_whole, simulate_stages
+from wristsleep.dynamics.architecture.study import Study
+from wristsleep.dynamics.estimation import band, likelihood_ratio_p
+
+_BATCH = 5
+"""Studies simulated at once. It is constant so that results do not depend on the workers."""
+
+
+@dataclass(frozen=True, eq=False)
+class External:
+    """A stored model on a study that it was not fitted to."""
+
+    stored: Fit
+    refitted: Fit
+    objectives: pd.DataFrame
+    """The last two columns of Table III."""
+    endpoints: pd.DataFrame
+    """The sPPC of the refitted model (Figure 6)."""
+    deviations: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """A model against a study."""
+
+    model: Model
+    study: Study
+    endpoints: pd.DataFrame
+    """The simplified posterior predictive check: a row per endpoint."""
+    deviations: pd.DataFrame
+    """Equation 3: a row per simulated study, a column per endpoint."""
+    frequencies: pd.DataFrame
+    """The visual predictive check."""
+    profiles: pd.DataFrame
+    """The visual estimation check; empty without refits."""
+    refits: int
+    failed_refits: Mapping[str, int]
+    """By sub-model: those that did not converge or had too little data, and are in no band."""
+    external: External | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Replicate:
+    medians: dict[str, float]
+    frequencies: Floats
+    profiles: dict[str, Floats]
+
+
+def check_model(
+    model: Model,
+    study: Study,
+    *,
+    external: bool,
+    replicates: int,
+    refits: int,
+    seed: int,
+    mapper: Mapper = map,
+) -> Check:
+    """Simulate `replicates` studies of this one's design, and refit the first `refits` of them."""
+    require_whole(model)
+    if study.epoch_s != model.epoch_s:
+        raise WristsleepError(
+            f"The epochs last {study.epoch_s:g} s, and the model's {model.epoch_s:g} s. "
+            "Fit a model to these nights instead."
+        )
+    for name, regressor in model.covariates.items():
+        regressor.of(covariate_values(study.nights, name))
+    views, observed = viewpoints(model, study), median_endpoints(study)
+    simulated = _replicates(model, study, views, replicates, refits, seed, mapper)
+    other = None
+    if external:
+        stored, refitted = evaluate(model, study), refit(model, study)
+        again = _replicates(refitted.model, study, views, replicates, 0, seed, mapper)
+        objectives = _objectives(stored, refitted)
+        other = External(stored, refitted, objectives, *_predictive(observed, again))
+    estimated = other.refitted.model if other else model
+    refitted_only = simulated[:refits]
+    return Check(
+        model,
+        study,
+        *_predictive(observed, simulated),
+        _frequency_bands(study, simulated),
+        joined(_profile_bands(estimated, views, refitted_only)),
+        refits,
+        {name: sum(name not in found.profiles for found in refitted_only) for name in views},
+        other,
+    )
+
+
+def simulate_like(model: Model, study: Study, count: int, seed: Sequence[int]) -> list[Study]:
+    """Return studies of new people with this one's nights per person, lengths of night, first
+    stages, covariates and unscored epochs."""
+    offsets = np.arange(count)[:, None] * len(study.subject_names)
+    drawn = simulate_stages(
+        model,
+        (study.subjects + offsets).ravel(),
+        study.covariates * count,
+        study.longest,
+        np.random.default_rng(seed),
+        np.tile(study.first_stages(), count),
+    )
+    studies = []
+    for nights in np.split(drawn, count):
+        pairs = zip(study.stages, nights, strict=True)
+        stages = [np.where(real == Stage.UNSCORED, real, new[: len(real)]) for real, new in pairs]
+        studies.append(replace(study, stages=stages))
+    return studies
+
+
+def _replicates(
+    model: Model,
+    study: Study,
+    views: dict[str, Viewpoint],
+    replicates: int,
+    refits: int,
+    seed: int,
+    mapper: Mapper,
+) -> list[_Replicate]:
+    batches = [range(replicates)[start:][:_BATCH] for start in range(0, replicates, _BATCH)]
+    run = partial(_run_batch, model=model, study=study, views=views, refits=refits, seed=seed)
+    return list(chain.from_iterable(mapper(run, batches)))
+
+
+def _run_batch(
+    numbers: range, model: Model, study: Study, views: dict[str, Viewpoint], refits: int, seed: int
+) -> list[_Replicate]:
+    found = []
+    studies = simulate_like(model, study, len(numbers), (seed, numbers.start))
+    for number, simulated in zip(numbers, studies, strict=True):
+        parts = refit(model, simulated, errors=False).parts if number < refits else ()
+        sound = [part.sub for part in parts if part.status == "estimated"]
+        curves = {sub.name: profiles(sub, views[sub.name]) for sub in sound if sub.name in views}
+        found.append(_Replicate(median_endpoints(simulated), frequencies(simulated), curves))
+    return found
+
+
+def _predictive(
+    medians: dict[str, float], simulated: Sequence[_Replicate]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    observed, studies = pd.Series(medians), pd.DataFrame([found.medians for found in simulated])
+    deviations = (studies - observed) / observed.where(observed != 0)
+    lower, median, upper = band(studies.to_numpy())
+    table = pd.DataFrame(
+        {
+            "observed": observed,
+            "simulated": median,
+            "lower": lower,
+            "upper": upper,
+            "relative_deviation": band(deviations.to_numpy())[1],
+            # The paper's criterion: outside the whole range of the simulated medians.
+            "outside_range": (observed < studies.min()) | (observed > studies.max()),
+        }
+    )
+    return table.rename_axis("endpoint").reset_index(), deviations
+
+
+def _frequency_bands(study: Study, simulated: Sequence[_Replicate]) -> pd.DataFrame:
+    keys = [(*study.labels, ""), study.labels, range(1, INTERVALS + 1)]
+    index = pd.MultiIndex.from_product(keys, names=["from", "to", "tenth"])
+    lower, median, upper = band(np.array([found.frequencies.ravel() for found in simulated]))
+    observed = frequencies(study).ravel()
+    columns = {"observed": observed, "simulated": median, "lower": lower, "upper": upper}
+    return pd.DataFrame(columns, index).reset_index()
+
+
+def _profile_bands(
+    model: Model, views: dict[str, Viewpoint], simulated: Sequence[_Replicate]
+) -> Iterator[pd.DataFrame]:
+    for sub in model.submodels:
+        if curves := [
+            found.profiles[sub.name] for found in simulated if sub.name in found.profiles
+        ]:
+            view = views[sub.name]
+            observed, (lower, _, upper) = profiles(sub, view), band(np.array(curves))
+            for i, statistic in enumerate(STATISTICS):
+                columns = {"observed": observed[i], "lower": lower[i], "upper": upper[i]}
+                yield profile_table(sub, view, **columns).assign(statistic=statistic)
+
+
+def _objectives(stored: Fit, refitted: Fit) -> pd.DataFrame:
+    rows = []
+    for before, after in zip(stored.parts, refitted.parts, strict=True):
+        fall, degrees = before.minus2loglik - after.minus2loglik, after.parameter_count
+        tested = degrees and after.status == "estimated"
+        rows.append(
+            {
+                "submodel": after.sub.name,
+                "steps": after.observations,
+                "steps_left_out": sum(after.zeroed.values()),
+                "minus2loglik_stored": before.minus2loglik,
+                "minus2loglik_refitted": after.minus2loglik,
+                "fall": fall,
+                "parameters": degrees,
+                "p": likelihood_ratio_p(fall, degrees) if tested else np.nan,
+                "status": after.status,
+            }
+        )
+    return pd.DataFrame(rows)

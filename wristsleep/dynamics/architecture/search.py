@@ -1,0 +1,114 @@
+"""Find a sub-model's maximum likelihood, which has several peaks along each break point."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from wristsleep.core.arrays import Floats
+from wristsleep.dynamics.architecture.layout import Break, with_break_at
+from wristsleep.dynamics.architecture.likelihood import Likelihood
+from wristsleep.dynamics.optimiser import Optimum, minimise
+
+_STRETCHES = (0, 0.05, 0.13, 0.25, 0.38, 0.52, 0.66, 0.8, 0.92, 1)
+"""A break point is tried between each pair of these quantiles of the steps' times."""
+_ROUGH = 3.0
+"""Within this of a minimum, its quadratic estimate is close enough to rank the stretches."""
+_RIVAL = 1.5
+"""A stretch whose rough minimum is within this of the best is searched in full as well."""
+_NEGLIGIBLE = 1e-3
+
+
+def search(likelihood: Likelihood) -> Optimum:
+    """Minimise -2 log L from the layout's own sub-model, over the whole range of each break."""
+    layout = likelihood.layout
+    x = np.clip(layout.pack(layout.sub), layout.lower, layout.upper)
+    rivals: list[Floats] = []
+    if layout.breaks:
+        lower, upper = np.where(layout.kinked, x, [layout.lower, layout.upper])
+        first = minimise(likelihood, x, lower, upper, tolerance=_ROUGH)
+        x = first.x + first.step
+    for point in reversed(layout.breaks):  # Stage time matters most, so it goes first.
+        x, *rivals = _best_stretches(likelihood, x, point)
+    found = [refine(likelihood, start) for start in (x, *rivals)]
+    return polish(likelihood, min(found, key=lambda optimum: optimum.value))
+
+
+def refine(likelihood: Likelihood, x: Floats, tolerance: float = 1e-4) -> Optimum:
+    """Minimise from a vector, to the nearest minimum."""
+    layout = likelihood.layout
+    return minimise(likelihood, x, layout.lower, layout.upper, layout.kinked, tolerance)
+
+
+def polish(likelihood: Likelihood, optimum: Optimum) -> Optimum:
+    """Look for a lower minimum close by, and settle which variances are zero."""
+    for point in likelihood.layout.breaks:
+        if point.clock == "stage":
+            optimum = _across_epochs(likelihood, optimum, point)
+    return _at_zero_variances(likelihood, optimum)
+
+
+def _best_stretches(likelihood: Likelihood, x: Floats, point: Break) -> list[Floats]:
+    """Return a rough minimum in the best stretch of a break point's range, and in its rival."""
+    edges = np.quantile(likelihood.times[point.clock], _STRETCHES)
+    edges = np.unique(np.clip(edges, point.lowest, point.highest))
+    middle = point.knot(x[likelihood.layout.place(point)])
+    found, least = [], math.inf
+    for stretch in sorted(pairwise(edges), key=lambda ends: abs(sum(ends) / 2 - middle)):
+        rough = _between(likelihood, x, point, stretch, _ROUGH, least + _RIVAL)
+        found.append((rough.value - rough.remaining, rough.x + rough.step))
+        least = min(least, found[-1][0])
+    found.sort(key=lambda pair: pair[0])
+    return [place for value, place in found[:2] if value < least + _RIVAL] or [x]
+
+
+def _across_epochs(likelihood: Likelihood, optimum: Optimum, point: Break) -> Optimum:
+    """Try the neighbouring epochs. Stage times are whole numbers, and the likelihood can have a
+    peak between each two."""
+    place = likelihood.layout.place(point)
+    for direction in (-1, 1):
+        epoch = math.floor(point.knot(optimum.x[place])) + direction
+        while point.lowest < epoch + 1 and epoch < point.highest:
+            stretch = max(epoch, point.lowest), min(epoch + 1, point.highest)
+            trial = _between(likelihood, optimum.x, point, stretch, 0.05, optimum.value)
+            if trial.value - trial.remaining > optimum.value - 0.01:
+                break
+            optimum = min(optimum, refine(likelihood, trial.x), key=lambda found: found.value)
+            epoch += direction
+    return optimum
+
+
+def _between(
+    likelihood: Likelihood,
+    x: Floats,
+    point: Break,
+    stretch: tuple[float, float],
+    tolerance: float,
+    to_beat: float,
+) -> Optimum:
+    """Minimise with one break point inside a stretch, and the other and omega as they are."""
+    layout = likelihood.layout
+    x = layout.pack(with_break_at(layout.unpack(x), point.clock, sum(stretch) / 2))
+    lower, upper = x.copy(), x.copy()
+    part, place = layout.coefficient_part, layout.place(point)
+    lower[part], upper[part] = layout.lower[part], layout.upper[part]
+    lower[place], upper[place] = map(point.packed, stretch)
+    return minimise(likelihood, x, lower, upper, tolerance=tolerance, to_beat=to_beat)
+
+
+def _at_zero_variances(likelihood: Likelihood, optimum: Optimum) -> Optimum:
+    """Put on the boundary what the search has only come close to: first whole variances, then
+    what is left of a variance after its correlations."""
+    layout = likelihood.layout
+    rows, columns = layout.pairs
+    entries = np.arange(layout.size)[layout.root_part]
+    for row in np.unique(rows):
+        for chosen in (entries[rows == row], entries[(rows == row) & (columns == row)]):
+            if 0 < (optimum.x[chosen] ** 2).sum() < 0.02:
+                x = optimum.x.copy()
+                x[chosen] = 0.0
+                value = float(likelihood.by_subject(x)[0].sum())
+                if value < optimum.value + _NEGLIGIBLE:
+                    optimum = replace(optimum, x=x, value=value)
+    return optimum

@@ -1,0 +1,149 @@
+"""Stepwise covariate selection in one sub-model: forward inclusion, then backward exclusion."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wristsleep.dynamics.architecture.covariates import Regressor
+from wristsleep.dynamics.architecture.estimates import FEWEST_EVENTS
+from wristsleep.dynamics.architecture.likelihood import Likelihood
+from wristsleep.dynamics.architecture.model import POINTS, Effect, SubModel
+from wristsleep.dynamics.architecture.search import refine
+from wristsleep.dynamics.architecture.steps import Steps
+from wristsleep.dynamics.estimation import likelihood_ratio_p
+
+Relation = tuple[Effect, ...]
+"""The effects that one test adds or removes."""
+
+_SHORTLIST = 4
+"""Score tests rank all relations from one evaluation; this many of the best are then fitted."""
+_SCORE_SLACK = 4.0
+"""A relation is not fitted if its score test's p exceeds the threshold by this factor."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A relation that selection added or removed, with its likelihood-ratio test."""
+
+    action: str
+    transition: str
+    effect: str
+    change: float
+    """In -2 log L."""
+    degrees: int
+    p: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    sub: SubModel
+    value: float
+
+
+def select(
+    sub: SubModel,
+    steps: Steps,
+    covariates: Sequence[Sequence[Regressor]],
+    forward_p: float,
+    backward_p: float,
+) -> tuple[SubModel, list[Decision]]:
+    """Return a fitted sub-model with the effects that pass both searches, and how it got there.
+
+    Each of `covariates` holds one covariate's regressors. Effects that `sub` already has stay.
+    """
+    candidates = [r for r in _relations(sub, steps, covariates) if r[0] not in sub.effects]
+    current, decisions = _fitted(sub, steps), []
+    while trials := _additions(current, steps, candidates, forward_p):
+        decision, found = min(trials, key=lambda trial: (trial[0].p, trial[0].change))
+        if decision.p >= forward_p:
+            break
+        current = found
+        decisions.append(decision)
+    while trials := _removals(current, steps, candidates):
+        decision, found = max(trials, key=lambda trial: trial[0].p)
+        if decision.p < backward_p:
+            break
+        current = found
+        decisions.append(decision)
+    return current.sub, decisions
+
+
+def _relations(
+    sub: SubModel, steps: Steps, covariates: Sequence[Sequence[Regressor]]
+) -> Iterator[Relation]:
+    """Yield each covariate on each logit at each night point: linear, then piecewise linear."""
+    exits = steps.exits()
+    for regressors in covariates:
+        for target in (target for target in sub.targets if exits[target] >= FEWEST_EVENTS):
+            for point in POINTS if sub.night_knots else [""]:
+                effects = tuple(Effect(regressor, target, point) for regressor in regressors)
+                if regressors[-1].above:
+                    yield effects[:-1]
+                yield effects
+
+
+def _additions(
+    current: _Fitted, steps: Steps, candidates: list[Relation], threshold: float
+) -> list[tuple[Decision, _Fitted]]:
+    missing = (tuple(e for e in r if e not in current.sub.effects) for r in candidates)
+    relations = [relation for relation in missing if relation]
+    scores = _score_tests(current.sub, steps, relations) if relations else []
+    ranked = sorted(zip(scores, relations, strict=True), key=lambda pair: pair[0])
+    best = [relation for p, relation in ranked[:_SHORTLIST] if p < _SCORE_SLACK * threshold]
+    trials = [(relation, _fitted(_with(current.sub, relation), steps)) for relation in best]
+    return [(_decision("added", r, current, found), found) for r, found in trials]
+
+
+def _removals(
+    current: _Fitted, steps: Steps, candidates: list[Relation]
+) -> list[tuple[Decision, _Fitted]]:
+    present = [r for r in candidates if all(effect in current.sub.effects for effect in r)]
+    # A piecewise relation must first become a linear one, and only then can it go.
+    bent = {relation[:-1] for relation in present if relation[-1].regressor.above}
+    trials = []
+    for relation in (relation for relation in present if relation not in bent):
+        gone = relation[-1:] if relation[:-1] in bent else relation
+        effects = {e: size for e, size in current.sub.effects.items() if e not in gone}
+        found = _fitted(replace(current.sub, effects=effects), steps)
+        trials.append((_decision("removed", gone, current, found), found))
+    return trials
+
+
+def _score_tests(sub: SubModel, steps: Steps, relations: list[Relation]) -> list[float]:
+    """Return each relation's p from the fall that one Newton step would bring."""
+    widest = _with(sub, tuple(effect for relation in relations for effect in relation))
+    likelihood = Likelihood(widest, steps)
+    layout, x = likelihood.layout, likelihood.layout.pack(widest)
+    _, gradient, curvature = likelihood(x)
+    places = dict(zip(reversed(widest.effects), reversed(range(len(layout.names))), strict=False))
+    free = (x > layout.lower) & (x < layout.upper) & ~layout.kinked
+    free[[places[effect] for effect in widest.effects if effect not in sub.effects]] = False
+    # What is left of the gradient and the curvature once the present parameters have adjusted.
+    adjust = curvature[:, free] @ np.linalg.pinv(curvature[np.ix_(free, free)], hermitian=True)
+    gradient, curvature = gradient - adjust @ gradient[free], curvature - adjust @ curvature[free]
+    found = []
+    for relation in relations:
+        own = [places[effect] for effect in relation]
+        inner = curvature[np.ix_(own, own)] + 1e-6 * np.eye(len(own))
+        fall = gradient[own] @ np.linalg.solve(inner, gradient[own]) / 2
+        found.append(likelihood_ratio_p(fall, len(own)))
+    return found
+
+
+def _with(sub: SubModel, relation: Relation) -> SubModel:
+    return replace(sub, effects={**sub.effects, **dict.fromkeys(relation, 0.0)})
+
+
+def _fitted(sub: SubModel, steps: Steps) -> _Fitted:
+    likelihood = Likelihood(sub, steps)
+    optimum = refine(likelihood, likelihood.layout.pack(sub), tolerance=2e-3)
+    return _Fitted(likelihood.layout.unpack(optimum.x), optimum.value)
+
+
+def _decision(action: str, relation: Relation, before: _Fitted, after: _Fitted) -> Decision:
+    change = after.value - before.value
+    p = likelihood_ratio_p(-change if action == "added" else change, len(relation))
+    names = " + ".join(effect.name for effect in relation)
+    transition = before.sub.transition(relation[0].target)
+    return Decision(action, transition, names, change, len(relation), p)
