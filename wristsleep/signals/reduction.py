@@ -1,16 +1,84 @@
 """Reduce whatever a device recorded to beats, heart rate and binned motion."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from wristsleep.core.recording import Wrist
+import numpy as np
+
+from wristsleep.core.arrays import Floats
+from wristsleep.core.recording import Beats, Spans, Wrist
 from wristsleep.core.settings.signals import SignalSettings
+from wristsleep.signals import motion, pulses
 from wristsleep.signals.screening import screen_beats, screen_heart_rate
+from wristsleep.signals.wear import off_wrist_spans
 
 
 def reduce_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
-    """Return the wrist with its beats and heart rate screened."""
-    return replace(
+    """Return the wrist with screened beats, binned motion and off-wrist spans, and no raw signal.
+
+    Raw acceleration outranks a device's own counts. Pulses outrank a device's own beats, unless
+    those give more intervals. Where there is none of either, `beats` is None.
+    """
+    seconds = wrist.acceleration and motion.per_second(wrist.acceleration)
+    binned = motion.binned_motion(seconds) if seconds else None
+    if binned is None or len(binned.time_s) == 0:
+        binned = wrist.motion
+
+    sources = [wrist.beats] if wrist.beats else []
+    if wrist.ppg:
+        moving_s = seconds.time_s[seconds.spread_g > settings.heavy_motion_g] if seconds else ()
+        sources.insert(0, _outside(pulses.find_pulses(wrist.ppg), np.asarray(moving_s)))
+    screened = [screen_beats(beats) for beats in sources if len(beats.time_s)]
+    beats = max(screened, key=lambda b: np.isfinite(b.interval_s).sum(), default=None)
+    heart_rate = wrist.heart_rate and screen_heart_rate(wrist.heart_rate)
+    if heart_rate and len(heart_rate.time_s) == 0:
+        heart_rate = None
+
+    off_wrist = wrist.off_wrist
+    if binned:
+        heart_s = np.sort(np.concatenate([[], *(s.time_s for s in (beats, heart_rate) if s)]))
+        ppg_s = wrist.ppg.time_s if wrist.ppg else np.empty(0)
+        off_wrist += off_wrist_spans(binned, heart_s, ppg_s, 60 * settings.off_wrist_min)
+    reduced = replace(
         wrist,
-        beats=wrist.beats and screen_beats(wrist.beats),
-        heart_rate=wrist.heart_rate and screen_heart_rate(wrist.heart_rate),
+        acceleration=None,
+        ppg=None,
+        motion=binned,
+        beats=beats,
+        heart_rate=heart_rate,
+        off_wrist=_merged(off_wrist),
     )
+    return replace(reduced, notes=(*wrist.notes, *_notes(wrist, reduced)))
+
+
+def _outside(beats: Beats, moving_s: Floats) -> Beats:
+    """Drop the beats in these whole seconds, and the intervals that touch them."""
+    still = ~np.isin(np.floor(beats.time_s), moving_s)
+    follows_still = np.append(True, still)[:-1]
+    return Beats(beats.time_s[still], np.where(follows_still, beats.interval_s, np.nan)[still])
+
+
+def _merged(spans: Spans) -> Spans:
+    merged: list[tuple[float, float]] = []
+    for start_s, end_s in sorted(spans):
+        if merged and start_s <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end_s, merged[-1][1]))
+        else:
+            merged.append((start_s, end_s))
+    return tuple(merged)
+
+
+def _notes(raw: Wrist, reduced: Wrist) -> Iterator[str]:
+    if raw.ppg and not reduced.beats:
+        yield (
+            "No pulse was found in the PPG: it is flat, noisy, broken by gaps every few seconds, "
+            f"or sampled below {pulses.SLOWEST_HZ:.0f} Hz."
+        )
+    if raw.heart_rate and not reduced.heart_rate:
+        yield "No heart rate is plausible: it must be in beats per minute."
+    if raw.beats and reduced.beats and np.isfinite(reduced.beats.interval_s).mean() < 0.5:
+        yield "Over half of the beat intervals are irregular or implausible, and are left out."
+    if raw.acceleration and len(first_s := raw.acceleration.time_s[:1000]) > 1:
+        step_s = np.diff(first_s)
+        if np.median(step_s) > 1 / motion.SLOWEST_HZ and step_s.all():
+            yield f"Acceleration below {motion.SLOWEST_HZ:.0f} Hz gives only rough activity counts."

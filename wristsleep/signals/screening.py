@@ -92,8 +92,8 @@ def _abnormal(time_s: Floats, interval_s: Floats) -> Bools:
     adjacent = np.diff(time_s, prepend=-np.inf) < 1.5 * interval_s
     falls, rises = adjacent & (change_s < -jump_s), adjacent & (change_s > jump_s)
 
-    missed = (interval_s > 1.7 * usual_s) | (
-        (interval_s > 1.45 * usual_s) & rises & _next(change_s < -0.4 * usual_s)
+    missed = (interval_s > 1.8 * usual_s) | (
+        (interval_s > 1.5 * usual_s) & rises & _next(change_s < -0.5 * usual_s)
     )
     extra = interval_s < 0.58 * usual_s
     premature = falls & _next(rises) & (interval_s < usual_s - jump_s / 2)

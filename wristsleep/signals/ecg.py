@@ -1,0 +1,116 @@
+"""R peaks in an ECG of either polarity."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from wristsleep.core.arrays import Bools, Floats, Ints
+from wristsleep.core.recording import Beats, Segment
+from wristsleep.signals.sampling import BLOCK_S, MARGIN_S, band_pass, thinned
+from wristsleep.signals.windows import running_max, running_mean, running_quantile, vertex
+
+SLOWEST_HZ = 50.0
+
+_WORKING_HZ = 100
+_BAND_HZ = (6.0, 28.0)
+_REFRACTORY_S = 0.2
+_THRESHOLD = 0.4
+_LEAST_CONTRAST = 2.3
+"""Of QRS complexes over the quiet between them. Noise alone stays below this."""
+
+
+def find_r_peaks(ecg: Iterable[Segment]) -> Beats:
+    """Return the beats, unscreened. There are none where the lead is flat or holds only noise."""
+    times, intervals = [np.empty(0)], [np.empty(0)]
+    for segment in ecg:
+        times.append(segment.start_s + _segment_peaks(segment))
+        intervals.append(np.diff(times[-1], prepend=np.nan))
+    return Beats(np.concatenate(times), np.concatenate(intervals))
+
+
+def _segment_peaks(segment: Segment) -> Floats:
+    factor = max(1, int(segment.rate_hz // _WORKING_HZ))
+    rate_hz = segment.rate_hz / factor
+    size, margin = (factor * int(seconds * rate_hz) for seconds in (BLOCK_S, MARGIN_S))
+    parts, upright = [np.empty((0, 2))], 0.0
+    for first in range(0, len(segment.value), size):
+        low = max(first - margin, 0)
+        raw = np.nan_to_num(thinned(segment.value[low : first + size + margin], factor))
+        if len(raw) < 2 * rate_hz:
+            continue
+        trace = band_pass(raw, rate_hz, _BAND_HZ, order=2)
+        complexes = _complexes(trace, rate_hz)
+        complexes = complexes[(low + factor * complexes) // size == first // size]
+        tops, top_heights = _extremes(trace, complexes, rate_hz)
+        dips, dip_depths = _extremes(-trace, complexes, rate_hz)
+        # One polarity serves throughout, since switching between R and S would add jitter.
+        upright += np.sign(1.2 * top_heights - dip_depths).sum()
+        parts.append(low + factor * np.column_stack([tops, dips]) + (factor - 1) / 2)
+    return np.unique(np.concatenate(parts)[:, int(upright < 0)]) / segment.rate_hz
+
+
+def _complexes(trace: Floats, rate_hz: float) -> Ints:
+    """Return the middle of each QRS complex: a burst of steep slopes that stands out nearby."""
+    energy = running_mean(np.square(np.gradient(trace)), round(0.05 * rate_hz)).astype(np.float32)
+    burst = np.sqrt(np.maximum(energy, 0))
+    peaks = np.flatnonzero(burst == running_max(burst, round(_REFRACTORY_S * rate_hz)))
+    # What is left of a flat lead is the rounding error of the filter.
+    peaks = peaks[burst[peaks] > 1e-3 * burst.max()]
+    peaks = peaks[np.diff(peaks, prepend=-rate_hz) > _REFRACTORY_S * rate_hz]
+
+    second = round(rate_hz)
+    seconds = np.sort(burst[: len(burst) // second * second].reshape(-1, second))
+    usual = running_quantile(running_max(seconds[:, -1], 1), 5, share=0.3)
+    quiet = running_quantile(seconds[:, second // 4], 2)
+    contrast = running_quantile(usual / np.maximum(quiet, 1e-30), 5)
+    at = np.minimum(peaks // second, len(seconds) - 1)
+    height = (burst[peaks] - quiet[at]) / np.maximum(usual - quiet, 1e-30)[at]
+    height[contrast[at] < _LEAST_CONTRAST] = 0
+    return peaks[_beats(peaks / rate_hz, height)]
+
+
+def _beats(time_s: Floats, height: Floats) -> Bools:
+    """Choose among the peaks by height, and settle the doubtful ones by rhythm."""
+    chosen = height > _THRESHOLD
+    if chosen.sum() < 3:
+        return chosen
+    index = np.flatnonzero(chosen)
+    steps_s = np.diff(time_s[index])
+    t_waves = (steps_s < 0.36) & (height[index[1:]] < 0.55 * height[index[:-1]])
+    chosen[index[1:][t_waves]] = False
+    for _ in range(2):
+        chosen[_intruders(time_s, height, np.flatnonzero(chosen))] = False
+    for _ in range(3):
+        chosen[_overlooked(time_s, height, np.flatnonzero(chosen))] = True
+    return chosen
+
+
+def _intruders(time_s: Floats, height: Floats, beats: Ints) -> Ints:
+    """Return the weak peaks that split what would be one ordinary interval."""
+    steps_s = np.diff(time_s[beats])
+    splits = steps_s[:-1] + steps_s[1:] < 1.25 * running_quantile(steps_s, 10, share=0.6)[1:]
+    weak = height[beats[1:-1]] < np.minimum(height[beats[:-2]], height[beats[2:]])
+    return beats[1:-1][splits & weak]
+
+
+def _overlooked(time_s: Floats, height: Floats, beats: Ints) -> Ints:
+    """Return the best lesser peak in each interval that is long enough to hide a beat."""
+    if len(beats) < 3:
+        return beats
+    steps_s = np.diff(time_s[beats])
+    usual_s = running_quantile(steps_s, 10)
+    peaks = np.arange(beats[0], beats[-1])
+    gap = np.searchsorted(beats, peaks, "right") - 1
+    clear_s = np.minimum(time_s[peaks] - time_s[beats[gap]], time_s[beats[gap + 1]] - time_s[peaks])
+    fits = (steps_s > 1.55 * usual_s)[gap] & (clear_s > 0.5 * usual_s[gap])
+    fits &= height[peaks] > _THRESHOLD / 3
+    order = np.argsort(-height[peaks[fits]], kind="stable")
+    return peaks[fits][order][np.unique(gap[fits][order], return_index=True)[1]]
+
+
+def _extremes(trace: Floats, complexes: Ints, rate_hz: float) -> tuple[Floats, Floats]:
+    """Return where the trace is highest in each complex, between samples, and how high."""
+    reach = round(0.06 * rate_hz)
+    around = np.clip(complexes[:, None] + np.arange(-reach, reach + 1), 1, len(trace) - 2)
+    top = around[np.arange(len(around)), trace[around].argmax(axis=1)]
+    return top + vertex(trace[top - 1], trace[top], trace[top + 1]).astype(float), trace[top]

@@ -1,0 +1,113 @@
+"""Choose the pulses among the peaks of a PPG's slope, and judge whether they are pulses at all.
+
+Positions and periods are in samples. `rise` is the upright slope in units of its local size.
+"""
+
+from operator import add
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from wristsleep.core.arrays import Bools, Floats, Ints
+from wristsleep.signals.windows import running_max, running_mean, running_quantile
+
+_PREDECESSORS = 6
+_STIFFNESS = 4.0
+_CLEAR_LIKENESS = 0.93
+_SOUND_LIKENESS = 0.7
+_NOISE_UNREST = 0.18
+"""The mean change in log interval from one to the next, among peaks chosen from noise."""
+_STEADY = ((12, 0.07), (50, 0.12))
+"""Unrest that noise does not reach, by the number of pulses either side that it is taken over."""
+
+
+def clear_peaks(rise: Floats, rate_hz: float, position: Floats) -> Bools:
+    """Mark the tall peaks that look so like their neighbours that no rhythm need vouch for them."""
+    index = np.round(position).astype(int)
+    tall = rise[index] > 0.6 * running_max(rise, round(rate_hz))[index]
+    clear = np.zeros(len(position), bool)
+    if tall.sum() >= 5:
+        shapes = _shapes(rise, position[tall, None] + rate_hz * np.linspace(-0.3, 0.45, 12))
+        alike = _likeness(shapes, 8, np.ones(len(shapes)))
+        # Noise in a narrow band also looks like itself, but unlike a pulse it is symmetrical.
+        lopsided = running_mean((shapes * shapes * shapes).sum(axis=1), 8) > 0.17
+        among_alike = running_quantile(alike, 8, share=0.3) > _CLEAR_LIKENESS
+        clear[tall] = among_alike & lopsided & (alike > _SOUND_LIKENESS)
+    return clear
+
+
+def best_chain(position: Floats, reward: Floats, period: Floats) -> Ints:
+    """Choose the peaks that earn most and best keep the period, by dynamic programming."""
+    earlier = sliding_window_view(np.append(np.full(_PREDECESSORS, -1e9), position), _PREDECESSORS)
+    stretch = np.log(np.maximum(position[:, None] - earlier[:-1], 0.1) / period[:, None])
+    cost = _STIFFNESS * stretch**2
+    # A long interval may be a true pause or a lost pulse, so its cost is bounded.
+    gain = reward[:, None] - np.where(stretch > 0, np.minimum(cost, 1.5), cost)
+    best = [0.0] * _PREDECESSORS
+    for row in gain.tolist():
+        best.append(max(map(add, best[-_PREDECESSORS:], row)))
+    totals = sliding_window_view(np.array(best), _PREDECESSORS)[:-1] + gain
+    steps = (_PREDECESSORS - totals.argmax(axis=1)).tolist()
+    chain, peak = [], len(steps) - 1 - int(np.argmax(best[:-4:-1]))
+    while peak >= 0:
+        chain.append(peak)
+        peak -= steps[peak]
+    return np.array(chain[::-1])
+
+
+def judge(
+    rise: Floats, position: Floats, period: Floats, size: Floats, clear: Bools
+) -> tuple[Bools, Bools]:
+    """Return which of a chain's peaks are pulses, and which are well enough shaped to be timed.
+
+    Pulses are sure if they are clear, or steadier than chance could make them. The others must
+    lie near sure ones, and resemble them in shape, size and period.
+    """
+    unrest = np.full(len(position), _NOISE_UNREST)
+    unrest[1:-1] = np.minimum(np.abs(np.diff(np.log(np.diff(position)))), 0.3)
+    recent = _mean_unrest(unrest, _STEADY[0][0])
+    sure = clear.copy()
+    for reach, limit in _STEADY:
+        sure |= (_mean_unrest(unrest, reach) < limit) & (recent < limit)
+    # In hours of noise, a few peaks are sure by luck.
+    sure &= np.convolve(sure, np.ones(61))[30:-30] >= min(20, len(sure) / 2)
+    if not sure.any():
+        return sure, sure
+
+    def usual(values: Floats) -> Floats:
+        return np.interp(position, position[sure], running_quantile(values[sure], 20, step=5))
+
+    usual_period = usual(period)
+    shapes = _shapes(rise, position[:, None] + usual_period[:, None] * np.linspace(-0.5, 0.5, 14))
+    likeness = _likeness(shapes, 40, np.where(sure, 1, 0.02))
+    least = np.maximum(usual(likeness) - 0.3, 0.45)
+    unlike = (running_mean(likeness, 4) < least) | (recent > 0.2)
+    unlike |= (size > 5 * usual(size)) | (period < 0.7 * usual_period)
+    resembles = ~_near(unlike, 1) & _near(sure, 100)
+    pulse = resembles | (sure & (running_mean(likeness, 1) > least - 0.1))
+    return pulse, pulse & (likeness > _SOUND_LIKENESS)
+
+
+def _mean_unrest(unrest: Floats, reach: int) -> Floats:
+    return running_mean(np.pad(unrest, reach, constant_values=_NOISE_UNREST), reach)[reach:-reach]
+
+
+def _near(marks: Bools, reach: int) -> Bools:
+    return running_max(marks.astype(float), reach) > 0
+
+
+def _shapes(rise: Floats, at: Floats) -> Floats:
+    shapes = np.interp(at, np.arange(len(rise)), rise)
+    return _unit(shapes - shapes.mean(axis=1, keepdims=True))
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-18)[:, None]
+
+
+def _likeness(shapes: Floats, reach: int, weight: Floats) -> Floats:
+    """Return each shape's correlation with the weighted mean of those around it."""
+    weighted = shapes * weight[:, None]
+    total = np.cumsum(np.pad(weighted, ((reach + 1, reach), (0, 0))), axis=0)
+    others = total[2 * reach + 1 :] - total[: len(shapes)] - weighted
+    return np.einsum("ij,ij->i", shapes, _unit(others))

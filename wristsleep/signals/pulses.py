@@ -1,0 +1,124 @@
+"""Pulses in a photoplethysmogram of any scale, rate and polarity."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from wristsleep.core.arrays import Floats
+from wristsleep.core.recording import Beats, Ppg
+from wristsleep.signals.pulse_train import best_chain, clear_peaks, judge
+from wristsleep.signals.sampling import Block, band_pass, blocks, cubic, thinned
+from wristsleep.signals.windows import running_mean, running_quantile, vertex
+
+SLOWEST_HZ = 8.0
+
+_WORKING_HZ = 24
+_BAND_HZ = (0.9, 4.5)
+_GAP_S = 0.25
+_SHORTEST_S = 5.0
+_PERIODS_S = (0.3, 2.0)
+_HOP_S = 4
+_POLARITY_S = 43_200
+"""Slopes are held in memory for this long, so that all of them vote on the polarity."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Slope:
+    """A block's rate of change, evenly sampled."""
+
+    block: Block
+    start_s: float
+    rate_hz: float
+    value: Floats
+    size: Floats
+    scaled: Floats
+    """In units of its local size, so that weak pulses count as much as artefacts."""
+    period: Floats
+    """Samples per pulse, at every hop."""
+    skew: float
+    """Positive if the pulses rise faster than they fall, as upright ones do."""
+
+
+def find_pulses(ppg: Ppg) -> Beats:
+    """Return the steepest rise of each pulse; none where the signal is flat or noisy.
+
+    An interval is NaN where it spans a gap or a rejected stretch, or either pulse is misshapen.
+    """
+    usable = (
+        block
+        for block in blocks(ppg.time_s, ppg.value, _GAP_S)
+        if block.time_s[-1] - block.time_s[0] >= _SHORTEST_S and block.rate_hz >= SLOWEST_HZ
+    )
+    parts, skew = [np.empty((2, 0))], 0.0
+    for _, group in groupby(usable, lambda b: (b.to_s - ppg.time_s[0]) // _POLARITY_S):
+        slopes = [_slope(block) for block in group]
+        skew += sum(slope.skew for slope in slopes)
+        parts += [_pulses(slope, 1 if skew >= 0 else -1) for slope in slopes]
+    time_s, interval_s = np.concatenate(parts, axis=1)
+    # Two blocks can each claim a pulse that lies on their seam.
+    distinct = np.diff(time_s, prepend=-np.inf) > _PERIODS_S[0] / 2
+    return Beats(time_s[distinct], interval_s[distinct])
+
+
+def _slope(block: Block) -> _Slope:
+    time_s, raw = block.time_s - block.time_s[0], block.value.astype(float)
+    grid_s = np.linspace(0, time_s[-1], len(time_s))
+    factor = max(1, int(block.rate_hz // _WORKING_HZ))
+    if np.abs(time_s - grid_s).max() > 0.001:
+        raw = cubic(grid_s, time_s, raw) if factor < 3 else np.interp(grid_s, time_s, raw)
+    rate_hz = block.rate_hz / factor
+    steps = np.diff(thinned(raw, factor))
+    value = band_pass(steps, rate_hz, _BAND_HZ, order=2)
+    size = running_mean(running_mean(np.abs(value), round(0.6 * rate_hz)), round(0.6 * rate_hz))
+    # In a flat stretch the filter leaves only its ringing and its rounding error.
+    alive = running_mean(np.abs(steps) > 1e-12 * np.abs(raw).max(), round(0.5 * rate_hz)) > 0
+    scaled = np.divide(value, size, out=np.zeros_like(value), where=alive & (size > 0))
+    period, skew = _rhythm(scaled, rate_hz)
+    start_s = block.time_s[0] + (factor - 0.5) / block.rate_hz
+    return _Slope(block, start_s, rate_hz, value, size, scaled, period, skew)
+
+
+def _rhythm(scaled: Floats, rate_hz: float) -> tuple[Floats, float]:
+    """Return the period at each hop, by autocorrelation, and the skew of the periodic parts."""
+    hop = round(_HOP_S * rate_hz)
+    shortest, longest = (int(period_s * rate_hz) for period_s in _PERIODS_S)
+    hops = -(-len(scaled) // hop)
+    padded = np.pad(scaled, (0, hops * hop + longest + 1 - len(scaled)))
+    own = padded[: hops * hop].reshape(hops, hop)
+    lagged = sliding_window_view(sliding_window_view(padded, hop + longest + 1)[::hop], hop, axis=1)
+    products = np.pad(np.einsum("hs,hls->hl", own, lagged), ((2, 2), (0, 0)))
+    products = sum(weight * products[i : i + hops] for i, weight in enumerate((1, 2, 2, 2, 1)))
+    likeness = products / np.maximum(products[:, :1], 1e-9)
+    inner = likeness[:, shortest:-1]
+    is_peak = (inner > likeness[:, shortest - 1 : -2]) & (inner >= likeness[:, shortest + 1 :])
+    # A pulse repeats at twice its period too, so the shorter lag must win a near tie.
+    lags = np.arange(shortest, longest + 1)
+    heights = np.where(is_peak, np.maximum(inner, 0), 0)
+    best = (heights * lags**-0.25).argmax(axis=1)
+    strength = heights[np.arange(hops), best]
+    skew = float(strength**2 @ (own * own * own).mean(axis=1))
+    return running_quantile(lags[best].astype(float), 3), skew
+
+
+def _pulses(slope: _Slope, sign: int) -> Floats:
+    """Return two rows: the time of each pulse that the block owns, and its interval."""
+    rise = sign * slope.scaled
+    peaks = 1 + np.flatnonzero((rise[1:-1] > np.maximum(rise[:-2], 0)) & (rise[1:-1] >= rise[2:]))
+    if len(peaks) < 4:
+        return np.empty((2, 0))
+    position = peaks + vertex(*(sign * slope.value[peaks + step] for step in (-1, 0, 1)))
+    period = slope.period[peaks // round(_HOP_S * slope.rate_hz)]
+    clear = clear_peaks(rise, slope.rate_hz, position)
+    if clear.sum() > 1:
+        # Strong sinus arrhythmia blurs the autocorrelation, but clear pulses give their own period.
+        spacing = running_quantile(np.diff(position[clear]), 4)
+        among_clear = running_mean(clear.astype(float), 2) > 0
+        period = np.where(among_clear, np.interp(position, position[clear][1:], spacing), period)
+    chain = best_chain(position, np.minimum(rise[peaks], 3) / 2 + clear, period)
+    size = slope.size[peaks[chain]]
+    pulse, timed = judge(rise, position[chain], period[chain], size, clear[chain])
+    time_s = slope.start_s + position[chain] / slope.rate_hz
+    interval_s = np.diff(np.where(timed, time_s, np.nan), prepend=np.nan)
+    return np.array([time_s, interval_s])[:, pulse & slope.block.owns(time_s)]

@@ -1,0 +1,133 @@
+"""Cut raw samples into blocks without gaps, and resample and filter them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from wristsleep.core.arrays import Bools, Floats
+from wristsleep.signals.windows import running_mean
+
+BLOCK_S = 1200
+"""Working on this much at a time keeps memory flat, however long the recording."""
+MARGIN_S = 30
+"""Blocks overlap by this much, so that filters and sliding windows see past the seams."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Samples without a gap. Results outside `from_s` to `to_s` belong to a neighbouring block."""
+
+    time_s: Floats
+    value: Floats
+    from_s: float
+    to_s: float
+
+    @property
+    def rate_hz(self) -> float:
+        """The true mean rate, whatever the nominal one."""
+        return float((len(self.time_s) - 1) / (self.time_s[-1] - self.time_s[0]))
+
+    def owns(self, time_s: Floats) -> Bools:
+        """Return which times lie outside the margins."""
+        return (time_s >= self.from_s) & (time_s < self.to_s)
+
+
+def blocks(time_s: Floats, value: Floats, gap_s: float) -> Iterator[Block]:
+    """Yield the finite samples in blocks, split wherever more than `gap_s` is missing."""
+    first = 0
+    while first < len(time_s):
+        from_s = float(np.floor(time_s[first] / BLOCK_S) * BLOCK_S)
+        to_s = from_s + BLOCK_S
+        low, high, last = np.searchsorted(time_s, [from_s - MARGIN_S, to_s + MARGIN_S, to_s])
+        first = max(last, first + 1)
+        stamps_s, samples = time_s[low:high], value[low:high]
+        if not np.isfinite(samples).all():
+            finite = np.isfinite(samples.reshape(len(samples), -1)).all(axis=1)
+            stamps_s, samples = stamps_s[finite], samples[finite]
+        for piece_s, piece in _unbroken(stamps_s, samples, gap_s):
+            yield Block(piece_s, piece, from_s, to_s)
+
+
+def _unbroken(time_s: Floats, value: Floats, gap_s: float) -> Iterator[tuple[Floats, Floats]]:
+    if len(time_s) < 4:
+        return
+    steps_s = np.diff(time_s)
+    if 0 < steps_s.max() < 1.15 * steps_s.min():
+        yield time_s, value
+        return
+    # Some loggers stamp a whole packet of samples at once, or in whole seconds.
+    packets = np.mean(steps_s < 0.1 * np.mean(np.minimum(steps_s, 1))) > 0.4 and steps_s.any()
+    usual_s = np.median(steps_s[steps_s > 0.1 * min(steps_s.mean(), 1)] if packets else steps_s)
+    edges = np.flatnonzero(steps_s > max(gap_s, (1.75 if packets else 2.5) * usual_s)) + 1
+    for stamps_s, samples in zip(np.split(time_s, edges), np.split(value, edges), strict=True):
+        if len(stamps_s) >= 4 and stamps_s[-1] > stamps_s[0]:
+            yield _sample_times(stamps_s, samples, bool(packets)), samples
+
+
+def _sample_times(stamps_s: Floats, value: Floats, packets: bool) -> Floats:
+    """Return the stamps, or a steady clock through them if that makes the signal smoother.
+
+    Uneven stamps are either when the samples were taken or only when they were logged.
+    """
+    line_s = np.linspace(stamps_s[0], stamps_s[-1], len(stamps_s))
+    reach = min(256, len(stamps_s) // 2)
+    steady_s = line_s + running_mean(running_mean(stamps_s - line_s, reach), reach)
+    if packets:
+        leading = np.diff(stamps_s, prepend=-np.inf) > 0.1 * (line_s[1] - line_s[0])
+        return steady_s + np.median((stamps_s - steady_s)[leading])
+    signal = value.reshape(len(value), -1)[:, -1].astype(float)
+    if np.any(np.diff(stamps_s) <= 0):
+        return steady_s
+    return min(stamps_s, steady_s, key=lambda time_s: _roughness(time_s, signal))
+
+
+def _roughness(time_s: Floats, value: Floats) -> float:
+    share = (time_s[1:-1] - time_s[:-2]) / (time_s[2:] - time_s[:-2])
+    return float(np.abs(value[:-2] + share * (value[2:] - value[:-2]) - value[1:-1]).mean())
+
+
+def cubic(at: Floats, time: Floats, value: Floats) -> Floats:
+    """Interpolate with cubics, which unlike straight lines keep the height of brief waves."""
+    position = np.interp(at, time, np.arange(len(time)))
+    index = np.minimum(position.astype(np.intp), len(time) - 2)
+    share = position - index
+    steps, rises = np.diff(time), np.diff(value)
+    slope = np.gradient(value) / np.gradient(time)
+    early, late = slope[:-1] * steps - rises, rises - slope[1:] * steps
+    bend = early[index] + share * (late - early)[index]
+    return value[index] + share * (rises[index] + (1 - share) * bend)
+
+
+def thinned(value: Floats, factor: int) -> Floats:
+    """Return the mean of each `factor` samples."""
+    whole = len(value) // factor * factor
+    return sum(value[first:whole:factor] for first in range(factor)) / factor  # type: ignore
+
+
+def band_pass(value: Floats, rate_hz: float, band_hz: tuple[float, float], order: int) -> Floats:
+    """Apply a digital Butterworth filter forwards and backwards, so that nothing is delayed."""
+    margin = int(3 * rate_hz / band_hz[0])
+    size = _quick_size(len(value) + 2 * margin)
+    level = (value - value[len(value) // 2]).astype(np.float32)
+    padded = np.pad(level, margin, "reflect", reflect_type="odd")
+    # The transform joins the two ends, so a straight line leads from one to the other.
+    bridge = np.linspace(padded[-1], padded[0], size - len(padded), dtype=np.float32)
+    gain = _gain(size, round(rate_hz, 2), band_hz, order)
+    spectrum = np.fft.rfft(np.concatenate([padded, bridge])) * gain
+    return np.fft.irfft(spectrum, size)[margin : margin + len(value)]
+
+
+@lru_cache(maxsize=16)
+def _gain(size: int, rate_hz: float, band_hz: tuple[float, float], order: int) -> Floats:
+    low, high = np.tan(np.pi * np.minimum(np.array(band_hz) / rate_hz, 0.45))
+    warped = np.tan(np.pi * np.clip(np.fft.rfftfreq(size), 1e-9, 0.5 - 1e-9))
+    distance = (warped**2 - low * high) / (warped * (high - low))
+    return (1 / (1 + distance ** (2 * order))).astype(np.float32)
+
+
+def _quick_size(least: int) -> int:
+    """Return a length with only small prime factors, which a Fourier transform needs for speed."""
+    unit = 1 << max(least.bit_length() - 4, 0)
+    return next(factor * unit for factor in (8, 9, 10, 12, 15, 16) if factor * unit >= least)
