@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from wristsleep.core import limits
 from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Psg, Segment
 from wristsleep.core.settings.reading import ReadingSettings
@@ -11,8 +12,8 @@ from wristsleep.io.edf_header import read_header, starts_like_edf
 from wristsleep.io.edf_records import (
     Annotation,
     first_onset,
+    read_channel,
     read_events,
-    read_samples,
     record_onsets,
     segments,
 )
@@ -49,18 +50,21 @@ def read_psg(path: str | Path, settings: ReadingSettings) -> Psg:
     """Read a polysomnogram's start, duration and ECG. No other channel is kept in memory."""
     header = read_header(Source(Path(path)))
     onsets_s = record_onsets(header)
+    duration_s = float(onsets_s[-1] - onsets_s[0]) + header.record_s
+    limits.check_duration(path, duration_s)
     channel = choose_ecg(header, settings.ecg_channel)
     ecg: tuple[Segment, ...] = ()
     notes = header.notes
     if channel:
-        (samples,) = read_samples(header, [channel])
+        limits.check_rate(path, header.rate_hz(channel), limits.MAX_PSG_RATE_HZ)
+        samples = read_channel(header, channel, range(header.records))
         if samples.min() < samples.max():
             ecg = segments(header, samples, onsets_s)
         else:
             notes += (f"The ECG channel '{channel.label}' of {header.source.name} is flat.",)
     return Psg(
         start_s=header.start_s + float(onsets_s[0]),
-        duration_s=float(onsets_s[-1] - onsets_s[0]) + header.record_s,
+        duration_s=duration_s,
         clock=header.clock,
         start_known=header.start_known,
         ecg=ecg,

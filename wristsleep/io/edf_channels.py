@@ -8,7 +8,7 @@ import numpy as np
 
 from wristsleep.core.errors import WristsleepError, suggestion
 from wristsleep.io.edf_header import Header, Signal
-from wristsleep.io.edf_records import read_samples
+from wristsleep.io.edf_records import read_channel
 
 _ECG_LABELS = (
     r"^e[ck]g$",
@@ -24,6 +24,7 @@ _LABORATORY = r"eeg|eog|emg|\b(c[34z]|f[34]|fp[12z]|o[12])\b|flow|thor|chest|abd
 
 _LOWEST_ECG_HZ = 50
 _LOWEST_WRIST_HZ = 8
+_MOST_LEADS = 12
 _PROBES = 24
 _PROBE_S = 10
 _SPIKY_KURTOSIS = 5
@@ -40,7 +41,7 @@ def choose_ecg(header: Header, wanted: str) -> Signal | None:
         if header.rate_hz(signal) >= _LOWEST_ECG_HZ and not _matches(_DERIVED, signal)
     ]
     by_label = (signal for label in _ECG_LABELS for signal in usable if _matches(label, signal))
-    candidates = list({signal.columns.start: signal for signal in by_label}.values())
+    candidates = list({signal.columns.start: signal for signal in by_label}.values())[:_MOST_LEADS]
     if len(candidates) < 2:
         return next(iter(candidates), None)
     # A less preferred label must be clearly better to win.
@@ -61,7 +62,8 @@ def _quality(header: Header, signals: list[Signal]) -> list[float]:
     length = min(header.records, math.ceil(_PROBE_S / header.record_s))
     scores = [0.0] * len(signals)
     for first in np.unique(np.linspace(0, header.records - length, _PROBES).astype(int)):
-        for i, value in enumerate(read_samples(header, signals, range(first, first + length))):
+        for i, signal in enumerate(signals):
+            value = read_channel(header, signal, range(first, first + length))
             power = np.diff(value.ravel().astype(np.float64)) ** 2
             # A dead lead that flickers now and then is heavy-tailed too, but is nearly always flat.
             if np.count_nonzero(power) > 0.05 * len(power):

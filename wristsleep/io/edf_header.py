@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import accumulate
 
+from wristsleep.core import limits
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.io.sources import Source
@@ -108,6 +109,8 @@ def read_header(source: Source) -> Header:
     if not (record_s > 0 or (record_s == 0 and only_text)):
         raise _damaged(source, "the duration of a data record is not a positive number")
     records, notes = _records(source, _number(fixed[236:244]), signals)
+    limits.check_size(source, source.size)
+    limits.check_duration(source, records * record_s)
     start_s, clock, doubt = _start(fixed)
     return Header(
         source,

@@ -6,12 +6,13 @@ follows those channels and not the size of the file.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Segment
@@ -21,6 +22,7 @@ _CHUNK_BYTES = 1 << 22
 
 # A time-stamped annotation list (Kemp and Olivan 2003, section 2.2.2).
 _ONSET = rb"([+-]\d{1,12}(?:\.\d*)?)"
+_STAMP = re.compile(_ONSET + rb"\x14\x14")
 _TAL = re.compile(_ONSET + rb"(?:\x15(\d{1,12}(?:\.\d*)?)?)?\x14([^\0]*)")
 
 
@@ -32,12 +34,8 @@ class Annotation(NamedTuple):
     text: str
 
 
-def read_bytes(
-    header: Header, signals: Sequence[Signal], records: range | None = None
-) -> list[NDArray[np.uint8]]:
-    """Return records by bytes for each signal, from one pass over the file."""
-    records = range(header.records) if records is None else records
-    kept = [np.empty((len(records), s.samples * header.sample_bytes), np.uint8) for s in signals]
+def _chunks(header: Header, records: range) -> Iterator[NDArray[np.uint8]]:
+    """Yield records by bytes."""
     step = max(1, _CHUNK_BYTES // header.record_bytes)
     with header.source.open() as file:
         file.seek(header.data_start + records.start * header.record_bytes)
@@ -46,18 +44,25 @@ def read_bytes(
             chunk = file.read(count * header.record_bytes)
             if len(chunk) < count * header.record_bytes:
                 raise EOFError("it ends early")
-            rows = np.frombuffer(chunk, np.uint8).reshape(count, -1)
-            for signal, target in zip(signals, kept, strict=True):
-                target[first : first + count] = rows[:, signal.columns]
-    return kept
+            yield np.frombuffer(chunk, np.uint8).reshape(count, -1)
 
 
 def read_samples(
-    header: Header, signals: Sequence[Signal], records: range | None = None
-) -> list[Floats]:
-    """Return records by samples for each signal: physical values, or digital if it has no scale."""
-    blocks = read_bytes(header, signals, records)
-    return [_scaled(block, signal) for block, signal in zip(blocks, signals, strict=True)]
+    header: Header, signals: Sequence[Signal], records: range
+) -> Iterator[list[Floats]]:
+    """Yield records by samples for each signal: physical values, or digital if it has no scale."""
+    for rows in _chunks(header, records):
+        yield [_scaled(rows[:, signal.columns], signal) for signal in signals]
+
+
+def read_channel(header: Header, signal: Signal, records: range) -> Floats:
+    """Return records by samples for one signal."""
+    limits.check_samples(header.source, len(records) * signal.samples)
+    samples, done = np.empty((len(records), signal.samples), np.float32), 0
+    for (part,) in read_samples(header, [signal], records):
+        samples[done : done + len(part)] = part
+        done += len(part)
+    return samples
 
 
 def _scaled(block: NDArray[np.uint8], signal: Signal) -> Floats:
@@ -96,8 +101,8 @@ def _stamps(header: Header, records: range) -> Floats:
     keepers = [signal for signal in header.signals if signal.is_annotations][:1]
     if not keepers:
         return np.full(len(records), np.nan)
-    (block,) = read_bytes(header, keepers, records)
-    found = (re.match(_ONSET + rb"\x14\x14", row.tobytes()) for row in block)
+    rows = (row for chunk in _chunks(header, records) for row in chunk[:, keepers[0].columns])
+    found = (_STAMP.match(row.tobytes()) for row in rows)
     return np.array([float(match[1]) if match else np.nan for match in found])
 
 
@@ -106,7 +111,8 @@ def read_events(header: Header) -> list[Annotation]:
     signals = [signal for signal in header.signals if signal.is_annotations]
     origin_s = first_onset(header)
     events = []
-    for block in read_bytes(header, signals) if signals else ():
+    chunks = _chunks(header, range(header.records)) if signals else ()
+    for block in (rows[:, signal.columns] for rows in chunks for signal in signals):
         # A list may fill its record to the last byte, so each record gets a closing zero.
         for onset, duration, texts in _TAL.findall(np.pad(block, ((0, 0), (0, 1))).tobytes()):
             events += [

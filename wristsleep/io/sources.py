@@ -1,4 +1,4 @@
-"""Files on disk and members of zip archives, behind one interface with limits on expansion."""
+"""Files on disk and members of zip archives, behind one interface."""
 
 import zipfile
 import zlib
@@ -9,6 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from wristsleep.core.errors import WristsleepError
+
+UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+"""What reading a missing file or a damaged archive raises."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Source:
         try:
             with self.archive.open(self.member) if self.archive else self.path.open("rb") as file:
                 yield file
-        except (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+        except UNREADABLE as error:
             raise WristsleepError(
                 f"{self}: cannot be read ({error}). Check the path, or copy the file again."
             ) from error

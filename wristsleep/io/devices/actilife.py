@@ -1,0 +1,134 @@
+"""ActiLife's CSV exports of an ActiGraph: raw acceleration, or counts per epoch."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from wristsleep.core import limits
+from wristsleep.core.arrays import Floats
+from wristsleep.core.clock import Clock
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.recording import Acceleration, Motion, Wrist
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io.columns import plain_name
+from wristsleep.io.devices.export import Export
+from wristsleep.io.sources import Source
+from wristsleep.io.text import head as first_lines
+
+_TITLE = r"(?i)---+ Data (Table )?File Created By ActiGraph"
+_HEADER_LINES = 10
+_TIME = r"\D*(\d\d?):(\d\d):(\d\d)"
+_COUNT_NAMES = (("axis1", "axis2", "axis3"), ("vectormagnitude",), ("axis1",), ("activity",))
+_RAW_NAMES = (("accelerometerx", "accelerometery", "accelerometerz"), ("axis2", "axis1", "axis3"))
+_THREE_AXES = 0b1100
+"""The bits of the header's mode that say that counts were kept for the second and third axes."""
+
+
+def recognises(source: Source, head: bytes) -> bool:
+    """Look for ActiLife's title line."""
+    return re.search(_TITLE.encode(), head[:200]) is not None
+
+
+def read(source: Source, export: Export) -> Iterator[Wrist]:
+    """Yield acceleration, or the vector magnitude of the counts."""
+    lines = first_lines(source, export.settings.encoding).split("\n")
+    top = next(at for at, line in enumerate(lines) if re.search(_TITLE, line))
+    header = "\n".join(lines[top : top + _HEADER_LINES])
+    hours, minutes, seconds = map(int, _field(source, header, r"(?:Epoch|Cycle) \w+" + _TIME))
+    bin_s = float(3600 * hours + 60 * minutes + seconds)
+    step_s = bin_s or 1 / int(_field(source, header, r" at (\d+) Hz")[0])
+    limits.check_rate(source, 1 / step_s)
+    # The device's clock runs straight through a change of daylight saving.
+    order = _date_order(source, header, export.settings)
+    settings = replace(export.settings, date_order=order, timezone="")
+    below = (at for at in range(top + _HEADER_LINES, len(lines)) if lines[at].strip(',;\t" '))
+    if (first := next(below, None)) is None:
+        return
+    names = _names(source, header, lines[first], raw=not bin_s)
+    start_s = _start_s(source, header, order)
+    first += _has_names(lines[first])
+    for time_s, values in _rows(source, settings, first, names, start_s, step_s):
+        if bin_s:
+            counts = np.sqrt(np.square(values).sum(axis=1))
+            yield Wrist(clock=Clock("local"), motion=Motion(time_s, bin_s, counts))
+        else:
+            # ActiLife writes 0,0,0 where the device recorded nothing.
+            real = values.any(axis=1)
+            yield Wrist(clock=Clock("local"), acceleration=Acceleration(time_s[real], values[real]))
+
+
+def _field(source: Source, header: str, pattern: str) -> tuple[str, ...]:
+    if match := re.search(pattern, header):
+        return match.groups()
+    raise WristsleepError(
+        f"{source}: its ten lines of header lack the start, the epoch period or the sampling rate. "
+        "Export it from ActiLife again."
+    )
+
+
+def _date_order(source: Source, header: str, settings: ReadingSettings) -> Any:
+    stated = re.search(r"date format ([dMy])\1*\W+([dMy])\2*\W+([dMy])", header)
+    order = "".join(stated.groups()).lower() if stated else settings.date_order
+    if order not in ("dmy", "mdy", "ymd"):
+        raise WristsleepError(f"{source}: does not state its date format. Give --date-order.")
+    return order
+
+
+def _start_s(source: Source, header: str, order: str) -> float:
+    numbers = _field(source, header, r"Start Date\D*(\d+)\D+(\d+)\D+(\d+)")
+    date = dict(zip(order, map(int, numbers), strict=True))
+    hour, minute, second = map(int, _field(source, header, "Start Time" + _TIME))
+    year = date["y"] + (2000 if date["y"] < 100 else 0)
+    return datetime(year, date["m"], date["d"], hour, minute, second, tzinfo=UTC).timestamp()
+
+
+def _has_names(line: str) -> bool:
+    return re.search(r"[A-Za-z]{3}", line) is not None
+
+
+def _names(source: Source, header: str, line: str, raw: bool) -> dict[str, str]:
+    """Return the positions, as text, of the columns that are used, by their plain names."""
+    cells = line.split(next((mark for mark in "\t;," if mark in line), ";"))
+    if _has_names(line):
+        found = {plain_name(cell): str(at) for at, cell in enumerate(cells)}
+    else:
+        three = raw or int(_field(source, header, r"Mode = (\d+)")[0]) & _THREE_AXES == _THREE_AXES
+        numeric = [
+            str(at) for at, cell in enumerate(cells) if not re.search(r":|\d\D\d+\D\d", cell)
+        ]
+        found = dict(
+            zip(
+                (_RAW_NAMES if raw else _COUNT_NAMES)[0][: 3 if three else 1], numeric, strict=False
+            )
+        )
+    for names in _RAW_NAMES if raw else _COUNT_NAMES:
+        if all(name in found for name in names):
+            used = ("timestamp", "date", "time", *names)
+            return {name: found[name] for name in used if name in found}
+    raise WristsleepError(f"{source}: has no columns of axes. Export it from ActiLife with them.")
+
+
+def _rows(
+    source: Source,
+    settings: ReadingSettings,
+    first_line: int,
+    names: dict[str, str],
+    start_s: float,
+    step_s: float,
+) -> Iterator[tuple[Floats, Floats]]:
+    from wristsleep.io.devices import rows
+
+    table = rows.below(source, settings, first_line)
+    axes = [at for name, at in names.items() if name not in ("timestamp", "date", "time")]
+    date = names.get("date")
+    time = names.get("timestamp") or (names.get("time") if date else None)
+    if time is None:
+        yield from rows.evenly(table, axes, start_s, step_s)
+        return
+    for cells in table.batches(names.values()):
+        cells = rows.filled(cells, axes[-1])
+        yield rows.stamps(table, cells, time, date)[0], rows.numbers(table, cells, axes)
