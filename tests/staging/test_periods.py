@@ -1,0 +1,164 @@
+"""Mechanics, on invented days whose times in bed are known. Real people are in test_stage_real."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wristsleep.core.errors import UsageError
+from wristsleep.core.settings.periods import PeriodSettings
+from wristsleep.staging.periods import _CHANGE_COST, _best_path, find_periods, periods_within
+
+HOUR = 120
+SIGNALS = pytest.mark.parametrize("signals", ["heart motion", "heart", "motion"])
+
+
+def invent(*parts, signals="heart motion", seed=0):
+    """Return features for parts such as ("up", 3), ("bed", 8), ("gap", 1) or ("off", 2)."""
+    random = np.random.default_rng(seed)
+    kind = np.concatenate([np.full(round(hours * HOUR), name) for name, hours in parts])
+    size, up = len(kind), kind == "up"
+    bpm = np.where(up, 82, 57) + np.where(up, 7, 1.5) * random.normal(size=size)
+    moved = random.random(size) < np.select([up, kind == "bed"], [0.9, 0.06])
+    counts = moved * random.lognormal(5, 1, size)
+    missing = np.where(kind == "gap", np.nan, 1)
+    return {
+        "heart_rate_mean_30s": bpm * missing * (1 if "heart" in signals else np.nan),
+        "motion_counts_30s": counts * missing * (1 if "motion" in signals else np.nan),
+        "motion_rotation_30s": np.full(size, np.nan),
+        "quality_off_wrist": (kind == "off").astype(float),
+    }
+
+
+def hours(columns, **settings):
+    periods = find_periods(columns, PeriodSettings(**settings))
+    return [(period.start / HOUR, period.stop / HOUR) for period in periods]
+
+
+def near(*spans):
+    return [pytest.approx(span, abs=0.2) for span in spans]
+
+
+@SIGNALS
+@pytest.mark.parametrize("length_h", [0.75, 2, 8, 13])
+def test_a_recording_made_in_bed_is_one_period(signals, length_h):
+    assert hours(invent(("bed", length_h), signals=signals)) == [(0, length_h)]
+
+
+@SIGNALS
+@pytest.mark.parametrize("length_h", [0.5, 3, 10, 30])
+def test_a_waking_recording_has_no_period(signals, length_h):
+    assert hours(invent(("up", length_h), signals=signals)) == []
+
+
+@SIGNALS
+def test_waking_hours_around_a_night_are_left_out(signals):
+    assert hours(invent(("up", 3), ("bed", 7), ("up", 2), signals=signals)) == near((3, 10))
+
+
+@SIGNALS
+def test_a_nap_is_a_period_of_its_own(signals):
+    day = invent(("up", 5), ("bed", 1.5), ("up", 7), ("bed", 8), ("up", 3), signals=signals)
+    assert hours(day) == near((5, 6.5), (13.5, 21.5))
+
+
+def test_only_a_long_break_splits_a_night():
+    assert hours(invent(("bed", 3), ("up", 0.75), ("bed", 4))) == [(0, 7.75)]
+    split = invent(("bed", 3), ("up", 2), ("bed", 4))
+    assert hours(split) == near((0, 3), (5, 9))
+    assert hours(split, longest_break_min=150) == [(0, 9)]
+
+
+def test_a_quiet_spell_before_bed_does_not_start_the_night():
+    assert hours(invent(("up", 2), ("bed", 0.4), ("up", 0.8), ("bed", 7))) == near((3.2, 10.2))
+
+
+@SIGNALS
+@pytest.mark.parametrize("missing", ["gap", "off"])
+def test_missing_time_neither_makes_nor_splits_nor_lengthens_a_night(signals, missing):
+    assert hours(invent(("up", 3), (missing, 8), ("up", 3), signals=signals)) == []
+    assert hours(invent(("bed", 3), (missing, 2), ("bed", 3), signals=signals)) == [(0, 8)]
+    assert hours(invent((missing, 3), ("bed", 6), (missing, 3), signals=signals)) == near((3, 9))
+
+
+def test_nights_without_the_day_between_them_stay_apart():
+    assert hours(invent(("bed", 7), ("gap", 17), ("bed", 7))) == near((0, 7), (24, 31))
+
+
+def test_counts_that_stay_at_zero_for_hours_are_not_sleep_without_a_heart():
+    day = invent(("up", 2), ("bed", 6), ("up", 2))
+    day["motion_counts_30s"][2 * HOUR : 8 * HOUR] = 0
+    assert hours(day) == near((2, 8))
+    day["heart_rate_mean_30s"][:] = np.nan
+    assert hours(day) == []
+
+
+def test_a_still_wrist_beside_a_waking_heart_is_not_a_nap():
+    day = invent(("up", 5))
+    day["motion_counts_30s"][HOUR : 2 * HOUR] = 0
+    assert hours(day) == []
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_the_count_scale_changes_nothing(scale):
+    day = invent(("up", 8), ("bed", 8), ("up", 8), signals="motion")
+    assert hours(day | {"motion_counts_30s": day["motion_counts_30s"] * scale}) == hours(day) != []
+
+
+def test_counts_that_never_reach_zero_find_the_same_night():
+    day = invent(("up", 8), ("bed", 8), ("up", 8), signals="motion")
+    day["motion_counts_30s"] += np.random.default_rng(1).uniform(4, 8, 24 * HOUR)
+    assert hours(day) == near((8, 16))
+
+
+def test_step_counts_that_are_mostly_zero_by_day_do_not_make_the_day_a_night():
+    day = invent(("up", 8), ("bed", 8), ("up", 8))
+    day["motion_counts_30s"] *= np.random.default_rng(1).random(24 * HOUR) < 0.15
+    assert hours(day) == near((8, 16))
+
+
+@SIGNALS
+def test_sixty_days_give_sixty_nights_although_the_heart_rate_drifts(signals):
+    days = invent(*[("up", 8), ("bed", 7), ("up", 9)] * 60, signals=signals)
+    days["heart_rate_mean_30s"] *= np.linspace(0.85, 1.25, 60 * 24 * HOUR)
+    found = np.array(hours(days))
+    assert found.shape == (60, 2)
+    assert np.median(np.abs(found - 24 * np.arange(60)[:, None] - [8, 15])) < 0.15
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["up", "bed", "gap", "off"]), st.floats(0.005, 6)),
+        min_size=1,
+        max_size=8,
+    ),
+    st.sampled_from(["heart motion", "heart", "motion", ""]),
+)
+def test_periods_are_in_order_and_hold_data(parts, signals):
+    columns = invent(*parts, signals=signals)
+    periods = find_periods(columns, PeriodSettings())
+    bounds = [0, *(edge for p in periods for edge in (p.start, p.stop))]
+    assert bounds == sorted(bounds)
+    assert bounds[-1] <= len(columns["quality_off_wrist"])
+    assert not periods or (signals and any(name == "bed" for name, _ in parts))
+
+
+@given(st.lists(st.floats(-15, 15), min_size=1, max_size=8))
+def test_the_path_is_the_best_of_all_paths(evidence):
+    def worth(path):
+        return np.dot(path, evidence) - _CHANGE_COST * np.count_nonzero(np.diff(path))
+
+    best = max(map(worth, itertools.product([0, 1], repeat=len(evidence))))
+    assert worth(_best_path(np.array(evidence)).astype(int)) == pytest.approx(best, abs=1e-9)
+
+
+def test_a_diary_takes_the_epochs_that_lie_mostly_within_it():
+    spans = ((-500, -100), (-100, 70), (100, 200), (280, 900), (2000, 3000))
+    assert periods_within(spans, 30.0 * np.arange(10)) == [slice(0, 2), slice(3, 7), slice(9, 10)]
+
+
+def test_a_negative_length_is_refused():
+    with pytest.raises(UsageError, match=r"periods\.shortest_min"):
+        PeriodSettings(shortest_min=-1)
