@@ -1,0 +1,35 @@
+"""Options that the statistical commands share."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+def listed(name: str, metavar: str, description: str, item: click.ParamType = click.STRING) -> Any:
+    """Return an option that takes values separated by commas, and may be repeated."""
+
+    def split(
+        context: click.Context, option: click.Parameter, given: tuple[str]
+    ) -> tuple[Any, ...]:
+        words = filter(None, map(str.strip, ",".join(given).split(",")))
+        return tuple(item.convert(word, option, context) for word in dict.fromkeys(words))
+
+    return click.option(name, multiple=True, callback=split, metavar=metavar, help=description)
+
+
+output = click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="OUT",
+    help="The folder for fit.json, the tables and the report.  [default: only print]",
+)
+report = click.option(
+    "--report/--no-report", default=True, help="Write report.html.  [default: write it]"
+)
+
+
+def show(table: Any, number: str = "{:.4g}") -> None:
+    """Print a data frame, after an empty line."""
+    click.echo("\n" + table.to_string(index=False, na_rep="", float_format=number.format))

@@ -1,0 +1,206 @@
+"""Fit a model: check that the data can identify it, search, and judge each estimate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from wristsleep.core.arrays import Bools, Floats
+from wristsleep.dynamics import estimation
+from wristsleep.dynamics.estimation import Z_95, Parameter, Status
+from wristsleep.dynamics.fragmentation.blocks import Occasion
+from wristsleep.dynamics.fragmentation.decoding import decode
+from wristsleep.dynamics.fragmentation.design import Design
+from wristsleep.dynamics.fragmentation.likelihood import VARIANCES, Likelihood
+from wristsleep.dynamics.fragmentation.model import (
+    RATES,
+    Model,
+    Unknown,
+    Values,
+    check_values,
+    unknowns,
+)
+from wristsleep.dynamics.fragmentation.preparation import prepared, rough_rates
+from wristsleep.dynamics.optimiser import Optimum, minimise
+
+_NO_WORSE = 1e-3
+"""A rise in -2 log L too small to tell two fits apart."""
+_WIDEST_SE = 10.0
+"""On the search scale, where 1 is a change that matters."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """A model with values for its parameters."""
+
+    model: Model
+    values: Values
+    uncertain: tuple[Unknown, ...] = ()
+    """The parameters that have a standard error."""
+    covariance: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    """Of those, on their search scales."""
+
+    def drawn(self, random: np.random.Generator) -> Values:
+        """Return values drawn from the uncertainty of the estimates."""
+        values = dict(self.values)
+        errors = np.linalg.cholesky(self.covariance) @ random.normal(size=len(self.uncertain))
+        for each, error in zip(self.uncertain, errors, strict=True):
+            limits = each.inner(each.lower), each.inner(each.upper)
+            values[each.name] = each.natural(
+                np.clip(each.inner(values[each.name]) + error, *limits)
+            )
+        for rate in RATES if self.model.drug_effect == "emax" else ():
+            if f"emax_{rate}" not in self.model.fixed:
+                values[f"emax_{rate}"] = self._on_the_ridge(values, f"emax_{rate}", f"ec50_{rate}")
+        return values
+
+    def _on_the_ridge(self, drawn: Values, emax: str, ec50: str) -> float:
+        """Emax and EC50 trade off along a curved ridge, which normal draws would leave.
+
+        What is near normal is the effect at a middling concentration, so Emax follows from that.
+        """
+        middling, values = self.model.peak_concentration / 4, self.values
+        share = middling / (middling + values[ec50])
+        effect = share * (
+            drawn[emax] - values[emax] * (1 - share) * np.log(drawn[ec50] / values[ec50])
+        )
+        return effect * (middling + drawn[ec50]) / middling
+
+    def standard_errors(self, gradient: Mapping[str, Floats], count: int) -> Floats:
+        """Return the errors of quantities with these gradients, by the delta method.
+
+        A shape without an error is taken as known; the size of an effect without one gives NaN.
+        """
+        slopes = np.zeros((count, len(self.uncertain)))
+        for column, each in zip(slopes.T, self.uncertain, strict=True):
+            column[:] = gradient.get(each.name, 0.0) * each.slope(self.values[each.name])
+        errors = np.sqrt(np.einsum("ci,ij,cj->c", slopes, self.covariance, slopes).clip(0))
+        for name in gradient.keys() - {*self.model.fixed, *(each.name for each in self.uncertain)}:
+            if not name.startswith(("ec50_", "exponent_", "delay_")):
+                errors[gradient[name] != 0] = np.nan
+        return errors
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A model fitted to a study."""
+
+    estimates: Estimates
+    design: Design
+    parameters: tuple[Parameter, ...]
+    minus2loglik: float
+    converged: bool
+
+    @property
+    def free_parameters(self) -> int:
+        """How many parameters were not fixed."""
+        return sum(each.status != "fixed" for each in self.parameters)
+
+    @property
+    def bic(self) -> float:
+        """With the scored blocks as the observations."""
+        blocks = int(self.design.scored.sum())
+        return estimation.bic(self.minus2loglik, self.free_parameters, blocks)
+
+
+def fit_model(occasions: Sequence[Occasion], model: Model) -> Fit:
+    """Estimate the parameters by maximum likelihood."""
+    design = prepared(occasions, model)
+    spans = {name: float(np.ptp(term)) for name, term in design.terms.items()}
+    every = unknowns(design.model, rough_rates(design), spans)
+    check_values(model.fixed, every)
+    free = [each for each in every if each.name not in model.fixed]
+    likelihood = Likelihood(design, free, model.fixed)
+    optimum = _search(design, free, model.fixed)
+    x, edge = _onto_boundaries(likelihood, optimum)
+    # The Laplace gradient is itself made of differences, so it needs a longer step.
+    curvature = estimation.hessian(likelihood, x, ~edge, 1e-3 if model.random_effects else 1e-5)
+    covariance = estimation.covariance(curvature, ~edge)
+    errors = np.sqrt(np.diag(covariance))
+    rows = {name: Parameter(name, value, status="fixed") for name, value in model.fixed.items()}
+    for each, inner, error, at_edge in zip(free, x, errors, edge, strict=True):
+        rows[each.name] = _judged(each, inner, error, at_edge, optimum.converged)
+    _mark_unsaturated(rows, design.model)
+    usable = (errors > 0) & (errors < _WIDEST_SE) & optimum.converged
+    values = likelihood.values(x)
+    if model.misclassification == "printed":
+        values |= decode(design, values).misclassification()
+    estimates = Estimates(
+        design.model,
+        values,
+        tuple(each for each, use in zip(free, usable, strict=True) if use),
+        covariance[np.ix_(usable, usable)],
+    )
+    parameters = tuple(rows[each.name] for each in every)
+    return Fit(estimates, design, parameters, likelihood(x)[0], optimum.converged)
+
+
+def _search(design: Design, free: Sequence[Unknown], fixed: Values) -> Optimum:
+    """Search without random effects from each start, then add them to the best result.
+
+    The shape of a curve is held at first: it has no gradient while the curve's height is zero.
+    """
+    plain = [each for each in free if each.name not in VARIANCES]
+    held = {name: value for name, value in fixed.items() if name not in VARIANCES}
+    heights = [each for each in plain if len(each.starts) == 1]
+    values = {each.name: each.starts[0] for each in free}
+    tries = []
+    for number in range(max((len(each.starts) for each in plain), default=1)):
+        shapes = {each.name: each.starts[number] for each in plain if len(each.starts) > 1}
+        if shapes:
+            values |= _descend(Likelihood(design, heights, held | shapes), values, 0.1)[1]
+        tries.append(_descend(Likelihood(design, plain, held), values))
+    optimum, best = min(tries, key=lambda found: found[0].value)
+    if not design.model.random_effects:
+        return optimum
+    return _descend(Likelihood(design, free, fixed), values | best)[0]
+
+
+def _descend(
+    likelihood: Likelihood, start: Values, tolerance: float = 1e-6
+) -> tuple[Optimum, dict[str, float]]:
+    x = np.array([each.inner(start[each.name]) for each in likelihood.free])
+    optimum = minimise(likelihood.with_curvature, x, *_limits(likelihood.free), tolerance=tolerance)
+    return optimum, likelihood.values(optimum.x)
+
+
+def _limits(free: Sequence[Unknown]) -> tuple[Floats, Floats]:
+    lower = np.array([each.inner(each.lower) for each in free])
+    return lower, np.array([each.inner(each.upper) for each in free])
+
+
+def _onto_boundaries(likelihood: Likelihood, optimum: Optimum) -> tuple[Floats, Bools]:
+    """Move to its limit each parameter that is still creeping there along a flat likelihood."""
+    x, (lower, upper) = optimum.x.copy(), _limits(likelihood.free)
+    for index in np.flatnonzero(np.diag(optimum.curvature) < 0.05):
+        trials = [np.where(np.arange(len(x)) == index, limit, x) for limit in (lower, upper)]
+        as_good = [each for each in trials if likelihood(each)[0] < optimum.value + _NO_WORSE]
+        if len(as_good) == 1:  # If both are, the data do not see the parameter at all.
+            x = as_good[0]
+    return x, (x <= lower + 1e-9) | (x >= upper - 1e-9)
+
+
+def _judged(unknown: Unknown, inner: float, error: float, edge: bool, converged: bool) -> Parameter:
+    """Return an estimate with a Wald interval taken on its search scale."""
+    name, value = unknown.name, unknown.natural(inner)
+    if edge:
+        limit = min(unknown.lower, unknown.upper, key=lambda end: abs(unknown.inner(end) - inner))
+        return Parameter(name, float(limit), status="boundary")
+    status: Status = "estimated" if error < _WIDEST_SE else "unidentified"
+    status = status if converged else "not converged"
+    se = error * unknown.slope(value)
+    row = estimation.wald(name, value, se, status, unknown.scale == "log" or name in VARIANCES)
+    if status != "estimated" or unknown.scale != "logit":
+        return row
+    lower, upper = (unknown.natural(inner + sign * Z_95 * error) for sign in (-1, 1))
+    return replace(row, lower=lower, upper=upper)
+
+
+def _mark_unsaturated(rows: dict[str, Parameter], model: Model) -> None:
+    """With EC50 lost above the highest concentration, only Emax / EC50 is known."""
+    for rate in RATES:
+        ec50, emax = rows.get(f"ec50_{rate}"), rows.get(f"emax_{rate}")
+        if not (ec50 and emax and emax.status == "estimated"):
+            continue
+        if ec50.status in ("boundary", "unidentified") and ec50.estimate > model.peak_concentration:
+            rows[emax.name] = Parameter(emax.name, emax.estimate, status="unidentified")

@@ -1,0 +1,87 @@
+"""From a long table of changes to the trend model's arrays, and from its fit back to tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.dynamics.variability.forecast import running_forecasts
+from wristsleep.dynamics.variability.trend import Changes, Trend
+
+SERIES = ["subject", "condition"]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Every subject's changes. One with only a baseline so far is forecast, but not fitted."""
+
+    keys: pd.DataFrame
+    """The subject and condition of each series."""
+    conditions: tuple[str, ...]
+    changes: Changes
+    baseline_time: float
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, conditions: tuple[str, ...], baseline_time: float) -> Self:
+        """From rows of subject, condition, time and change, none of them before the baseline."""
+        later = rows["time"] > baseline_time
+        for condition in set(conditions) - set(rows["condition"][later]):
+            where = f" in condition '{condition}'" if len(conditions) > 1 else ""
+            raise WristsleepError(
+                f"The trend model cannot be identified: there are no values after time "
+                f"{baseline_time:g}{where}. Check --time and --baseline."
+            )
+        keys = pd.concat([rows[later], rows])[SERIES].drop_duplicates(ignore_index=True)
+        rows = rows[later].merge(keys.reset_index(names="series")).sort_values(["series", "time"])
+        changes = Changes(
+            rows["time"].to_numpy() - baseline_time,
+            rows["change"].to_numpy(),
+            rows["series"].to_numpy(),
+            pd.Index(conditions).get_indexer(keys["condition"]),
+        )
+        return cls(keys, conditions, changes, baseline_time)
+
+    @property
+    def fitted(self) -> Changes:
+        """Without the series that have no change yet, which come last."""
+        every = self.changes
+        return Changes(
+            every.time, every.change, every.series, every.condition[: every.series[-1] + 1]
+        )
+
+    def slopes(self, trend: Trend) -> pd.DataFrame:
+        """Return each series' B by each method."""
+        counts = np.bincount(self.changes.series)
+        by_method = {name: method.slopes for name, method in trend.methods.items()}
+        return self.keys[: len(counts)].assign(values=counts, **by_method)
+
+    def methods(self, trend: Trend) -> pd.DataFrame:
+        """Return Table I: the slopes of each condition, by each method."""
+        rows = []
+        for number, condition in enumerate(self.conditions):
+            for name, method in trend.methods.items():
+                slopes = pd.Series(method.slopes[trend.changes.condition == number])
+                rows.append(
+                    {"condition": condition, "method": name, "theta": method.theta}
+                    | {"subjects": len(slopes), "mean": method.means[number], "sd": slopes.std()}
+                    | {"min": slopes.min(), "max": slopes.max()}
+                    | {"variance_between": method.between_variance}
+                    | {"variance_within": method.residual_variance}
+                )
+        return pd.DataFrame(rows)
+
+    def forecasts(self, trend: Trend, horizons: Sequence[float]) -> pd.DataFrame:
+        """Return the running forecasts. The default horizon is one usual step past the data."""
+        changes = self.changes
+        times = np.unique(np.array(horizons, float)) - self.baseline_time
+        if not (np.isfinite(times) & (times > 0)).all():
+            raise UsageError(f"Forecast only times after the baseline, {self.baseline_time:g}.")
+        if not len(times):
+            steps = np.diff(changes.time)[np.diff(changes.series) == 0]
+            times = np.array([changes.time.max() + np.median(steps[steps > 0])])
+        table = running_forecasts(trend, changes, times)
+        table["time"] += self.baseline_time
+        return self.keys.iloc[table.pop("series")].reset_index(drop=True).join(table)
