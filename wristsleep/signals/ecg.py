@@ -15,7 +15,8 @@ _WORKING_HZ = 100
 _BAND_HZ = (6.0, 28.0)
 _REFRACTORY_S = 0.2
 _THRESHOLD = 0.4
-_LEAST_CONTRAST = 2.3
+_DISTINCT = 6
+_LEAST_CONTRAST = 3.0
 """Of QRS complexes over the quiet between them. Noise alone stays below this."""
 
 
@@ -61,15 +62,17 @@ def _complexes(trace: Floats, rate_hz: float) -> Ints:
     second = round(rate_hz)
     seconds = np.sort(burst[: len(burst) // second * second].reshape(-1, second))
     usual = running_quantile(running_max(seconds[:, -1], 1), 5, share=0.3)
+    # In a pause of several seconds, that would be the height of the noise.
+    usual = np.maximum(usual, 0.3 * running_quantile(usual, 20))
     quiet = running_quantile(seconds[:, second // 4], 2)
     contrast = running_quantile(usual / np.maximum(quiet, 1e-30), 5)
     at = np.minimum(peaks // second, len(seconds) - 1)
     height = (burst[peaks] - quiet[at]) / np.maximum(usual - quiet, 1e-30)[at]
     height[contrast[at] < _LEAST_CONTRAST] = 0
-    return peaks[_beats(peaks / rate_hz, height)]
+    return peaks[_beats(peaks / rate_hz, height, burst[peaks] > _DISTINCT * quiet[at])]
 
 
-def _beats(time_s: Floats, height: Floats) -> Bools:
+def _beats(time_s: Floats, height: Floats, distinct: Bools) -> Bools:
     """Choose among the peaks by height, and settle the doubtful ones by rhythm."""
     chosen = height > _THRESHOLD
     if chosen.sum() < 3:
@@ -81,7 +84,7 @@ def _beats(time_s: Floats, height: Floats) -> Bools:
     for _ in range(2):
         chosen[_intruders(time_s, height, np.flatnonzero(chosen))] = False
     for _ in range(3):
-        chosen[_overlooked(time_s, height, np.flatnonzero(chosen))] = True
+        chosen[_overlooked(time_s, height, distinct, np.flatnonzero(chosen))] = True
     return chosen
 
 
@@ -93,7 +96,7 @@ def _intruders(time_s: Floats, height: Floats, beats: Ints) -> Ints:
     return beats[1:-1][splits & weak]
 
 
-def _overlooked(time_s: Floats, height: Floats, beats: Ints) -> Ints:
+def _overlooked(time_s: Floats, height: Floats, distinct: Bools, beats: Ints) -> Ints:
     """Return the best lesser peak in each interval that is long enough to hide a beat."""
     if len(beats) < 3:
         return beats
@@ -103,7 +106,9 @@ def _overlooked(time_s: Floats, height: Floats, beats: Ints) -> Ints:
     gap = np.searchsorted(beats, peaks, "right") - 1
     clear_s = np.minimum(time_s[peaks] - time_s[beats[gap]], time_s[beats[gap + 1]] - time_s[peaks])
     fits = (steps_s > 1.55 * usual_s)[gap] & (clear_s > 0.5 * usual_s[gap])
-    fits &= height[peaks] > _THRESHOLD / 3
+    fits &= height[peaks] > np.where(distinct[peaks], _THRESHOLD / 4, _THRESHOLD / 3)
+    # Between large ectopic beats, normal ones are small, but too far from both to be P or T waves.
+    fits |= distinct[peaks] & (height[peaks] > _THRESHOLD / 2) & (clear_s > 0.42)
     order = np.argsort(-height[peaks[fits]], kind="stable")
     return peaks[fits][order][np.unique(gap[fits][order], return_index=True)[1]]
 

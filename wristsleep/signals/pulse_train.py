@@ -17,7 +17,10 @@ _CLEAR_LIKENESS = 0.93
 _SOUND_LIKENESS = 0.7
 _NOISE_UNREST = 0.18
 """The mean change in log interval from one to the next, among peaks chosen from noise."""
-_STEADY = ((12, 0.07), (50, 0.12))
+_NOISE_PERIOD_S = 0.55
+"""The slope of noise mostly seems to repeat faster than this."""
+_RECENT, _STEADY = 12, 0.07
+_WEAK = ((50, 0.125), (200, 0.15))
 """Unrest that noise does not reach, by the number of pulses either side that it is taken over."""
 
 
@@ -56,7 +59,7 @@ def best_chain(position: Floats, reward: Floats, period: Floats) -> Ints:
 
 
 def judge(
-    rise: Floats, position: Floats, period: Floats, size: Floats, clear: Bools
+    rise: Floats, rate_hz: float, position: Floats, period: Floats, size: Floats, clear: Bools
 ) -> tuple[Bools, Bools]:
     """Return which of a chain's peaks are pulses, and which are well enough shaped to be timed.
 
@@ -65,12 +68,8 @@ def judge(
     """
     unrest = np.full(len(position), _NOISE_UNREST)
     unrest[1:-1] = np.minimum(np.abs(np.diff(np.log(np.diff(position)))), 0.3)
-    recent = _mean_unrest(unrest, _STEADY[0][0])
-    sure = clear.copy()
-    for reach, limit in _STEADY:
-        sure |= (_mean_unrest(unrest, reach) < limit) & (recent < limit)
-    # In hours of noise, a few peaks are sure by luck.
-    sure &= np.convolve(sure, np.ones(61))[30:-30] >= min(20, len(sure) / 2)
+    recent = _mean_unrest(unrest, _RECENT)
+    sure = _sure(unrest, recent, clear, period > _NOISE_PERIOD_S * rate_hz)
     if not sure.any():
         return sure, sure
 
@@ -83,9 +82,19 @@ def judge(
     least = np.maximum(usual(likeness) - 0.3, 0.45)
     unlike = (running_mean(likeness, 4) < least) | (recent > 0.2)
     unlike |= (size > 5 * usual(size)) | (period < 0.7 * usual_period)
-    resembles = ~_near(unlike, 1) & _near(sure, 100)
+    resembles = ~_near(unlike, 1) & _near(sure, 200)
     pulse = resembles | (sure & (running_mean(likeness, 1) > least - 0.1))
     return pulse, pulse & (likeness > _SOUND_LIKENESS)
+
+
+def _sure(unrest: Floats, recent: Floats, clear: Bools, slow: Bools) -> Bools:
+    sure = clear | (recent < _STEADY)
+    for reach, limit in _WEAK:
+        # Pulses that are already sure must not vouch for a burst of noise among them.
+        lasting = _mean_unrest(np.where(sure, limit + 0.003, unrest), reach)
+        sure |= (lasting < limit) & (recent < limit) & slow
+    # In hours of noise, a few peaks are sure by luck.
+    return sure & (np.convolve(sure, np.ones(61))[30:-30] >= min(20, len(sure) / 2))
 
 
 def _mean_unrest(unrest: Floats, reach: int) -> Floats:

@@ -118,7 +118,7 @@ def _pulses(slope: _Slope, sign: int) -> Floats:
         period = np.where(among_clear, np.interp(position, position[clear][1:], spacing), period)
     chain = best_chain(position, np.minimum(rise[peaks], 3) / 2 + clear, period)
     size = slope.size[peaks[chain]]
-    pulse, timed = judge(rise, position[chain], period[chain], size, clear[chain])
+    pulse, timed = judge(rise, slope.rate_hz, position[chain], period[chain], size, clear[chain])
     time_s = slope.start_s + position[chain] / slope.rate_hz
     interval_s = np.diff(np.where(timed, time_s, np.nan), prepend=np.nan)
     return np.array([time_s, interval_s])[:, pulse & slope.block.owns(time_s)]

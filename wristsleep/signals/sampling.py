@@ -109,7 +109,7 @@ def thinned(value: Floats, factor: int) -> Floats:
 def band_pass(value: Floats, rate_hz: float, band_hz: tuple[float, float], order: int) -> Floats:
     """Apply a digital Butterworth filter forwards and backwards, so that nothing is delayed."""
     margin = int(3 * rate_hz / band_hz[0])
-    size = _quick_size(len(value) + 2 * margin)
+    size = quick_size(len(value) + 2 * margin)
     level = (value - value[len(value) // 2]).astype(np.float32)
     padded = np.pad(level, margin, "reflect", reflect_type="odd")
     # The transform joins the two ends, so a straight line leads from one to the other.
@@ -127,7 +127,7 @@ def _gain(size: int, rate_hz: float, band_hz: tuple[float, float], order: int) -
     return (1 / (1 + distance ** (2 * order))).astype(np.float32)
 
 
-def _quick_size(least: int) -> int:
+def quick_size(least: int) -> int:
     """Return a length with only small prime factors, which a Fourier transform needs for speed."""
     unit = 1 << max(least.bit_length() - 4, 0)
     return next(factor * unit for factor in (8, 9, 10, 12, 15, 16) if factor * unit >= least)

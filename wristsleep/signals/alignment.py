@@ -1,0 +1,201 @@
+"""Put a wrist device on the PSG's clock, by the heartbeats that both saw (Beattie 2017, 2.4)."""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from wristsleep.core.arrays import Floats
+from wristsleep.core.clock import Clock
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.recording import Acceleration, Beats, HeartRate, Motion, Ppg, Psg, Spans, Wrist
+from wristsleep.core.settings.signals import SignalSettings
+from wristsleep.signals import lag_search
+from wristsleep.signals.ecg import find_r_peaks
+from wristsleep.signals.lag_search import LEAST_OVERLAP_S, STEP_S, Line, Trace
+from wristsleep.signals.screening import screen_beats
+from wristsleep.signals.windows import running_mean
+
+Stream = TypeVar("Stream", Acceleration, Beats, HeartRate, Motion, Ppg)
+Times = TypeVar("Times", float, Floats)
+
+_RATE_PROOF = 7.5
+_BEAT_PROOF = 8.0
+"""In SDs of chance. The best of a million lags and drifts reaches 5 or 6 by luck."""
+_LEAST_SCORE = 0.25
+_LONGEST_ECG_S = 48 * 3600
+"""The search grows with the square of the ECG's length, and two days fix the line well enough."""
+_JUMP_S = 10.0
+_DRAWN_STEP_S = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """How a wrist clock differs from the PSG's."""
+
+    offset_s: float
+    """The wrist clock minus the PSG's at the PSG's start. It includes the pulse's transit time."""
+    drift_ppm: float
+    """Positive when the wrist clock runs fast."""
+    score: float
+    """The correlation of the two heart rates' swings, once aligned."""
+    by_beats: bool
+    """Whether single beats could be paired, as opposed to heart rates alone."""
+    start_s: float
+    clock: Clock
+    time_s: Floats
+    """On the PSG's clock, for drawing the two heart rates, which are NaN where unknown."""
+    ecg_bpm: Floats
+    wrist_bpm: Floats
+
+    def to_psg(self, time_s: Times) -> Times:
+        """Return what the PSG's clock showed at these times on the wrist's."""
+        return self.start_s + (time_s - self.start_s - self.offset_s) / self._pace
+
+    @property
+    def _pace(self) -> float:
+        return 1 + self.drift_ppm / 1e6
+
+    def apply(self, wrist: Wrist) -> Wrist:
+        """Return the wrist with all its times on the PSG's clock."""
+
+        def spans(on_wrist: Spans) -> Spans:
+            return tuple(map(tuple, self.to_psg(np.array(on_wrist)).tolist()))
+
+        def moved(stream: Stream | None) -> Stream | None:
+            return stream and replace(stream, time_s=self.to_psg(stream.time_s))
+
+        beats, acceleration = moved(wrist.beats), moved(wrist.acceleration)
+        return replace(
+            wrist,
+            clock=self.clock,
+            acceleration=acceleration and replace(acceleration, idle=spans(acceleration.idle)),
+            motion=moved(wrist.motion),
+            ppg=moved(wrist.ppg),
+            beats=beats and replace(beats, interval_s=beats.interval_s / self._pace),
+            heart_rate=moved(wrist.heart_rate),
+            off_wrist=spans(wrist.off_wrist),
+        )
+
+
+def ecg_beats(psg: Psg) -> Beats:
+    """Return the screened beats of the PSG's ECG."""
+    return screen_beats(find_r_peaks(psg.ecg))
+
+
+def align(
+    wrist: Wrist, psg: Psg, settings: SignalSettings, reference: Beats | None = None
+) -> Alignment:
+    """Return the offset and drift of a reduced wrist, or raise if the two hearts do not match.
+
+    All lags are searched, so the clocks may say anything. Give `ecg_beats(psg)` as `reference`
+    to find the R peaks only once for several wrists.
+    """
+    reference = reference or ecg_beats(psg)
+    early = reference.time_s <= reference.time_s[:1].sum() + _LONGEST_ECG_S
+    reference = Beats(reference.time_s[early] - psg.start_s, reference.interval_s[early])
+    ecg_rate, wrist_rate = _rate_of(reference), _wrist_rate(wrist, psg.start_s)
+    if _covered_s(ecg_rate) < LEAST_OVERLAP_S:
+        raise WristsleepError(
+            f"The PSG's channel '{psg.ecg_channel}' shows too few heartbeats to set the clock by. "
+            "Name a channel that holds a working ECG."
+        )
+    if _covered_s(wrist_rate) < LEAST_OVERLAP_S:
+        raise WristsleepError(
+            "The wrist data hold too few heartbeats to be aligned with the PSG's ECG. "
+            "Check that the device was worn and its PPG or heart rate recorded."
+        )
+    spacing_s = max(_spacing_s(wrist_rate), STEP_S)
+    ecg, worn = _trace(ecg_rate, spacing_s), _trace(wrist_rate, spacing_s)
+    most_drift = settings.max_drift_ppm / 1e6
+
+    line, rate_proof = lag_search.search(ecg, worn, most_drift)
+    line, by_beats = lag_search.refine_by_rate(ecg, worn, line, most_drift, spacing_s), False
+    if wrist.beats:
+        pulses = replace(wrist.beats, time_s=wrist.beats.time_s - psg.start_s)
+        paired, beat_proof = lag_search.refine_by_beats(reference, pulses, line, most_drift)
+        if beat_proof >= _BEAT_PROOF:
+            line, by_beats = paired, True
+    seen = worn.at(line.to_wrist(ecg.time_s))
+    score = _correlation(ecg.swing, seen)
+    if not by_beats and (rate_proof < _RATE_PROOF or score < _LEAST_SCORE):
+        raise WristsleepError(
+            "The wrist's heart rate does not match the PSG's ECG at any clock offset, so they seem "
+            "to be from different people or nights, or to overlap too briefly. "
+            "Check that the files belong together."
+        )
+    _refuse_jump(ecg, worn, line)
+
+    time_s = np.arange(0, ecg.time_s[-1], _DRAWN_STEP_S)
+    drawn = _bpm_at(ecg_rate, time_s), _bpm_at(wrist_rate, line.to_wrist(time_s))
+    clock_error = line.offset_s, line.drift * 1e6
+    return Alignment(
+        *clock_error, score, by_beats, psg.start_s, psg.clock, psg.start_s + time_s, *drawn
+    )
+
+
+def _rate_of(beats: Beats) -> HeartRate:
+    known = np.isfinite(beats.interval_s)
+    interval_s = beats.interval_s[known]
+    return HeartRate(np.sort(beats.time_s[known] - interval_s / 2), 60 / interval_s)
+
+
+def _wrist_rate(wrist: Wrist, start_s: float) -> HeartRate:
+    """Return the rate of the beats, unless the device's own heart rate covers much more."""
+    nothing = np.empty(0)
+    rate = _rate_of(wrist.beats or Beats(nothing, nothing))
+    if wrist.heart_rate and _covered_s(wrist.heart_rate) > 2 * _covered_s(rate):
+        rate = wrist.heart_rate
+    return HeartRate(rate.time_s - start_s, rate.bpm)
+
+
+def _spacing_s(rate: HeartRate) -> float:
+    return float(np.median(np.diff(rate.time_s))) if len(rate.time_s) > 1 else 0.0
+
+
+def _covered_s(rate: HeartRate) -> float:
+    return len(rate.time_s) * _spacing_s(rate)
+
+
+def _bpm_at(rate: HeartRate, time_s: Floats) -> Floats:
+    steps_s = np.diff(rate.time_s, prepend=-np.inf, append=np.inf)
+    known = steps_s[np.searchsorted(rate.time_s, time_s)] <= 10 + 2 * _spacing_s(rate)
+    return np.where(known, np.interp(time_s, rate.time_s, rate.bpm), np.nan)
+
+
+def _trace(rate: HeartRate, spacing_s: float) -> Trace:
+    """Keep the swings of seconds to a minute or two. Slower ones are alike in most nights."""
+    fine = 4
+    time_s = np.arange(rate.time_s[0], rate.time_s[-1], STEP_S / fine)
+    level = np.log(_bpm_at(rate, time_s))
+    known = np.isfinite(level)
+    level = running_mean(np.interp(time_s, time_s[known], level[known]), round(spacing_s))[::fine]
+    known, reach = known[::fine], round(max(20, 3 * spacing_s) / STEP_S)
+    swing = np.where(known, level - running_mean(level, reach), 0)
+    # Two unrelated arousals always correlate well, so no stretch may outweigh the others.
+    size = np.sqrt(np.maximum(running_mean(swing**2, reach), 0) + 1e-6)
+    return Trace(time_s[::fine], swing / size)
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    shared = (first != 0) & (second != 0)
+    first, second = first[shared], second[shared]
+    return float(first @ second / np.sqrt((first @ first) * (second @ second) + 1e-12))
+
+
+def _refuse_jump(ecg: Trace, wrist: Trace, line: Line) -> None:
+    """Raise if the part that does not fit this line fits another: one clock was reset."""
+    seen, reach = wrist.at(line.to_wrist(ecg.time_s)), round(300 / STEP_S)
+    agreement = running_mean(ecg.swing * seen, reach)
+    astray = agreement < 0.4 * np.quantile(agreement[seen != 0], 0.9)
+    rest = Trace(line.to_wrist(ecg.time_s), np.where(astray, ecg.swing, 0))
+    if np.count_nonzero(rest.swing) * STEP_S < 600:
+        return
+    other, proof = lag_search.search(rest, wrist, most_drift=0)
+    jump_s = abs(other.offset_s)
+    if proof >= _RATE_PROOF and jump_s > _JUMP_S:
+        raise WristsleepError(
+            f"The wrist clock jumps by about {jump_s:.0f} s against the PSG's during the night, so "
+            "no one offset fits. Give the time zone if the clocks changed that night, or else "
+            "split the recording where the clock was reset."
+        )

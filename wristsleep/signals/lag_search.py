@@ -1,0 +1,172 @@
+"""Find the straight line that carries one heart's record of time onto another's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.recording import Beats
+from wristsleep.signals.sampling import quick_size
+
+STEP_S = 2.0
+"""Of the traces that are searched."""
+LEAST_OVERLAP_S = 120.0
+
+_DRIFT_NEEDS_READINGS = 600
+"""With fewer than this, heart rate alone cannot tell drift from noise."""
+_REACH_S = 3.0
+_BIN_S = 0.03
+_MATCH_S = 0.08
+_MOST_VOTERS = 2000
+
+
+@dataclass(frozen=True)
+class Line:
+    """Wrist time as `offset_s + (1 + drift) * PSG time`, both counted from the PSG's start."""
+
+    offset_s: float
+    drift: float
+
+    def to_wrist(self, psg_s: Floats) -> Floats:
+        """Return what the wrist clock showed at these PSG times."""
+        return self.offset_s + (1 + self.drift) * psg_s
+
+    def to_psg(self, wrist_s: Floats) -> Floats:
+        """Return what the PSG clock showed at these wrist times."""
+        return (wrist_s - self.offset_s) / (1 + self.drift)
+
+    def moved(self, lag_s: float, drift: float, about_s: float) -> "Line":
+        """Return the line shifted, and turned about a PSG time."""
+        return Line(float(self.offset_s + lag_s - drift * about_s), float(self.drift + drift))
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Swings of heart rate, every `STEP_S`, of about unit size. They are 0 where unknown."""
+
+    time_s: Floats
+    swing: Floats
+
+    def at(self, time_s: Floats) -> Floats:
+        """Return the swing at any times."""
+        return np.interp(time_s, self.time_s, self.swing, left=0, right=0)
+
+
+def search(ecg: Trace, wrist: Trace, most_drift: float) -> tuple[Line, float]:
+    """Cross-correlate at every lag and drift; return the best, and its height in SDs of chance."""
+    span_s = min(np.ptp(ecg.time_s), np.ptp(wrist.time_s))
+    turns = round(most_drift * span_s / STEP_S)
+    since_s = np.arange(int(len(ecg.swing) * (1 + most_drift)) + 1) * STEP_S
+    size = quick_size(len(since_s) + len(wrist.swing))
+    spectrum, power = (
+        np.fft.rfft(v.astype(np.float32), size) for v in (wrist.swing, wrist.swing**2)
+    )
+
+    def correlated(transform: Floats, values: Floats) -> Floats:
+        return np.fft.irfft(transform * np.fft.rfft(values.astype(np.float32), size).conj(), size)
+
+    # What chance gives at a lag grows with the root of how much of the two traces overlaps.
+    overlap = correlated(power, ecg.swing**2)
+    enough = overlap > LEAST_OVERLAP_S / STEP_S / 2
+    weight = enough / np.sqrt(np.maximum(overlap, 1))
+    best, height = Line(0, 0), 0.0
+    for drift in np.arange(-turns, turns + 1) * most_drift / max(turns, 1):
+        match = correlated(spectrum, ecg.at(ecg.time_s[0] + since_s / (1 + drift))) * weight
+        if match.max() > height:
+            lag, height = int(match.argmax()), float(match.max())
+            lag -= size * (lag >= len(wrist.swing))
+            best = Line(wrist.time_s[0] + lag * STEP_S - (1 + drift) * ecg.time_s[0], drift)
+    return best, height / _chance(ecg.swing, wrist.swing) if height else 0.0
+
+
+def _chance(first: Floats, second: Floats) -> float:
+    """Return the SD of the weighted correlation of unrelated traces, by Bartlett's formula."""
+    lags = range(1, min(60, len(first), len(second)))
+    one, other = (np.array([v[k:] @ v[:-k] for k in lags]) / (v @ v) for v in (first, second))
+    return float(np.sqrt(max(1 + 2 * one @ other, 1)))
+
+
+def refine_by_rate(
+    ecg: Trace, wrist: Trace, line: Line, most_drift: float, spacing_s: float
+) -> Line:
+    """Climb to the top of the correlation, between the steps of the search."""
+    shared = (ecg.swing != 0) & (wrist.at(line.to_wrist(ecg.time_s)) != 0)
+    time_s, swing = ecg.time_s[shared], ecg.swing[shared]
+    if len(time_s) < 2:
+        return line
+    middle_s, half_s = float(time_s.mean()), float(np.ptp(time_s)) / 2
+    if 2 * half_s < _DRIFT_NEEDS_READINGS * spacing_s:
+        line, most_drift = line.moved(0, -line.drift, middle_s), 0
+
+    def fit(trial: Line) -> float:
+        seen = wrist.at(trial.to_wrist(time_s))
+        return float(swing @ seen / np.sqrt(seen @ seen + 1e-9))
+
+    for step_s in STEP_S * 0.6 ** np.arange(10):
+        moves = [
+            (lag, turn / half_s) for lag in (0, -step_s, step_s) for turn in (0, -step_s, step_s)
+        ]
+        trials = [line.moved(lag_s, drift, middle_s) for lag_s, drift in moves]
+        line = max((t for t in trials if abs(t.drift) <= 1.1 * most_drift), key=fit)
+    return line
+
+
+def refine_by_beats(ecg: Beats, wrist: Beats, line: Line, most_drift: float) -> tuple[Line, float]:
+    """Pair each pulse with its R peak and fit the line to the pairs.
+
+    Also return how far, in SDs of chance, paired intervals lengthen and shorten together; this is
+    0 unless most pulses found an R peak.
+    """
+    ecg_turn, wrist_turn = (np.nan_to_num(np.sign(np.diff(b.interval_s))) for b in (ecg, wrist))
+    r_s, pulse_s = ecg.time_s[1:][ecg_turn != 0], wrist.time_s[1:][wrist_turn != 0]
+    ecg_turn, wrist_turn = ecg_turn[ecg_turn != 0], wrist_turn[wrist_turn != 0]
+    if min(len(r_s), len(pulse_s)) < 2:
+        return line, 0.0
+    shared = np.abs(_nearest(r_s, line.to_psg(pulse_s))[1]) < _REACH_S
+    pulse_s, wrist_turn = pulse_s[shared], wrist_turn[shared]
+    if len(pulse_s) < 60:
+        return line, 0.0
+    voters = slice(None, None, 1 + len(pulse_s) // _MOST_VOTERS)
+    line = _vote(r_s, ecg_turn, pulse_s[voters], wrist_turn[voters], line, most_drift)
+    for _ in range(3):
+        partner, lag_s = _nearest(r_s, line.to_psg(pulse_s))
+        paired = np.abs(lag_s) < _MATCH_S
+        if paired.sum() < 30:
+            return line, 0.0
+        time_s = r_s[partner[paired]]
+        drift, shift_s = np.polyfit(time_s - time_s.mean(), lag_s[paired], 1)
+        line = line.moved(shift_s, drift if most_drift else 0, time_s.mean())
+    together = (ecg_turn[partner] * wrist_turn)[paired].sum() / np.sqrt(paired.sum())
+    return line, float(together) if paired.mean() > 0.5 else 0.0
+
+
+def _vote(
+    r_s: Floats,
+    ecg_turn: Floats,
+    pulse_s: Floats,
+    wrist_turn: Floats,
+    line: Line,
+    most_drift: float,
+) -> Line:
+    """Let each pulse vote for the lags to the R peaks around it, if their intervals turn alike."""
+    seen_s = line.to_psg(pulse_s)
+    partners = np.clip(np.searchsorted(r_s, seen_s)[:, None] + np.arange(-5, 5), 0, len(r_s) - 1)
+    lag_s = seen_s[:, None] - r_s[partners]
+    votes = (np.abs(lag_s) < _REACH_S) & (ecg_turn[partners] == wrist_turn[:, None])
+    middle_s, half_s = float(seen_s.mean()), float(np.ptp(seen_s)) / 2
+    lag_s, since_s = lag_s[votes], r_s[partners[votes]] - middle_s
+    drifts = np.arange(-_REACH_S / 2, _REACH_S / 2, _BIN_S) / half_s
+    best, most = line, 0
+    for drift in (0, *drifts[np.abs(line.drift + drifts) <= 1.1 * most_drift]):
+        bins = np.maximum((lag_s - drift * since_s + 2 * _REACH_S) / _BIN_S, 0).astype(np.intp)
+        tally = np.convolve(np.bincount(bins, minlength=3), (1, 2, 1), "same")
+        if tally.max() > most:
+            shift_s = (tally.argmax() + 0.5) * _BIN_S - 2 * _REACH_S
+            best, most = line.moved(shift_s, drift, middle_s), tally.max()
+    return best
+
+
+def _nearest(r_s: Floats, seen_s: Floats) -> tuple[Ints, Floats]:
+    """Return the R peak nearest to each time, and how long after it that time is."""
+    partner = np.searchsorted((r_s[1:] + r_s[:-1]) / 2, seen_s)
+    return partner, seen_s - r_s[partner]
