@@ -6,11 +6,13 @@ from typing import Any
 import click
 
 from wristsleep.cli import options
+from wristsleep.cli.reading import reading_options
 
 
 @click.command("summarize")
 @click.argument("epochs", type=options.EXISTING)
 @options.output("nights.csv", "The table to write.")
+@reading_options
 @options.config
 @options.quiet
 def command(epochs: Path, output: Path, settings: Any) -> None:

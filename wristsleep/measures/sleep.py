@@ -65,6 +65,13 @@ def sleep_measures(hypnogram: Hypnogram, classes: int = 5) -> dict[str, float]:
     }
 
 
+def shown_scheme(stages: Stages) -> int | None:
+    """Return the number of classes that a night was scored in, or None if it could be any."""
+    telling = [Stage.N1, Stage.N2, Stage.LIGHT, Stage.NREM, Stage.SLEEP]
+    shown = np.bincount(stages, minlength=len(Stage))[telling].any()
+    return finest_scheme(stages) if shown else None
+
+
 # The helpers below count in epochs, and leave out what is undefined.
 
 

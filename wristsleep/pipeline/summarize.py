@@ -9,15 +9,21 @@ import pandas as pd
 
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings import Settings
-from wristsleep.core.stages import Stage, finest_scheme
 from wristsleep.io.epochs import read_nights
 from wristsleep.io.outputs import output_file, provenance, write_csv
 from wristsleep.io.times import format_times
-from wristsleep.measures.sleep import MEASURES, sleep_measures
+from wristsleep.measures.sleep import MEASURES, shown_scheme, sleep_measures
 
-_KEYS = ("recording", "subject", "device", "period", "start", "end", "bounds_source")
-_TELLING = (Stage.N1, Stage.N2, Stage.LIGHT, Stage.NREM, Stage.SLEEP)
-"""The labels that show which scheme a night was scored in."""
+_KEYS = (
+    "recording",
+    "subject",
+    "device",
+    "period",
+    "start",
+    "end",
+    "bounds_source",
+    "stages_source",
+)
 
 
 def summarize(
@@ -46,7 +52,7 @@ def nights_table(nights: Sequence[Night], bounds_source: str = "hypnogram") -> p
         column = f"covariate_{name}" if name in _KEYS or name in MEASURES else name
         keys[column] = [night.covariates.get(name) for night in nights]
     # A night of wake alone fits any scheme, so it takes that of the nights around it.
-    schemes = [_shown_scheme(night) for night in nights]
+    schemes = [shown_scheme(night.hypnogram.stages) for night in nights]
     usual = min(filter(None, schemes), default=5)
     measures = pd.DataFrame(
         [
@@ -63,10 +69,5 @@ def nights_table(nights: Sequence[Night], bounds_source: str = "hypnogram") -> p
 def _keys(night: Night, bounds_source: str) -> tuple[Any, ...]:
     hypnogram = night.hypnogram
     start, end = format_times(np.array([hypnogram.start_s, hypnogram.end_s]), hypnogram.clock)
-    return night.recording, night.subject, night.device, night.period, start, end, bounds_source
-
-
-def _shown_scheme(night: Night) -> int | None:
-    stages = night.hypnogram.stages
-    telling = np.bincount(stages, minlength=len(Stage))[list(_TELLING)].any()
-    return finest_scheme(stages) if telling else None
+    names = night.recording, night.subject, night.device, night.period
+    return *names, start, end, bounds_source, "scored" if night.probabilities is None else "model"

@@ -3,6 +3,7 @@
 All text is escaped when it is rendered, so names from a user's files need no care here.
 """
 
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -92,11 +93,11 @@ PREDICTED_STAGES = Text(
 )
 
 
-def write_report(page: Page, folder: OutputFolder) -> None:
-    """Write `report.html`, with its tables as CSV and its figures as SVG."""
+def write_report(page: Page, folder: OutputFolder, tables: bool = True) -> None:
+    """Write `report.html`, its figures as SVG and, unless the caller does, its tables as CSV."""
     folder.text("report.html", render(page))
     for block in page.blocks():
-        if isinstance(block, Table) and block.name:
+        if isinstance(block, Table) and block.name and tables:
             folder.csv(f"tables/{block.name}.csv", block.frame)
         elif isinstance(block, Figure) and block.name:
             folder.text(f"figures/{block.name}.svg", block.svg)
@@ -104,6 +105,12 @@ def write_report(page: Page, folder: OutputFolder) -> None:
 
 def render(page: Page) -> str:
     """Return the page as HTML. The same page always gives the same bytes."""
+    return template("page.html").render(page=page, version=__version__, undefined_text=UNDEFINED)
+
+
+@functools.cache
+def template(name: str) -> jinja2.Template:
+    """Return one of this package's templates, which escapes whatever it is given."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("wristsleep.report"),
         autoescape=True,
@@ -113,8 +120,7 @@ def render(page: Page) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(kind=lambda block: type(block).__name__, grid=_grid, inline=_inline)
-    template = environment.get_template("page.html")
-    return template.render(page=page, version=__version__, undefined_text=UNDEFINED)
+    return environment.get_template(name)
 
 
 def number(value: Any, spec: str = "") -> str:
@@ -126,7 +132,19 @@ def number(value: Any, spec: str = "") -> str:
     if not isinstance(value, int | float | np.number):
         return str(value)
     whole = isinstance(value, int | np.integer) or 1000 <= abs(value) < 1e9
-    return format(value, spec or (",.0f" if whole else ".3g"))
+    text = format(value, spec or (",.0f" if whole else ".3g"))
+    return text.lstrip("+-") if re.fullmatch(r"[+-][0.%]+", text) else text
+
+
+def interval(low: float, high: float, spec: str = "") -> str:
+    """Return the ends of an interval as a report shows them."""
+    return UNDEFINED if pd.isna(low + high) else f"{number(low, spec)} to {number(high, spec)}"
+
+
+def shortened(name: str, most: int = 28) -> str:
+    """Return a user's name for something, cut in the middle so that it fits in a figure."""
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
 
 
 def _grid(table: Table) -> dict[str, Any]:

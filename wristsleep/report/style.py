@@ -20,12 +20,11 @@ from matplotlib.ticker import LogFormatter, NullFormatter
 from wristsleep.core.arrays import runs
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.stages import SCHEMES, Stage, finest_scheme
+from wristsleep.report.colours import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, SKY, VERMILION
+from wristsleep.report.page import shortened as shortened
 
 P = ParamSpec("P")
 
-# Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
-BLUE, VERMILION, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
-SKY, PURPLE, INK, GREY, PALE = "#56b4e9", "#cc79a7", "#1c2329", "#7b858e", "#e3e7ea"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE, INK)
 
 STAGE_COLOURS = {
@@ -90,12 +89,6 @@ def new_figure(
     """Return a figure as wide as the page, and its axes row by row."""
     figure = Drawing(figsize=(WIDTH_IN, height_in), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False, **subplots).flat)
-
-
-def shortened(name: str, most: int = 28) -> str:
-    """Return a user's name for something, cut in the middle so that it fits in a figure."""
-    name = "".join(letter if letter.isprintable() else " " for letter in name)
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
 
 
 def draw_hypnogram(axes: Axes, hypnogram: Hypnogram, start_h: float = 0, classes: int = 0) -> None:

@@ -32,10 +32,14 @@ def confusion(reference: Stages, stages: Stages, classes: int = 4) -> Ints:
     return counts.reshape(classes + 1, classes + 1)[:classes, :classes]
 
 
+def membership(finer: int, coarser: int) -> Ints:
+    """Return a 1 where a class of the finer scheme (row) belongs to one of the coarser (column)."""
+    return np.eye(coarser, dtype=int)[positions(np.array(SCHEMES[finer], np.int8), coarser)]
+
+
 def merged(matrices: Matrices, classes: int) -> Matrices:
     """Return the matrices in a scheme with fewer classes."""
-    scheme = np.array(SCHEMES[matrices.shape[-1]], np.int8)
-    member = np.eye(classes, dtype=int)[positions(scheme, classes)]
+    member = membership(matrices.shape[-1], classes)
     return member.T @ matrices @ member
 
 

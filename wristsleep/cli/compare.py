@@ -1,0 +1,43 @@
+"""`wristsleep compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wristsleep.cli import options
+from wristsleep.cli.reading import reading_options
+
+
+@click.command("compare")
+@click.argument("epochs", type=options.EXISTING)
+@options.output("OUT", "The folder for the report, the tables and metrics.json.")
+@click.option(
+    "--reference",
+    type=options.EXISTING,
+    help="The reference hypnograms, where EPOCHS has no reference column.",
+)
+@click.option("--device", help="The device to report on.  [default: the first by name]")
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="COVARIATE",
+    help="Give results by this covariate; may be repeated.  [default: all]",
+)
+@click.option("--no-report", is_flag=True, help="Write the tables and metrics.json only.")
+@reading_options
+@options.config
+@options.seed
+@options.quiet
+def command(epochs: Path, output: Path, settings: Any, no_report: bool, **choices: Any) -> None:
+    """Compare any tracker's stages with a reference.
+
+    EPOCHS is a table with recording,time,stage,reference. With --reference, each side is an epoch
+    table, a hypnogram file or a folder of them, and recordings are paired by name.
+    """
+    from wristsleep.pipeline.compare import compare
+
+    result = compare(epochs, output, settings, report=not no_report, **choices)
+    click.echo(result.summary)
+    if result.failed:
+        raise SystemExit(1)

@@ -1,0 +1,145 @@
+"""Bias and limits of agreement for one sleep measure, as Menghini 2021 sets them out.
+
+Differences are the estimate minus the reference. Every subject weighs the same, however many
+nights they gave; with one night each, the formulas here reduce to Bland and Altman's.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from wristsleep.core.arrays import Floats, Ints
+from wristsleep.validation.agreement import ratio
+from wristsleep.validation.bootstrap import mean_and_sd
+
+Z = 1.96
+Z_ABSOLUTE = Z * math.sqrt(math.pi / 2)
+"""Turns a mean absolute residual into the half-width of the limits: Bland and Altman's 2.46."""
+
+SIGNIFICANCE = 0.05
+_ROUNDING = 1e-9
+"""A spread this small, in minutes or per cent, is floating-point error."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """A least-squares line, and the two-sided p-value of its slope."""
+
+    intercept: float = math.nan
+    slope: float = math.nan
+    p: float = math.nan
+
+    def at(self, x: Floats) -> Floats:
+        """Return the line's height."""
+        return self.intercept + self.slope * x
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The bias, and the lines on either side of it that should hold 95% of single nights."""
+
+    bias: Line
+    half_width: Line
+
+    def at(self, reference: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the lower limit, the bias and the upper limit at these reference values."""
+        bias, half_width = self.bias.at(reference), np.maximum(self.half_width.at(reference), 0)
+        return bias - half_width, bias, bias + half_width
+
+
+def subject_means(values: Floats, subject: Ints) -> Floats:
+    """Return the mean of each subject, for subjects numbered from 0 without a gap."""
+    return np.bincount(subject, values) / np.bincount(subject)
+
+
+def paired_test(differences: Floats) -> dict[str, float]:
+    """Return the two-tailed paired t-test (Beattie 2017, Table 4) of one difference per subject."""
+    count = np.isfinite(differences).sum()
+    mean, sd = map(float, mean_and_sd(differences))
+    error = float(ratio(sd, math.sqrt(count)))
+    t = mean / error if error > _ROUNDING else math.nan
+    margin = special.stdtrit(count - 1, 0.975) * error
+    return {
+        "difference": mean,
+        "difference_low": mean - margin,
+        "difference_high": mean + margin,
+        "t": t,
+        "p": _two_sided(t, count - 1),
+    }
+
+
+def constant_limits(differences: Floats, subject: Ints) -> dict[str, float]:
+    """Return the bias ± 1.96 SD of a single night's difference, and each limit's 95% interval.
+
+    The variance is that of the subjects' means plus the part within subjects that averaging hid.
+    The intervals combine those of the mean and of both parts (MOVER, Zou 2013).
+    """
+    means = subject_means(differences, subject)
+    bias, between_sd = map(float, mean_and_sd(means))
+    parts = [(between_sd**2, len(means) - 1)]
+    if repeats := len(differences) - len(means):
+        within = ((differences - means[subject]) ** 2).sum() / repeats
+        parts.append((within * (1 - np.mean(1 / np.bincount(subject))), repeats))
+    variances, freedom = np.array(parts).T
+    sd = math.sqrt(variances.sum())
+    below, above = (
+        np.linalg.norm(variances * (freedom / special.chdtri(freedom, tail) - 1))
+        for tail in (0.025, 0.975)
+    )
+    error = float(ratio(between_sd, math.sqrt(len(means))))
+    outward = Z * math.hypot(error, math.sqrt(sd**2 + above) - sd)
+    inward = Z * math.hypot(error, sd - math.sqrt(sd**2 - below))
+    lower, upper = bias - Z * sd, bias + Z * sd
+    return {
+        "sd": sd,
+        "lower": lower,
+        "lower_low": lower - outward,
+        "lower_high": lower + inward,
+        "upper": upper,
+        "upper_low": upper - inward,
+        "upper_high": upper + outward,
+    }
+
+
+def fitted_limits(reference: Floats, differences: Floats, subject: Ints) -> Limits:
+    """Return limits that follow the reference wherever the bias or the spread is seen to."""
+    bias = fit_line(reference, differences, subject)
+    residuals = differences - bias.at(reference)
+    spread = fit_line(reference, np.abs(residuals), subject)
+    if not bias.p < SIGNIFICANCE:
+        bias = Line(float(mean_and_sd(subject_means(differences, subject))[0]), 0, bias.p)
+        residuals = differences
+    if spread.p < SIGNIFICANCE:
+        return Limits(
+            bias, Line(Z_ABSOLUTE * spread.intercept, Z_ABSOLUTE * spread.slope, spread.p)
+        )
+    return Limits(bias, Line(Z * constant_limits(residuals, subject)["sd"], 0, spread.p))
+
+
+def fit_line(x: Floats, y: Floats, subject: Ints) -> Line:
+    """Regress y on x. With repeated nights, the slope's error is a jackknife over subjects."""
+    sums = np.array([subject_means(term, subject) for term in (x**0, x, y, x * x, x * y)])
+    subjects = sums.shape[1]
+    if subjects < 3 or np.ptp(x) < _ROUNDING or not np.isfinite(y).all():
+        return Line()
+    total = sums.sum(1)
+    slope = float(_slope(total))
+    intercept = (total[2] - slope * total[1]) / subjects
+    if len(x) == subjects:
+        variance = np.var(y - slope * x) / np.var(x) / (subjects - 2)
+    else:
+        variance = np.var(_slope(total[:, None] - sums)) * (subjects - 1)
+    t = slope / max(math.sqrt(variance), _ROUNDING) if np.isfinite(variance) else math.nan
+    return Line(intercept, slope, _two_sided(t, subjects - 2))
+
+
+def _slope(sums: Floats) -> Floats:
+    weight, x, y, xx, xy = sums
+    spread = xx - x * x / weight
+    return ratio(xy - x * y / weight, np.where(spread > _ROUNDING, spread, 0))
+
+
+def _two_sided(t: float, freedom: int) -> float:
+    return float(2 * special.stdtr(freedom, -abs(t)))
