@@ -169,8 +169,10 @@ def _trace(rate: HeartRate, spacing_s: float) -> Trace:
     time_s = np.arange(rate.time_s[0], rate.time_s[-1], STEP_S / fine)
     level = np.log(_bpm_at(rate, time_s))
     known = np.isfinite(level)
-    level = running_mean(np.interp(time_s, time_s[known], level[known]), round(spacing_s))[::fine]
-    known, reach = known[::fine], round(max(20, 3 * spacing_s) / STEP_S)
+    level = running_mean(np.interp(time_s, time_s[known], level[known]), round(spacing_s))
+    # Breathing is too quick for the trace's step, and would be aliased.
+    level, known = running_mean(level, fine)[::fine], known[::fine]
+    reach = round(max(20, 3 * spacing_s) / STEP_S)
     swing = np.where(known, level - running_mean(level, reach), 0)
     # Two unrelated arousals always correlate well, so no stretch may outweigh the others.
     size = np.sqrt(np.maximum(running_mean(swing**2, reach), 0) + 1e-6)
@@ -193,7 +195,10 @@ def _refuse_jump(ecg: Trace, wrist: Trace, line: Line) -> None:
         return
     other, proof = lag_search.search(rest, wrist, most_drift=0)
     jump_s = abs(other.offset_s)
-    if proof >= _RATE_PROOF and jump_s > _JUMP_S:
+    here, there = (
+        _correlation(rest.swing, swing) for swing in (seen, wrist.at(other.to_wrist(rest.time_s)))
+    )
+    if proof >= _RATE_PROOF and jump_s > _JUMP_S and there > 2 * here:
         raise WristsleepError(
             f"The wrist clock jumps by about {jump_s:.0f} s against the PSG's during the night, so "
             "no one offset fits. Give the time zone if the clocks changed that night, or else "

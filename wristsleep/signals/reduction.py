@@ -17,19 +17,21 @@ def reduce_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
     """Return the wrist with screened beats, binned motion and off-wrist spans, and no raw signal.
 
     Raw acceleration outranks a device's own counts. Pulses outrank a device's own beats, unless
-    those give more intervals. Where there is none of either, `beats` is None.
+    those give over twice as many intervals. Beats or heart rate with nothing usable become None.
     """
     seconds = wrist.acceleration and motion.per_second(wrist.acceleration)
     binned = motion.binned_motion(seconds) if seconds else None
     if binned is None or len(binned.time_s) == 0:
         binned = wrist.motion
 
-    sources = [wrist.beats] if wrist.beats else []
+    beats = wrist.beats and screen_beats(wrist.beats)
     if wrist.ppg:
         moving_s = seconds.time_s[seconds.spread_g > settings.heavy_motion_g] if seconds else ()
-        sources.insert(0, _outside(pulses.find_pulses(wrist.ppg), np.asarray(moving_s)))
-    screened = [screen_beats(beats) for beats in sources if len(beats.time_s)]
-    beats = max(screened, key=lambda b: np.isfinite(b.interval_s).sum(), default=None)
+        found = screen_beats(_outside(pulses.find_pulses(wrist.ppg), np.asarray(moving_s)))
+        if 2 * _intervals(found) >= _intervals(beats):
+            beats = found
+    if beats and len(beats.time_s) == 0:
+        beats = None
     heart_rate = wrist.heart_rate and screen_heart_rate(wrist.heart_rate)
     if heart_rate and len(heart_rate.time_s) == 0:
         heart_rate = None
@@ -49,6 +51,10 @@ def reduce_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
         off_wrist=_merged(off_wrist),
     )
     return replace(reduced, notes=(*wrist.notes, *_notes(wrist, reduced)))
+
+
+def _intervals(beats: Beats | None) -> int:
+    return int(np.isfinite(beats.interval_s).sum()) if beats else 0
 
 
 def _outside(beats: Beats, moving_s: Floats) -> Beats:
