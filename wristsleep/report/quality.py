@@ -69,7 +69,7 @@ def quality_report(rows: pd.DataFrame, details: Sequence[Detail | None]) -> str:
     table = _study(rows, details)
     failed, done = table[table["status"] != "ok"], table[table["status"] == "ok"]
     facts = [
-        ("Recordings", number(table["recording"].nunique()), f"{len(table):,} with each device"),
+        ("Recordings", number(table["recording"].nunique()), f"{len(table):,} counting devices"),
         ("Failed", number(len(failed)), "and left out"),
         ("To check", number(done["doubts"].astype(bool).sum()), "used, but in doubt"),
         *(

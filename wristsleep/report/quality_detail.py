@@ -1,4 +1,4 @@
-"""What the quality report keeps of one recording and device: a few kilobytes of plain values."""
+"""What the quality report keeps of one recording and device: about 4 kB of plain values."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +19,8 @@ _LEAST_MATCH_STEPS = 12
 def quality_detail(features: EpochFeatures, alignment: "Alignment | None") -> dict[str, Any]:
     """Return the course of the recording in equal bins of time, with None where nothing is known.
 
-    `heart`, `pulses`, `motion` and `worn` are percentages of each bin. `match` is the correlation
-    of the two heart rates' changes, in per cent, and falls wherever the clocks have come apart.
+    `heart`, `pulses`, `motion` and `worn` are percentages of each bin. `match` is 100 where the
+    two heart rates always rise and fall together, and near 0 where the clocks have come apart.
     """
     columns, hours = features.columns, len(features) * EPOCH_S / 3600
     place = (np.arange(len(features)) + 0.5) / len(features)

@@ -43,8 +43,9 @@ _CAPTIONS = {
     "limits_of_agreement": "Bias (estimate − reference) and the limits that should hold 95% of "
     "single nights. Where the bias or the spread changes with the reference value (ref; p < 0.05), "
     "the last two columns give better limits: that bias ± that half-width.",
-    "methods": "Other methods on the same subjects, and their kappa less this result's. The time of night alone is what a rule achieves "
-    "that sees no signal; for each subject it is learned from the others' reference stages.",
+    "methods": "Other methods on the same subjects, and their kappa less this result's. The time "
+    "of night alone is a rule that sees no signal: for each subject, it is learned from the "
+    "others' reference stages.",
     "feature_counts": "Agreement by the number of features kept.",
     "devices": "Devices worn on the same nights: kappa against the reference (mean ± SD over "
     "subjects) with a paired t-test, and kappa between the two.",

@@ -53,7 +53,7 @@ class Bootstrap:
 
 
 def mean_and_sd(values: Floats) -> tuple[Floats, Floats]:
-    """Return the mean and sample SD along the first axis, skipping NaN; NaN if there are too few."""
+    """Return the mean and sample SD along the first axis, skipping NaN; NaN from too few."""
     count = np.isfinite(values).sum(0)
     mean = ratio(np.nansum(values, 0), count)
     return mean, np.sqrt(ratio(np.nansum((values - mean) ** 2, 0), np.maximum(count - 1, 0)))
