@@ -1,7 +1,7 @@
 """The features folder: a Parquet file per recording and device, listed in `recordings.csv`."""
 
-import csv
 import json
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,7 +17,9 @@ from wristsleep.core.epoch_features import Columns, EpochFeatures
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Covariates
 from wristsleep.core.stages import LABELS, SCHEMES, Stage, Stages
-from wristsleep.io.encoding import plain, unguarded
+from wristsleep.io.encoding import plain
+from wristsleep.io.tables import read_table
+from wristsleep.io.times import format_times
 
 FORMAT_VERSION = 1
 INDEX = "recordings.csv"
@@ -47,8 +49,9 @@ _FOUR_CLASSES = [
 
 
 def file_name(recording: str, device: str) -> str:
-    """Return the name of one recording and device's file."""
-    return f"{recording}.{device}.parquet" if device else f"{recording}.parquet"
+    """Return the name of a recording and device's file, which tidying the index cannot change."""
+    parts = [part.strip().replace("/", "_") for part in (recording, device, "parquet") if part]
+    return unicodedata.normalize("NFC", ".".join(parts))
 
 
 def encode_features(features: EpochFeatures, record: Mapping[str, Any]) -> bytes:
@@ -56,8 +59,6 @@ def encode_features(features: EpochFeatures, record: Mapping[str, Any]) -> bytes
 
     Subject and covariates are left to the index, so that correcting them recomputes nothing.
     """
-    from wristsleep.io.times import format_times
-
     columns = features.columns
     grid = {
         "epoch": columns["epoch"],
@@ -101,12 +102,12 @@ class StoredFeatures:
                     f"{self.path} has no feature '{min(missing)}'. Run `wristsleep extract` again."
                 )
             table = file.read(["epoch", _SCORED, *dict.fromkeys(wanted)], use_threads=False)
-            epoch = _numbers(table["epoch"])
+            epoch = table["epoch"].to_numpy()
             found: Columns = {
                 "epoch": epoch,
                 "time": header["start_s"] + EPOCH_S * epoch,
                 "reference": _stages(table[_SCORED]),
-                **{name: _numbers(table[name]) for name in wanted},
+                **{name: table[name].to_numpy() for name in wanted},
             }
             offsets = tuple((since, offset) for since, offset in header["clock"]["utc_offsets"])
             clock = Clock(header["clock"]["kind"], offsets)
@@ -140,13 +141,6 @@ class StoredFeatures:
             ) from None
 
 
-def _numbers(column: pa.ChunkedArray) -> Any:
-    """Return a column as an array. pyarrow's own `to_numpy` imports pandas, which is slow."""
-    if column.null_count:
-        return column.to_numpy()
-    return np.from_dlpack(column.combine_chunks()).copy()
-
-
 def _stages(labels: pa.ChunkedArray) -> Stages:
     codes = {label: code for code, label in enumerate(LABELS)}
     return np.array([codes[label] for label in labels.to_pylist()], np.int8)
@@ -155,51 +149,36 @@ def _stages(labels: pa.ChunkedArray) -> Stages:
 def open_features(folder: Path | str) -> list[StoredFeatures]:
     """List the recordings and devices that `extract` finished, in the order of its index."""
     index = Path(folder) / INDEX
-    rows = [row for row in _index_rows(index) if row["status"] == "ok"]
-    if not rows:
-        raise WristsleepError(f"{index} lists no recording that was extracted without failing.")
-    names = [name for name in rows[0] if name not in INDEX_COLUMNS]
-    covariates = {name: _covariate([row[name] for row in rows]) for name in names}
-    stored = [
-        StoredFeatures(
-            index.with_name(Path(file_name(row["recording"], row["device"])).name),
-            row["recording"],
-            row["subject"] or row["recording"],
-            row["device"],
-            {name: values[position] for name, values in covariates.items()},
-        )
-        for position, row in enumerate(rows)
-    ]
-    for entry in stored:
-        if not entry.path.is_file():
+    stored = {}
+    for row in _index_rows(index):
+        if row["status"] != "ok":
+            continue
+        recording, device = row["recording"], row["device"] or ""
+        path = index.with_name(file_name(recording, device))
+        if path in stored or not path.is_file():
+            problem = "twice" if path in stored else "but missing"
             raise WristsleepError(
-                f"{entry.path} is listed in {INDEX} but missing. Run `wristsleep extract` again."
+                f"{path} is listed in {INDEX} {problem}. Run `wristsleep extract` again."
             )
-    return stored
+        covariates = {name: value for name, value in row.items() if name not in INDEX_COLUMNS}
+        subject = row["subject"] or recording
+        stored[path] = StoredFeatures(path, recording, subject, device, covariates)
+    if not stored:
+        raise WristsleepError(f"{index} lists no recording that was extracted without failing.")
+    return list(stored.values())
 
 
-def _index_rows(index: Path) -> list[dict[str, str]]:
+def _index_rows(index: Path) -> list[dict[str, Any]]:
     if not index.is_file():
         raise WristsleepError(
             f"{index.parent} is not a finished features folder: it has no {INDEX}. "
             "Run `wristsleep extract` to its end, and give its output."
         )
-    try:
-        with index.open(encoding="utf-8-sig", newline="") as file:
-            header, *lines = ([unguarded(cell) for cell in line] for line in csv.reader(file))
-        rows = [dict(zip(header, line, strict=True)) for line in lines if line]
-    except (ValueError, csv.Error):
-        header = []
-    if not {"recording", "subject", "device", "status"}.issubset(header):
+    needed = ["recording", "subject", "device", "status"]
+    table = read_table(index, text=needed)
+    if not set(needed) <= set(table) or table[["recording", "status"]].isna().any(axis=None):
         raise WristsleepError(
             f"{index} is damaged, or was not written by `wristsleep extract`. "
             "Give the output of that command."
         )
-    return rows
-
-
-def _covariate(cells: list[str]) -> list[str | float | None]:
-    try:
-        return [float(cell) if cell else None for cell in cells]
-    except ValueError:
-        return [cell or None for cell in cells]
+    return plain(table.to_dict("records"))
