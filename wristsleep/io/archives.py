@@ -1,5 +1,6 @@
 """The files in folders and zip archives, listed without unpacking anything."""
 
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -34,7 +35,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _hidden(parts: tuple[str, ...]) -> bool:
-    return any(part.startswith(".") or part == "__MACOSX" for part in parts)
+    return any(re.match(r"\.[^.]|__MACOSX$", part) for part in parts)
 
 
 class _Expansion:

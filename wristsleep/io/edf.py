@@ -7,7 +7,7 @@ from wristsleep.core import limits
 from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Psg, Segment
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.edf_channels import choose_ecg, wrist_channels
+from wristsleep.io.edf_channels import choose_ecg, holds_psg
 from wristsleep.io.edf_header import read_header, starts_like_edf
 from wristsleep.io.edf_records import (
     Annotation,
@@ -38,12 +38,7 @@ def is_edf(path: str | Path) -> bool:
 
 def is_psg(path: str | Path) -> bool:
     """Tell whether a file is an EDF of signals, other than a wearable's PPG and acceleration."""
-    if not is_edf(path):
-        return False
-    header = read_header(Source(Path(path)))
-    if any(wrist_channels(header)):
-        return choose_ecg(header, "") is not None
-    return bool(header.channels)
+    return is_edf(path) and holds_psg(read_header(Source(Path(path))))
 
 
 def read_psg(path: str | Path, settings: ReadingSettings) -> Psg:

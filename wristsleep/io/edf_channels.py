@@ -19,7 +19,7 @@ _ECG_LABELS = (
 """From the most to the least preferred."""
 _DERIVED = r"imp|ohm|\bhr\b|rate|freq|\br-?ri?\b|qual|status|\boff\b|resp|\bedr\b|bpm"
 _PPG = r"ppg|pleth|bvp|pulse ?wave"
-_AXIS = r"^(?:.*(?:acc|axis|achse|\baxe).*[^a-z]|(?:acc[a-z]*|axis))?{0}(?:$|[^a-z]*(?:acc|axis))"
+_AXIS = r"(acc[a-z]*|axis|achse|\baxe|wrist)[^a-z]*{0}(?![a-z])|^a?{0}($|[^a-z]*(acc|axis|achse))"
 _LABORATORY = r"eeg|eog|emg|\b(c[34z]|f[34]|fp[12z]|o[12])\b|flow|thor|chest|abdo|snor|nasal"
 
 _LOWEST_ECG_HZ = 50
@@ -35,18 +35,22 @@ def choose_ecg(header: Header, wanted: str) -> Signal | None:
     """Return the channel named `wanted`, or else the best of those labelled as an ECG."""
     if wanted:
         return _named(header, wanted)
+    candidates = _ecg_leads(header)
+    if len(candidates) < 2:
+        return next(iter(candidates), None)
+    # A less preferred label must be clearly better to win.
+    quality = _quality(header, candidates)
+    return next(s for s, q in zip(candidates, quality, strict=True) if q >= 0.9 * max(quality))
+
+
+def _ecg_leads(header: Header) -> list[Signal]:
     usable = [
         signal
         for signal in header.channels
         if header.rate_hz(signal) >= _LOWEST_ECG_HZ and not _matches(_DERIVED, signal)
     ]
     by_label = (signal for label in _ECG_LABELS for signal in usable if _matches(label, signal))
-    candidates = list({signal.columns.start: signal for signal in by_label}.values())[:_MOST_LEADS]
-    if len(candidates) < 2:
-        return next(iter(candidates), None)
-    # A less preferred label must be clearly better to win.
-    quality = _quality(header, candidates)
-    return next(s for s, q in zip(candidates, quality, strict=True) if q >= 0.9 * max(quality))
+    return list({signal.columns.start: signal for signal in by_label}.values())[:_MOST_LEADS]
 
 
 def _named(header: Header, wanted: str) -> Signal:
@@ -73,17 +77,33 @@ def _quality(header: Header, signals: list[Signal]) -> list[float]:
 
 
 def wrist_channels(header: Header) -> tuple[Signal | None, list[Signal]]:
-    """Return the PPG and the three axes of acceleration, as far as a wearable's file has them.
+    """Return the PPG and the three axes of acceleration, as far as the file has a wrist's.
 
-    A sleep laboratory's file has none: its pulse wave is a finger's, and its axes are the trunk's.
+    In a polysomnogram the pulse wave is a finger's and the axes are the trunk's, unless labelled.
     """
-    if any(_matches(_LABORATORY, signal) for signal in header.channels):
-        return None, []
     fast = [signal for signal in header.channels if header.rate_hz(signal) >= _LOWEST_WRIST_HZ]
-    pulses = [signal for signal in fast if _matches(_PPG, signal)]
+    pulse, axes = _pulse_and_axes(fast)
+    if _from_laboratory(header) or (_ecg_leads(header) and not (pulse and axes)):
+        return _pulse_and_axes([signal for signal in fast if _matches("wrist", signal)])
+    return pulse, axes
+
+
+def holds_psg(header: Header) -> bool:
+    """Tell whether a file has signals, and is more than a wearable's PPG and acceleration."""
+    wearable = any(wrist_channels(header)) and not (_from_laboratory(header) or _ecg_leads(header))
+    return bool(header.channels) and not wearable
+
+
+def _from_laboratory(header: Header) -> bool:
+    return any(_matches(_LABORATORY, signal) for signal in header.channels)
+
+
+def _pulse_and_axes(signals: list[Signal]) -> tuple[Signal | None, list[Signal]]:
+    pulses = [signal for signal in signals if _matches(_PPG, signal)]
     # Green light suffers least from movement.
     pulses.sort(key=lambda signal: not _matches("green", signal))
-    found = ([s for s in fast if _matches(_AXIS.format(axis), s)] for axis in "xyz")
+    linear = [signal for signal in signals if not _matches("gyr|mag", signal)]
+    found = ([s for s in linear if _matches(_AXIS.format(axis), s)] for axis in "xyz")
     axes = [matches[0] for matches in found if matches]
     complete = len(axes) == 3 and len({signal.samples for signal in axes}) == 1
     return next(iter(pulses), None), axes if complete else []

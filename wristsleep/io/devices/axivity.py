@@ -87,11 +87,11 @@ def _anchors(sectors: Sectors) -> tuple[Floats, Floats]:
     return _seconds(sectors["stamp"].astype(np.int64)) + fraction_s, offset
 
 
-def _seconds(stamp: Ints) -> Ints:
+def _seconds(stamp: Ints) -> Floats:
     """Unpack the bits YYYYYYMM MMDDDDDh hhhhmmmm mmssssss, whose years count from 2000."""
     months = 12 * (30 + (stamp >> 26)) + (stamp >> 22 & 15) - 1
     days = months.astype("M8[M]").astype("M8[D]").astype(np.int64) + (stamp >> 17 & 31) - 1
-    return ((days * 24 + (stamp >> 12 & 31)) * 60 + (stamp >> 6 & 63)) * 60 + (stamp & 63)
+    return ((days * 24 + (stamp >> 12 & 31)) * 60 + (stamp >> 6 & 63)) * 60.0 + (stamp & 63)
 
 
 def _times(run: Sectors) -> Floats:

@@ -46,7 +46,8 @@ def _sessions(source: Source) -> Iterator[Any]:
 
     with unpacked(source) as file:
         try:
-            for block in fastavro.block_reader(file):
+            stored: Any = fastavro.block_reader(file)
+            for block in stored:
                 limits.check_expansion(source, source.size, len(block.bytes_.getbuffer()))
                 yield from block
         except WristsleepError:

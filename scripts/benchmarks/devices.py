@@ -1,0 +1,94 @@
+"""Each reader on a night and on ten times that, and beside other readers where there are any."""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import actfast
+import edfio
+import numpy as np
+from benchmarks.harness import Row, best_time, process, scratch
+
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io.devices import read_device_files
+from wristsleep.io.edf import read_psg
+from wristsleep.io.edf_writing import Channel, write_edf
+
+sys.path.append(str(Path(__file__).parents[2]))
+from tests.io.devices.exports import START_S, WRITERS
+
+NIGHT_S = 8 * 3600
+MOST_GROWTH = 15
+"""Ten times the data may take this much longer: linear, with room for the processor's caches."""
+
+_READ = (
+    "import sys; from wristsleep.io.devices import read_device_files, ReadingSettings;"
+    "read_device_files(sys.argv[1:], ReadingSettings())"
+)
+
+
+def run() -> Iterator[Row]:
+    for name, write in WRITERS.items():
+        yield from _growth(name, write, _read_device, PEERS.get(name))
+    yield from _growth("PSG", _write_psg, _read_psg, ("edfio", _by_edfio))
+    with scratch() as folder:
+        path = WRITERS["Axivity"](folder, 14 * 86_400)
+        peak_mb = process(sys.executable, "-c", _READ, path).peak_mb
+        yield Row("Read Axivity, memory", "14 days at 100 Hz", peak_mb, limit=2000, unit="MB")
+
+
+def _growth(
+    name: str,
+    write: Callable[[Path, int], Path],
+    read: Callable[[Path], object],
+    peer: tuple[str, Callable[[Path], object]] | None,
+) -> Iterator[Row]:
+    with scratch() as folder:
+        path = write(folder, NIGHT_S)
+        night_s = best_time(partial(read, path))
+        peer_s = best_time(partial(peer[1], path)) if peer else None
+    yield Row(f"Read {name}", "8 h", night_s, peer_s, peer[0] if peer else "")
+    with scratch() as folder:
+        longer_s = best_time(partial(read, write(folder, 10 * NIGHT_S)), repeats=1)
+    yield Row(
+        f"Read {name}, growth", "80 h over 8 h", longer_s / night_s, limit=MOST_GROWTH, unit="×"
+    )
+
+
+def _read_device(path: Path) -> object:
+    return read_device_files([path], ReadingSettings())
+
+
+def _read_psg(path: Path) -> object:
+    return read_psg(path, ReadingSettings())
+
+
+def _write_psg(folder: Path, seconds: int) -> Path:
+    wave = np.tile(np.sin(np.arange(128, dtype=np.float32)) ** 9, seconds)
+    labels = ("EEG C4-M1", "EOG", "EMG", "ECG")
+    write_edf(folder / "psg.edf", START_S, [Channel(label, 128, wave) for label in labels])
+    return folder / "psg.edf"
+
+
+def _by_edfio(path: Path) -> object:
+    return edfio.read_edf(path).get_signal("ECG").data
+
+
+def _by_iterparse(path: Path) -> object:
+    with ZipFile(path) as archive, archive.open("apple_health_export/export.xml") as file:
+        found = []
+        for _, element in ElementTree.iterparse(file):
+            if element.get("type") == "HKQuantityTypeIdentifierHeartRate":
+                found.append((element.get("startDate"), element.get("value")))
+            element.clear()
+    return found
+
+
+PEERS = {
+    "Axivity": ("actfast", actfast.read),
+    "GENEActiv": ("actfast", actfast.read),
+    "Apple Health": ("ElementTree.iterparse", _by_iterparse),
+}
