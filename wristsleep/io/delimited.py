@@ -160,8 +160,10 @@ def _regular(layout: Layout, block: str, positions: Sequence[int]) -> list[pa.Ar
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(False, len(data) + 1, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter, newlines_in_values=quoted),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict.fromkeys(names, pa.string()),

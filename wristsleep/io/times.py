@@ -97,7 +97,7 @@ class TimeColumn:
         self._seconds += np.ascontiguousarray(seconds).data
 
     def finish(self, log: bool = True) -> tuple[Floats, Clock]:
-        """Return the times. Those of a `log` follow each other closely, and so show clock changes."""
+        """Return the times. Those of a `log` are close enough to show changes of the clock."""
         time_s = np.frombuffer(self._seconds, np.float64)
         if not len(time_s):
             return time_s, Clock()
