@@ -104,6 +104,11 @@ def likelihood_ratio_p(drop: float, degrees: int) -> float:
     return float(chdtrc(degrees, max(drop, 0.0)))
 
 
+def wald_p(estimate: float, se: float) -> float:
+    """Return the two-sided p value of an estimate against zero; NaN without an error."""
+    return math.erfc(abs(estimate) / se / math.sqrt(2)) if se > 0 else math.nan
+
+
 def band(replicates: Floats) -> Floats:
     """Return the 2.5th, 50th and 97.5th percentiles over the first axis, leaving out NaN."""
     undefined = np.isnan(replicates).all(axis=0)

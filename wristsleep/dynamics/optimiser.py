@@ -31,8 +31,8 @@ class Optimum:
     curvature: Floats
     step: Floats
     """The step that would have come next."""
-    remaining: float
-    """The fall in the objective that this step promises."""
+    least: float
+    """The value that this step promises."""
 
 
 def minimise(
@@ -76,11 +76,11 @@ def minimise(
             value, gradient, curvature = found
     # A collapsed trust region also promises little, so judge by a step of ordinary size.
     left = max(promised, best_step(np.where(kinked, 0.0, 1.0))[1])
-    return Optimum(x, float(value), bool(left < _CLOSE), curvature, step, promised)
+    return Optimum(x, float(value), bool(left < _CLOSE), curvature, step, value - promised)
 
 
 def _corrected(curvature: Floats, secants: Iterable[tuple[Floats, Floats]]) -> Floats:
-    """Mend the stand-in, by BFGS updates, along the steps where it has just been put to the test."""
+    """Mend the stand-in, by BFGS updates, along the steps that have just put it to the test."""
     for step, change in secants:
         expected = curvature @ step
         found, predicted = step @ change, step @ expected

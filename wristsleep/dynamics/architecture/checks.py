@@ -13,7 +13,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.stages import Stage
 from wristsleep.dynamics.architecture.covariates import covariate_values
 from wristsleep.dynamics.architecture.endpoints import INTERVALS, frequencies, median_endpoints
-from wristsleep.dynamics.architecture.fitting import Fit, Mapper, evaluate, refit
+from wristsleep.dynamics.architecture.fitting import Mapper, evaluate, refit
 from wristsleep.dynamics.architecture.model import Model
 from wristsleep.dynamics.architecture.profiles import (
     STATISTICS,
@@ -23,6 +23,7 @@ from wristsleep.dynamics.architecture.profiles import (
     profiles,
     viewpoints,
 )
+from wristsleep.dynamics.architecture.results import Fit
 from wristsleep.dynamics.architecture.simulation import require_whole, simulate_stages
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.dynamics.estimation import band, likelihood_ratio_p
@@ -43,6 +44,15 @@ class External:
     """The sPPC of the refitted model (Figure 6)."""
     deviations: pd.DataFrame
 
+    @property
+    def random_effects(self) -> pd.DataFrame:
+        """The mean and SD of the empirical Bayes estimates, under both sets of parameters."""
+        columns = {}
+        for name, fit in (("stored", self.stored), ("refitted", self.refitted)):
+            effects = fit.random_effects.drop(columns="subject")
+            columns |= {f"mean_{name}": effects.mean(), f"sd_{name}": effects.std()}
+        return pd.DataFrame(columns).rename_axis("transition").reset_index()
+
 
 @dataclass(frozen=True, eq=False)
 class Check:
@@ -62,6 +72,31 @@ class Check:
     failed_refits: Mapping[str, int]
     """By sub-model: those that did not converge or had too little data, and are in no band."""
     external: External | None
+
+    @property
+    def outside_range(self) -> list[str]:
+        """The endpoints whose observed median no simulated study reaches."""
+        return self.endpoints["endpoint"][self.endpoints["outside_range"]].tolist()
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the tables that have rows, by file name."""
+        found = {name: getattr(self, name) for name in ("endpoints", "frequencies", "profiles")}
+        if self.external:
+            found |= {
+                "external_objectives": self.external.objectives,
+                "external_endpoints": self.external.endpoints,
+                "external_random_effects": self.external.random_effects,
+                "external_parameters": self.external.refitted.parameters,
+            }
+        return {name: table for name, table in found.items() if len(table)}
+
+
+def within_band(table: pd.DataFrame) -> float:
+    """Return the share of `observed` from `lower` to `upper`, where the band has any width."""
+    if table.empty:
+        return np.nan
+    open_band = table[(table["lower"] < table["upper"]) & table["observed"].notna()]
+    return float(open_band["observed"].between(open_band["lower"], open_band["upper"]).mean())
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,10 +29,14 @@ class Regressor(Term):
         """As parameter names write it."""
         return super().name + ("[above median]" if self.above else "")
 
+    @property
+    def reference(self) -> str | float:
+        """The covariate's value on the reference night."""
+        return self.levels[0] if self.levels else self.centre
+
     def values(self, nights: Sequence[Covariates]) -> Floats:
         """Return its value on each night. A night without the covariate is the reference."""
-        reference = self.levels[0] if self.levels else self.centre
-        found = self.of(_column([night.get(self.column, reference) for night in nights]))
+        found = self.of(_column([night.get(self.column, self.reference) for night in nights]))
         return np.maximum(found, 0.0) if self.above else found
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from wristsleep.core.arrays import Bools, Floats
 from wristsleep.dynamics.architecture.layout import KNOT_NAMES, Layout, knots_of
 from wristsleep.dynamics.architecture.likelihood import Likelihood
 from wristsleep.dynamics.architecture.model import LOGIT_LIMIT
+from wristsleep.dynamics.architecture.search import plausible
 from wristsleep.dynamics.architecture.structure import too_little
 from wristsleep.dynamics.estimation import (
     Z_95,
@@ -46,14 +47,15 @@ def estimates(likelihood: Likelihood, optimum: Optimum) -> Estimates:
         # Where the data hardly see a direction, the observed curvature may even point downhill
         # and take sound parameters with it. The expected curvature cannot.
         covariances = covariance(optimum.curvature, free)
-    errors = np.sqrt(np.diag(covariances))
+    lower, upper = _intervals(likelihood, optimum, covariances, free)
+    errors = (upper - lower) / (2 * Z_95)
     # An interval that is wider than the whole range of a logit says nothing.
-    errors[Z_95 * errors > LOGIT_LIMIT] = np.inf
+    errors[upper - lower > 2 * LOGIT_LIMIT] = np.inf
     finite = np.where(np.isfinite(covariances), covariances, 0.0)
 
     found = [
-        *_coefficients(layout, x, errors, free),
-        *_knots(layout, x, errors, free),
+        *_coefficients(layout, np.array([x, errors, lower, upper]), free),
+        *_knots(layout, x, lower, upper, free),
         *_omega(layout, x, finite, errors),
     ]
     parameters = [_flagged(parameter, likelihood, optimum.converged) for parameter in found]
@@ -64,27 +66,69 @@ def estimates(likelihood: Likelihood, optimum: Optimum) -> Estimates:
     return Estimates(parameters, ordinary, condition_number(sound_only))
 
 
-def _coefficients(layout: Layout, x: Floats, errors: Floats, free: Bools) -> Iterator[Parameter]:
-    for index, (name, scale) in enumerate(zip(layout.names, layout.scales, strict=True)):
-        held: Status = "fixed" if name in layout.sub.fixed else "boundary"
-        status: Status = "estimated" if free[index] else held
-        yield wald(name, x[index] / scale, errors[index] / scale, status)
+def _intervals(
+    likelihood: Likelihood, optimum: Optimum, covariances: Floats, free: Bools
+) -> tuple[Floats, Floats]:
+    """Return 95% Wald intervals, widened to the profile likelihood along each break point.
+
+    The Hessian sees only the peak that a break point is on. Another may be nearly as high, and
+    there the logits at the knots mean something else.
+    """
+    layout = likelihood.layout
+    half = Z_95 * np.sqrt(np.diag(covariances))
+    lower, upper = optimum.x - half, optimum.x + half
+    for point in layout.breaks:
+        moving = free & (np.arange(layout.size) < len(layout.names))
+        widened = moving | (np.arange(layout.size) == layout.place(point))
+        for trial in plausible(likelihood, optimum, point, Z_95**2):
+            room = Z_95**2 - max(trial.least - optimum.value, 0.0)
+            x, half = (
+                trial.x + trial.step,
+                np.sqrt(room * np.diag(covariance(trial.curvature, moving))),
+            )
+            np.minimum(lower, x - half, out=lower, where=widened)
+            np.maximum(upper, x + half, out=upper, where=widened)
+    return lower, upper
 
 
-def _knots(layout: Layout, x: Floats, errors: Floats, free: Bools) -> Iterator[Parameter]:
+def _coefficients(layout: Layout, figures: Floats, free: Bools) -> Iterator[Parameter]:
+    """`figures` holds the vector, its errors, and the lower and upper ends of its intervals."""
+    unscaled = (figures[:, layout.coefficient_part] / layout.scales).T.tolist()
+    for index, (name, (estimate, se, lower, upper)) in enumerate(
+        zip(layout.names, unscaled, strict=True)
+    ):
+        if not free[index]:
+            yield Parameter(
+                name, estimate, status="fixed" if name in layout.sub.fixed else "boundary"
+            )
+        elif math.isinf(se):
+            yield Parameter(name, estimate, status="unidentified")
+        else:
+            yield Parameter(name, estimate, se, lower, upper)
+
+
+def _knots(
+    layout: Layout, x: Floats, lower: Floats, upper: Floats, free: Bools
+) -> Iterator[Parameter]:
     sub = layout.unpack(x)
-    moved = {point.clock: (i, point) for i, point in enumerate(layout.breaks, len(layout.names))}
+    breaks = {point.clock: point for point in layout.breaks}
     for clock, labels in KNOT_NAMES.items():
         if not (knots := knots_of(sub, clock)):
             continue
         middle_name, last_name = (f"{sub.name}.{label}" for label in labels)
         middle = Parameter(middle_name, knots[1], status="fixed")
-        if clock in moved:
-            index, point = moved[clock]
-            packed = wald("", x[index], errors[index], "estimated" if free[index] else "boundary")
-            se = packed.se * point.slope(knots[1])
-            interval = point.knot(packed.lower), point.knot(packed.upper)
-            middle = Parameter(middle_name, knots[1], se, *interval, packed.status)
+        if point := breaks.get(clock):
+            index = layout.place(point)
+            low, high = point.knot(lower[index]), point.knot(upper[index])
+            if not free[index]:
+                middle = replace(middle, status="boundary")
+            elif (
+                lower[index] <= layout.lower[index] + 1e-6
+                and upper[index] >= layout.upper[index] - 1e-6
+            ):
+                middle = replace(middle, status="unidentified")
+            else:
+                middle = Parameter(middle_name, knots[1], (high - low) / (2 * Z_95), low, high)
         yield middle
         last = sub.onset_to if clock == "night" and sub.onset_to else knots[2]
         yield Parameter(last_name, last, status="fixed")

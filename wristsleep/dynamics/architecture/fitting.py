@@ -2,117 +2,30 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.dynamics.architecture.covariates import Regressor, regressors
 from wristsleep.dynamics.architecture.estimates import Estimates, estimates
 from wristsleep.dynamics.architecture.likelihood import Likelihood
 from wristsleep.dynamics.architecture.model import ANY, INITIAL, Model, SubModel
+from wristsleep.dynamics.architecture.results import Fit, SubFit
 from wristsleep.dynamics.architecture.search import polish, refine, search
 from wristsleep.dynamics.architecture.selection import Decision, select
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.steps import Steps
 from wristsleep.dynamics.architecture.structure import starting_submodels, too_little
 from wristsleep.dynamics.architecture.study import Study
-from wristsleep.dynamics.estimation import Parameter, Status, bic
-from wristsleep.dynamics.laplace import shrinkage
 from wristsleep.dynamics.terms import require_separable
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """`map`, or something that does the same in parallel."""
-
-
-@dataclass(frozen=True, eq=False)
-class SubFit:
-    """One fitted sub-model."""
-
-    sub: SubModel
-    minus2loglik: float
-    converged: bool
-    observations: int
-    """The steps in the likelihood."""
-    exits: Mapping[str, int]
-    """All steps into each other stage, whether or not the transition is fixed at zero."""
-    estimates: Estimates
-    subjects: Ints
-    effects: Floats
-    """The empirical Bayes estimates of `subjects`, by target."""
-    decisions: Sequence[Decision] = ()
-
-    @property
-    def status(self) -> Status:
-        """Whether its estimates are ordinary ones."""
-        if too_little(self.sub, self.exits):
-            return "too little data"
-        return "estimated" if self.converged else "not converged"
-
-    @property
-    def parameter_count(self) -> int:
-        """Those that were not fixed."""
-        return sum(parameter.status != "fixed" for parameter in self.estimates.parameters)
-
-    @property
-    def bic(self) -> float:
-        """With steps as the observations."""
-        return bic(self.minus2loglik, self.parameter_count, self.observations)
-
-    @property
-    def zeroed(self) -> dict[str, int]:
-        """The transitions fixed at zero, each with the steps that were left out for it."""
-        kept = self.exits if ANY in self.sub.targets else (*self.sub.targets, ANY)
-        return {self.sub.transition(to): n for to, n in self.exits.items() if to not in kept}
-
-    @property
-    def shrinkage(self) -> dict[str, float]:
-        """By transition, for those that have a random effect."""
-        shares = dict(zip(self.sub.targets, shrinkage(self.effects, self.sub.omega), strict=True))
-        return {self.sub.transition(target): shares[target] for target in self.sub.varied}
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A fitted model, and the study that it was fitted to."""
-
-    model: Model
-    parts: Sequence[SubFit]
-    study: Study
-
-    @property
-    def minus2loglik(self) -> float:
-        """The objective function value, summed over sub-models."""
-        return sum(part.minus2loglik for part in self.parts)
-
-    @property
-    def converged(self) -> bool:
-        """Whether every search did."""
-        return all(part.converged for part in self.parts)
-
-    @property
-    def observations(self) -> int:
-        """The steps in the likelihood."""
-        return sum(part.observations for part in self.parts)
-
-    @property
-    def parameter_count(self) -> int:
-        """Those that were not fixed."""
-        return sum(part.parameter_count for part in self.parts)
-
-    @property
-    def bic(self) -> float:
-        """With steps as the observations."""
-        return bic(self.minus2loglik, self.parameter_count, self.observations)
-
-    @property
-    def parameters(self) -> list[Parameter]:
-        """Of all sub-models."""
-        return [parameter for part in self.parts for parameter in part.estimates.parameters]
 
 
 def fit_model(study: Study, specification: Specification, mapper: Mapper = map) -> Fit:

@@ -140,6 +140,11 @@ class Model:
         return tuple(stage.label for stage in SCHEMES[self.classes])
 
     @property
+    def pooled(self) -> bool:
+        """Whether it says only when a stage is left, and not for which."""
+        return any(ANY in sub.targets for sub in self.submodels)
+
+    @property
     def covariates(self) -> dict[str, Regressor]:
         """Each covariate that has an effect, with a regressor that tells its centre or levels."""
         return {r.column: r for sub in self.submodels for r in sub.regressors}

@@ -17,6 +17,8 @@ _ROUGH = 3.0
 """Within this of a minimum, its quadratic estimate is close enough to rank the stretches."""
 _RIVAL = 1.5
 """A stretch whose rough minimum is within this of the best is searched in full as well."""
+_PLACES = 3
+"""In each stretch, for profile likelihood."""
 _NEGLIGIBLE = 1e-3
 
 
@@ -49,15 +51,31 @@ def polish(likelihood: Likelihood, optimum: Optimum) -> Optimum:
     return _at_zero_variances(likelihood, optimum)
 
 
+def plausible(likelihood: Likelihood, optimum: Optimum, point: Break, rise: float) -> list[Optimum]:
+    """Return minima with a break point held at places where -2 log L rises by less than this."""
+    places, most = {}, optimum.value + rise
+    for stretch in _stretches(likelihood, point):
+        rough = _between(likelihood, optimum.x, point, stretch, _ROUGH, most)
+        if rough.least < most:
+            places |= dict.fromkeys(np.linspace(*stretch, _PLACES).tolist(), rough.x + rough.step)
+    trials = [_between(likelihood, x, point, (at, at), _ROUGH, most) for at, x in places.items()]
+    return [trial for trial in trials if trial.least < most]
+
+
+def _stretches(likelihood: Likelihood, point: Break) -> list[tuple[float, float]]:
+    edges = np.quantile(likelihood.times[point.clock], _STRETCHES)
+    return list(pairwise(np.unique(np.clip(edges, point.lowest, point.highest)).tolist()))
+
+
 def _best_stretches(likelihood: Likelihood, x: Floats, point: Break) -> list[Floats]:
     """Return a rough minimum in the best stretch of a break point's range, and in its rival."""
-    edges = np.quantile(likelihood.times[point.clock], _STRETCHES)
-    edges = np.unique(np.clip(edges, point.lowest, point.highest))
     middle = point.knot(x[likelihood.layout.place(point)])
     found, least = [], math.inf
-    for stretch in sorted(pairwise(edges), key=lambda ends: abs(sum(ends) / 2 - middle)):
+    for stretch in sorted(
+        _stretches(likelihood, point), key=lambda ends: abs(sum(ends) / 2 - middle)
+    ):
         rough = _between(likelihood, x, point, stretch, _ROUGH, least + _RIVAL)
-        found.append((rough.value - rough.remaining, rough.x + rough.step))
+        found.append((rough.least, rough.x + rough.step))
         least = min(least, found[-1][0])
     found.sort(key=lambda pair: pair[0])
     return [place for value, place in found[:2] if value < least + _RIVAL] or [x]
@@ -72,7 +90,7 @@ def _across_epochs(likelihood: Likelihood, optimum: Optimum, point: Break) -> Op
         while point.lowest < epoch + 1 and epoch < point.highest:
             stretch = max(epoch, point.lowest), min(epoch + 1, point.highest)
             trial = _between(likelihood, optimum.x, point, stretch, 0.05, optimum.value)
-            if trial.value - trial.remaining > optimum.value - 0.01:
+            if trial.least > optimum.value - 0.01:
                 break
             optimum = min(optimum, refine(likelihood, trial.x), key=lambda found: found.value)
             epoch += direction

@@ -8,7 +8,7 @@ from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.errors import UsageError
 from wristsleep.core.hypnogram import Covariates, Hypnogram
 from wristsleep.core.stages import SCHEMES, Stages
-from wristsleep.dynamics.architecture.model import ANY, INITIAL, Model, SubModel, hats
+from wristsleep.dynamics.architecture.model import INITIAL, Model, SubModel, hats
 from wristsleep.dynamics.architecture.preset import BIZZOTTO_2011
 
 _WAKE = 0
@@ -44,7 +44,7 @@ def simulate_stages(
 
 def require_whole(model: Model) -> None:
     """Refuse a model that cannot say what follows every stage."""
-    if any(ANY in sub.targets for sub in model.submodels):
+    if model.pooled:
         cause, option = "says when a stage is left but not for which", "--no-targets"
     elif model.partial:
         cause, option = "covers only some stages", "--from"

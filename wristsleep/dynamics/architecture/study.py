@@ -13,6 +13,11 @@ from wristsleep.core.stages import SCHEMES, Stage, Stages, collapse, finest_sche
 from wristsleep.dynamics.architecture.steps import Steps, find_steps
 
 
+def is_scored(night: Night) -> bool:
+    """Say whether a night has any scored epoch."""
+    return bool((night.hypnogram.stages != Stage.UNSCORED).any())
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """Nights with their stages. A simulated study keeps the nights and replaces the stages."""
@@ -28,7 +33,7 @@ class Study:
     @classmethod
     def of(cls, nights: Sequence[Night], classes: int = 0) -> "Study":
         """Merge the stages into that many classes, or else into the most that all nights have."""
-        nights = [night for night in nights if (night.hypnogram.stages != Stage.UNSCORED).any()]
+        nights = [night for night in nights if is_scored(night)]
         if not nights:
             raise WristsleepError("There is no night with a scored epoch.")
         shortest = min(nights, key=lambda night: night.hypnogram.epoch_s)

@@ -1,0 +1,182 @@
+"""`wristsleep architecture`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wristsleep.cli import options, statistics
+from wristsleep.cli.reading import reading_options
+
+_preset = click.option(
+    "--preset",
+    type=click.Choice(["bizzotto2011"]),
+    help="Use the paper's Table II in place of a fit.",
+)
+_drop_incomplete = click.option(
+    "--drop-incomplete", is_flag=True, help="Leave out recordings that lack a covariate."
+)
+
+
+def _switch(name: str, description: str) -> Any:
+    return click.option(f"--{name}/--no-{name}", default=True, help=description)
+
+
+def _pairs(_context: click.Context, _option: object, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [text.rpartition("=") for text in given]
+    if not all(name and value for name, _, value in pairs):
+        raise click.BadParameter("write it as NAME=VALUE.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _numbers(context: click.Context, option: Any, given: tuple[str, ...]) -> dict[str, float]:
+    pairs = _pairs(context, option, given).items()
+    return {name: click.FLOAT.convert(value, option, context) for name, value in pairs}
+
+
+@click.group("architecture")
+def command() -> None:
+    """Model the course of the night as a Markov chain (Bizzotto 2011)."""
+
+
+@command.command("fit")
+@click.argument("epochs", type=options.EXISTING)
+@statistics.output
+@statistics.listed(
+    "--covariates",
+    "NAME,...",
+    "Columns that shift every logit all night. Narrow or refine one by adding :N2 or :N2-Deep "
+    "(which logits), :ABC (an effect at each of these night points) or :piecewise.",
+)
+@statistics.listed("--select", "NAME,...", "Columns for stepwise selection.")
+@click.option("--forward-p", default=0.05, show_default=True, help="Selection adds below this.")
+@click.option("--backward-p", default=0.01, show_default=True, help="Selection keeps below this.")
+@_drop_incomplete
+@_switch("night-time", "Logits change over the night.")
+@_switch("stage-time", "Logits change with the time spent in the stage.")
+@_switch("initial-sleeplessness", "Wake before sleep onset has its own sub-model.")
+@_switch("targets", "A logit for each stage entered; without, only for leaving at all.")
+@click.option(
+    "--covariance",
+    type=click.Choice(["none", "diagonal", "block", "full"]),
+    default="block",
+    show_default=True,
+    help="Of the random effects. Blocks are the paper's, unless --block is given.",
+)
+@click.option(
+    "--block", "blocks", multiple=True, metavar="FROM:TO,TO", help="Correlate these logits."
+)
+@click.option("--stages", type=click.IntRange(2, 5), help="Merge the stages into this many.")
+@click.option(
+    "--rare-below",
+    default=0.001,
+    show_default=True,
+    help="Fix transitions rarer than this at zero.",
+)
+@click.option(
+    "--fix", multiple=True, callback=_numbers, metavar="NAME=VALUE", help="Hold a parameter."
+)
+@click.option("--from", "origins", multiple=True, metavar="STAGE", help="Fit only this sub-model.")
+@click.option(
+    "--against",
+    type=options.EXISTING,
+    metavar="FIT",
+    help="Test against a larger or smaller fit of the same nights.",
+)
+@statistics.report
+@options.jobs
+@options.config
+@reading_options
+@options.quiet
+def fit(epochs: Path, output: Path | None, stages: int | None, **choices: Any) -> None:
+    """Fit the model to an epoch table. By default it is the paper's final model."""
+    from wristsleep.pipeline.architecture import fit_architecture
+
+    found = fit_architecture(epochs, output, stages=stages or 0, **choices)
+    for table in (found.submodels, found.effects, found.comparison):
+        _show(table)
+    click.echo(f"-2 log L {found.minus2loglik:.2f}, BIC {found.bic:.2f}")
+    if not found.converged:
+        click.echo("Error: the fit did not converge.", err=True)
+        sys.exit(1)
+
+
+@command.command("simulate")
+@click.argument("fit", type=options.EXISTING, required=False)
+@_preset
+@options.output("FILE.csv", "The epoch table to write.")
+@click.option("--nights", default=116, show_default=True, help="Nights in all.")
+@click.option("--nights-per-subject", default=1, show_default=True, help="Nights of each person.")
+@click.option("--epochs", type=int, help="Length of a night.  [default: the model's median]")
+@click.option(
+    "--set",
+    "covariates",
+    multiple=True,
+    callback=_pairs,
+    metavar="NAME=VALUE,...",
+    help="A covariate's values, which the nights take in turn.  [default: its reference]",
+)
+@options.seed
+@options.config
+@options.quiet
+def simulate(
+    fit: Path | None,
+    preset: str | None,
+    output: Path,
+    covariates: dict[str, str],
+    settings: object,
+    **design: Any,
+) -> None:
+    """Draw nights from a fit, or from a preset."""
+    from wristsleep.pipeline.architecture import simulate_architecture
+
+    values = {name: [v.strip() for v in text.split(",")] for name, text in covariates.items()}
+    simulate_architecture(_model(fit, preset), output, covariates=values, **design)
+    click.echo(f"{output}: {design['nights']:,} {'night' if design['nights'] == 1 else 'nights'}")
+
+
+@command.command("check")
+@click.argument("paths", type=options.EXISTING, nargs=-1, required=True, metavar="[FIT] EPOCHS")
+@_preset
+@options.output("OUT", "The folder for check.json, the tables and the report.")
+@click.option("--replicates", default=100, show_default=True, help="Studies to simulate.")
+@click.option("--refits", type=int, help="How many of them to fit again.  [default: all]")
+@_drop_incomplete
+@statistics.report
+@options.seed
+@options.jobs
+@options.config
+@reading_options
+@options.quiet
+def check(paths: tuple[Path, ...], preset: str | None, output: Path, **choices: Any) -> None:
+    """Check a fit against an epoch table, by simulating and refitting studies like it.
+
+    If the table is not the one that was fitted, this is also an external validation.
+    """
+    from wristsleep.pipeline.architecture import check_architecture
+
+    if len(paths) != (1 if preset else 2):
+        raise click.UsageError("Give FIT and EPOCHS, or --preset and EPOCHS.")
+    found = check_architecture(preset or paths[0], paths[-1], output, **choices)
+    _show(found.external and found.external.objectives)
+    _show(found.endpoints)
+    outside, count = len(found.outside_range), len(found.endpoints)
+    click.echo(f"{outside} of {count} observed medians lie outside the simulated range.")
+
+
+def _model(fit: Path | None, preset: str | None) -> Path | str:
+    source = fit or preset
+    if source is None or (fit and preset):
+        raise click.UsageError("Give either FIT or --preset.")
+    return source
+
+
+def _show(table: Any) -> None:
+    if table is not None and len(table):
+        text = table.to_string(
+            index=False,
+            na_rep="-",
+            float_format=lambda x: f"{x:.2f}" if abs(x) >= 1 else f"{x:.3g}",
+        )
+        click.echo(text + "\n")

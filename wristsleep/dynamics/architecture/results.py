@@ -1,0 +1,231 @@
+"""A fitted model, and the tables that describe it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+
+import numpy as np
+import pandas as pd
+
+from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.stages import Stage
+from wristsleep.dynamics.architecture.estimates import Estimates
+from wristsleep.dynamics.architecture.model import ANY, INITIAL, Model, SubModel
+from wristsleep.dynamics.architecture.selection import Decision
+from wristsleep.dynamics.architecture.structure import FEWEST_EXITS, FEWEST_SUBJECTS, too_little
+from wristsleep.dynamics.architecture.study import Study
+from wristsleep.dynamics.doubts import doubts
+from wristsleep.dynamics.estimation import Parameter, Status, bic, likelihood_ratio_p, wald_p
+from wristsleep.dynamics.laplace import shrinkage
+
+
+@dataclass(frozen=True, eq=False)
+class SubFit:
+    """One fitted sub-model."""
+
+    sub: SubModel
+    minus2loglik: float
+    converged: bool
+    observations: int
+    """The steps in the likelihood."""
+    exits: Mapping[str, int]
+    """All steps into each other stage, whether or not the transition is fixed at zero."""
+    estimates: Estimates
+    subjects: Ints
+    effects: Floats
+    """The empirical Bayes estimates of `subjects`, by target."""
+    decisions: Sequence[Decision] = ()
+
+    @property
+    def status(self) -> Status:
+        """Whether its estimates are ordinary ones."""
+        if too_little(self.sub, self.exits):
+            return "too little data"
+        return "estimated" if self.converged else "not converged"
+
+    @property
+    def parameter_count(self) -> int:
+        """Those that were not fixed."""
+        return sum(parameter.status != "fixed" for parameter in self.estimates.parameters)
+
+    @property
+    def bic(self) -> float:
+        """With steps as the observations."""
+        return bic(self.minus2loglik, self.parameter_count, self.observations)
+
+    @property
+    def zeroed(self) -> dict[str, int]:
+        """The transitions fixed at zero, each with the steps that were left out for it."""
+        kept = self.exits if ANY in self.sub.targets else (*self.sub.targets, ANY)
+        return {self.sub.transition(to): n for to, n in self.exits.items() if to not in kept}
+
+    @property
+    def shrinkage(self) -> dict[str, float]:
+        """By transition, for those that have a random effect."""
+        shares = dict(zip(self.sub.targets, shrinkage(self.effects, self.sub.omega), strict=True))
+        return {self.sub.transition(target): shares[target] for target in self.sub.varied}
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted model, and the study that it was fitted to."""
+
+    model: Model
+    parts: Sequence[SubFit]
+    study: Study
+    comparison: pd.DataFrame | None = None
+    """Likelihood-ratio tests against another fit."""
+
+    @property
+    def minus2loglik(self) -> float:
+        """The objective function value, summed over sub-models."""
+        return sum(part.minus2loglik for part in self.parts)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every search did."""
+        return all(part.converged for part in self.parts)
+
+    @property
+    def observations(self) -> int:
+        """The steps in the likelihood."""
+        return sum(part.observations for part in self.parts)
+
+    @property
+    def parameter_count(self) -> int:
+        """Those that were not fixed."""
+        return sum(part.parameter_count for part in self.parts)
+
+    @property
+    def bic(self) -> float:
+        """With steps as the observations."""
+        return bic(self.minus2loglik, self.parameter_count, self.observations)
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """The rows of `parameters.csv`."""
+        rows = [
+            asdict(each) | {"robust_se": part.estimates.robust_se.get(each.name, math.nan)}
+            for part in self.parts
+            for each in part.estimates.parameters
+        ]
+        return pd.DataFrame(rows, columns=[*(f.name for f in fields(Parameter)), "robust_se"])
+
+    @property
+    def submodels(self) -> pd.DataFrame:
+        """A row per sub-model."""
+        rows = [
+            {
+                "submodel": part.sub.name,
+                "status": part.status,
+                "steps": part.observations,
+                "exits": part.exits[ANY] - sum(part.zeroed.values()),
+                "steps_left_out": sum(part.zeroed.values()),
+                "parameters": part.parameter_count,
+                "minus2loglik": part.minus2loglik,
+                "bic": part.bic,
+                "condition_number": part.estimates.condition_number,
+            }
+            for part in self.parts
+        ]
+        return pd.DataFrame(rows)
+
+    @property
+    def zeroed(self) -> dict[str, int]:
+        """The transitions fixed at zero, each with the steps that were left out for it."""
+        return {name: count for part in self.parts for name, count in part.zeroed.items()}
+
+    @property
+    def shrinkage(self) -> dict[str, float]:
+        """Of each random effect."""
+        return {name: share for part in self.parts for name, share in part.shrinkage.items()}
+
+    @property
+    def random_effects(self) -> pd.DataFrame:
+        """The empirical Bayes estimates, by subject; NaN for one who was never in the stage."""
+        names = self.study.subject_names
+        columns = {
+            part.sub.transition(target): pd.Series(column, part.subjects)
+            for part in self.parts
+            for target, column in zip(part.sub.targets, part.effects.T, strict=True)
+            if target in part.sub.varied
+        }
+        return pd.DataFrame({"subject": pd.Series(names), **columns})
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """Each step of covariate selection."""
+        rows = [asdict(decision) for part in self.parts for decision in part.decisions]
+        return pd.DataFrame(rows, columns=[field.name for field in fields(Decision)])
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Each covariate effect as an odds ratio, with Wald tests by both standard errors."""
+        table = self.parameters
+        table = table[table["name"].str.contains(":")].reset_index(drop=True)
+        ratios = np.exp(table[["estimate", "lower", "upper"]].astype(float).clip(upper=700))
+        tests = {
+            column: [wald_p(*pair) for pair in zip(table["estimate"], table[error], strict=True)]
+            for column, error in (("p", "se"), ("robust_p", "robust_se"))
+        }
+        ratios = ratios.rename(columns={"estimate": "odds_ratio"})
+        return table[["name"]].join(ratios).assign(**tests, status=table["status"])
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the tables beside `parameters` that have something to show, by file name."""
+        names = ["effects", "selection", "comparison", *["random_effects"] * bool(self.shrinkage)]
+        found = {name: getattr(self, name) for name in names}
+        return {name: table for name, table in found.items() if table is not None and len(table)}
+
+    def doubts(self) -> list[str]:
+        """Return a sentence for each way in which the estimates are not ordinary ones."""
+        sound = [part.estimates for part in self.parts if part.status == "estimated"]
+        return self.grave_doubts() + doubts(each for part in sound for each in part.parameters)
+
+    def grave_doubts(self) -> list[str]:
+        """Return the doubts about whole sub-models, which carry over to any use of the fit."""
+        found = []
+        for part in self.parts:
+            if part.status == "too little data":
+                found.append(
+                    f"Too little data for the sub-model {part.sub.name}: it has "
+                    f"{part.exits[ANY]} of the {FEWEST_EXITS} exits needed. Its probabilities are "
+                    "plain frequencies, without errors or effects."
+                )
+            elif part.status == "not converged":
+                found.append(
+                    f"The sub-model {part.sub.name} did not converge, so its values are not "
+                    "estimates. Try a simpler model."
+                )
+        if len(self.study.subject_names) < FEWEST_SUBJECTS:
+            found.append(f"There are no random effects, which need {FEWEST_SUBJECTS} subjects.")
+        return found
+
+
+def nested_tests(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
+    """Compare two fits' `submodels` stage by stage, and in all. The larger is tested against the
+    smaller, which must be a special case of it."""
+
+    def totals(table: pd.DataFrame) -> pd.DataFrame:
+        stages = table["submodel"].replace(INITIAL, Stage.WAKE.label).rename("stage")
+        sums = table.groupby(stages, sort=False)[["steps", "parameters", "minus2loglik"]].sum()
+        return pd.concat([sums, sums.sum().to_frame("All").T])
+
+    this, other = totals(ours), totals(theirs)
+    if this["steps"].to_dict() != other["steps"].to_dict():
+        raise WristsleepError(
+            "its likelihood is of other steps. Give both fits the same --from and --rare-below."
+        )
+    more = (this - other).reindex(this.index)
+    falls = -more["minus2loglik"] * np.sign(more["parameters"])
+    pairs = zip(falls, more["parameters"].abs(), strict=True)
+    return pd.DataFrame(
+        {
+            "stage": this.index,
+            "minus2loglik_change": more["minus2loglik"],
+            "parameters_change": more["parameters"].astype(int),
+            "p": [likelihood_ratio_p(fall, more) if more else math.nan for fall, more in pairs],
+            "bic_change": list(map(bic, more["minus2loglik"], more["parameters"], this["steps"])),
+        }
+    ).reset_index(drop=True)
