@@ -117,7 +117,8 @@ def geneactiv(folder, seconds):
         + "".join(f"{axis} gain:25600\r\n{axis} offset:-500\r\n" for axis in "xyz")
         + "\r\n"
     )
-    path = saved(folder / "wrist.bin", header)
+    # A real header has 59 lines, which other readers count on.
+    path = saved(folder / "wrist.bin", header + "\r\n" * (59 - header.count("\n")))
     counts = np.round(acceleration_g(grid(seconds // 6 * 6, 50)) * 256 - 5).astype(np.int16)
     pages = twelve_bit(np.pad(counts, ((0, 0), (0, 1)), constant_values=77)).reshape(-1, 1800)
     with path.open("ab") as file:

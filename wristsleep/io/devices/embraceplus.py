@@ -8,11 +8,10 @@ import numpy as np
 from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
-from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Acceleration, Beats, Ppg, Wrist
+from wristsleep.io.devices.avro import read_records
 from wristsleep.io.devices.export import Export
 from wristsleep.io.sources import Source
-from wristsleep.io.text import unpacked
 
 COMPANIONS = r"/(digital_biomarkers|metadata)/.*\.csv$"
 
@@ -24,10 +23,10 @@ def recognises(source: Source, head: bytes) -> bool:
 
 def read(source: Source, export: Export) -> Iterator[Wrist]:
     """Yield the PPG, the acceleration and the vendor's beats, each from its own start."""
-    for session in _sessions(source):
+    for session in read_records(source):
         raw = session["rawData"]
-        pulse = np.array(raw["bvp"]["values"], np.float32)
-        peaks_s = np.array(raw["systolicPeaks"]["peaksTimeNanos"], np.int64) / 1e9
+        pulse = raw["bvp"]["values"]
+        peaks_s = raw["systolicPeaks"]["peaksTimeNanos"] / 1e9
         xyz_g = _acceleration(raw["accelerometer"])
         ppg = Ppg(_times(source, raw["bvp"], len(pulse)), pulse)
         acceleration = Acceleration(_times(source, raw["accelerometer"], len(xyz_g)), xyz_g)
@@ -41,22 +40,6 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
             )
 
 
-def _sessions(source: Source) -> Iterator[Any]:
-    import fastavro
-
-    with unpacked(source) as file:
-        try:
-            stored: Any = fastavro.block_reader(file)
-            for block in stored:
-                limits.check_expansion(source, source.size, len(block.bytes_.getbuffer()))
-                yield from block
-        except WristsleepError:
-            raise
-        except Exception as error:
-            # fastavro has no error of its own for a damaged file: it raises whatever it meets.
-            raise ValueError("not valid Avro") from error
-
-
 def _times(source: Source, stream: dict[str, Any], samples: int) -> Floats:
     if samples == 0:
         return np.empty(0)
@@ -66,7 +49,7 @@ def _times(source: Source, stream: dict[str, Any], samples: int) -> Floats:
 
 
 def _acceleration(stream: dict[str, Any]) -> Floats:
-    counts = np.array([stream[axis] for axis in "xyz"], np.float32).T
+    counts = np.stack([stream[axis] for axis in "xyz"], axis=1).astype(np.float32)
     scale = stream["imuParams"]
     if len(counts) == 0:
         return counts
