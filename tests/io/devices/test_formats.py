@@ -162,7 +162,7 @@ def test_actilife_counts(mode, rows, counts, tmp_path):
 
 @pytest.mark.parametrize(("form", "date"), [("M/d/yyyy", "3/1/2024"), ("dd.MM.yy", "01.03.24")])
 def test_actilife_dates_follow_the_stated_format_and_zero_rows_are_gaps(form, date, tmp_path):
-    rows = "Accelerometer X;Accelerometer Y;Accelerometer Z\n0,5;0;1\n0;0;0\n-0,25;0;1\n"
+    rows = "Accelerometer X;Accelerometer Y;Accelerometer Z\n0,5;0;1\n;;\n0;0;0\n-0,25;0;1\n"
     content = exports.actilife_header(date_format=form, date=date) + rows
     acceleration = read(saved(tmp_path / "raw.csv", content.encode("utf-16"))).acceleration
     assert_allclose(acceleration.time_s - START_S, [0, 2 / 30], atol=1e-6)
@@ -170,7 +170,7 @@ def test_actilife_dates_follow_the_stated_format_and_zero_rows_are_gaps(form, da
 
 
 def test_e4_start_written_as_a_date_is_utc(tmp_path):
-    wrist = read(saved(tmp_path / "BVP.csv", "2024-03-01 23:59:00\n64.0\n1.5\n2.5\n"))
+    wrist = read(saved(tmp_path / "BVP.csv", "2024-03-01 23:59:00\n\n64.0\n1.5\n2.5\n"))
     assert (wrist.ppg.time_s.tolist(), wrist.clock.kind) == ([START_S, START_S + 1 / 64], "unix")
 
 

@@ -21,6 +21,7 @@ from wristsleep.io.text import head as first_lines
 
 _TITLE = r"(?i)---+ Data (Table )?File Created By ActiGraph"
 _HEADER_LINES = 10
+_FIRST_ROW = r'(?i)axis|accelerometer|activity|magnitude|^[\s"]*[-+]?\d'
 _TIME = r"\D*(\d\d?):(\d\d):(\d\d)"
 _COUNT_NAMES = (("axis1", "axis2", "axis3"), ("vectormagnitude",), ("axis1",), ("activity",))
 _RAW_NAMES = (("accelerometerx", "accelerometery", "accelerometerz"), ("axis2", "axis1", "axis3"))
@@ -45,7 +46,9 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
     # The device's clock runs straight through a change of daylight saving.
     order = _date_order(source, header, export.settings)
     settings = replace(export.settings, date_order=order, timezone="")
-    below = (at for at in range(top + _HEADER_LINES, len(lines)) if lines[at].strip(',;\t" '))
+    below = (
+        at for at in range(top + _HEADER_LINES, len(lines)) if re.search(_FIRST_ROW, lines[at])
+    )
     if (first := next(below, None)) is None:
         return
     names = _names(source, header, lines[first], raw=not bin_s)
@@ -92,7 +95,9 @@ def _has_names(line: str) -> bool:
 
 def _names(source: Source, header: str, line: str, raw: bool) -> dict[str, str]:
     """Return the positions, as text, of the columns that are used, by their plain names."""
-    cells = line.split(next((mark for mark in "\t;," if mark in line), ";"))
+    from wristsleep.io.devices.rows import delimiter_of
+
+    cells = line.split(delimiter_of(line))
     if _has_names(line):
         found = {plain_name(cell): str(at) for at, cell in enumerate(cells)}
     else:

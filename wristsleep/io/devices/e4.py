@@ -15,8 +15,8 @@ COMPANIONS = r"/(EDA\.csv|TEMP\.csv|IBI\.csv|HR\.csv|tags\.csv|info\.txt)$"
 # Some downloads write the start as a date, which is in UTC too.
 _START = r'"?(?P<start>1\d{9}(?:[.,]\d+)?|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)"?'
 _OPENING = re.compile(
-    _START + r'(?:[,;\t] ?"? ?(?P<beats>IBI)|(?:[,;\t] ?"? ?(?P=start)"?){0,2}\s*\n'
-    r'"?(?P<rate>1|32|64)(?:[.,]0+)?"?(?:[,;\t]|\s*\n))'
+    _START + r'(?:[,;\t" ]+(?P<beats>IBI)|[-\d.:,;\t" ]{0,60}[\r\n][\s,;]*'
+    r'"?(?P<rate>1|32|64)(?:[.,]0+)?[,;\t" \r\n])'
 )
 _UNITS_PER_G = 64
 
@@ -41,7 +41,8 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
             yield Wrist(clock=clock, beats=Beats(start_s + since_s, interval_s))
         return
     rate_hz = int(opening["rate"])
-    table = rows.below(source, export.settings, lines=2, width=3 if rate_hz == 32 else 1)
+    lines = opening[0].strip().count("\n") + 1
+    table = rows.below(source, export.settings, lines, width=3 if rate_hz == 32 else 1)
     for time_s, values in rows.evenly(table, table.headers, start_s, 1 / rate_hz):
         if rate_hz == 32:
             yield Wrist(clock=clock, acceleration=Acceleration(time_s, values / _UNITS_PER_G))

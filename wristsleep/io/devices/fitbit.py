@@ -128,7 +128,10 @@ def _iso(stamp: str) -> str:
 
 
 def _seconds(stamps: Sequence[str]) -> Floats:
-    return np.array([stamp[:19] for stamp in stamps], "M8[s]").astype(np.int64).astype(np.float64)
+    whole = [stamp[:19] for stamp in stamps]
+    if not re.fullmatch(r"(?:\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)*+", "".join(whole)):
+        raise ValueError("a time is not in Fitbit's form")
+    return np.array(whole, "M8[s]").astype(np.int64).astype(np.float64)
 
 
 def _intraday(source: Source, response: Any, key: str) -> tuple[Floats, list[Any], int]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 COMPANIONS = r"(MARKER|_ECG|_GYRO|_MAGN?)[^/]*\.txt$"
 
-_HEADER = re.compile(rb"(?i)phone timestamp.*(channel 0|x \[mg\]|(pp|rr)-interval|hr \[bpm\])")
+_SIGNAL = re.compile(rb"(?i)channel 0|x \[mg\]|(pp|rr)-interval|hr \[bpm\]")
 _PHONE, _SENSOR = "phone timestamp", "sensor timestamp"
 _SAME_SESSION_S = 30.0
 """Offsets between the two clocks that differ by less than this differ only by radio delay."""
@@ -26,7 +26,7 @@ _SAME_SESSION_S = 30.0
 
 def recognises(source: Source, head: bytes) -> bool:
     """Look for the phone's time beside a signal that is used."""
-    return _HEADER.search(head) is not None
+    return _PHONE.encode() in head.lower() and _SIGNAL.search(head) is not None
 
 
 def read(source: Source, export: Export) -> Iterator[Wrist]:

@@ -19,8 +19,9 @@ from wristsleep.io.times import parse_times, with_dates
 def below(source: Source, settings: ReadingSettings, lines: int, width: int = 0) -> Table:
     """Open the rows that follow some lines, with columns named "0", "1" and so on."""
     rows = head(source, settings.encoding).split("\n")[lines:]
-    delimiter = next((mark for mark in "\t;," if width != 1 and mark in "".join(rows[:1])), ";")
-    width = width or "".join(rows[:1]).count(delimiter) + 1
+    first = next((row for row in rows if any(map(str.isdigit, row))), "")
+    delimiter = ";" if width == 1 else delimiter_of(first)
+    width = width or first.count(delimiter) + 1
     cells = [cell.strip('" ') for row in rows for cell in row.split(delimiter)]
     layout = delimited.Layout(
         source=source,
@@ -35,6 +36,11 @@ def below(source: Source, settings: ReadingSettings, lines: int, width: int = 0)
     )
     blocks = functools.partial(delimited.read_blocks, layout)
     return Table(str(source), layout.headers, settings, blocks, layout)
+
+
+def delimiter_of(row: str) -> str:
+    """Return the separator of a row. A comma is one only where there is no other."""
+    return next((mark for mark in "\t;," if mark in row), ";")
 
 
 def numbers(table: Table, cells: Cells, headers: Sequence[str]) -> Floats:
@@ -62,5 +68,7 @@ def evenly(
     done = 0
     for cells in table.batches(headers):
         values = numbers(table, cells, headers).astype(np.float32)
+        # A row with one empty cell is a sample, and keeps its place. An empty row is none.
+        values = values[np.isfinite(values).any(axis=1)] if np.isnan(values).any() else values
         yield start_s + np.arange(done, done + len(values)) * step_s, values
         done += len(values)
