@@ -57,3 +57,17 @@ quiet = click.option(
     callback=_set_verbosity,
     help="Show errors only: no progress and no messages.",
 )
+no_report = click.option(
+    "--no-report",
+    "report",
+    flag_value=False,
+    default=True,
+    help="Skip report.html and its figures.",
+)
+device = click.option("--device", help="The device to report on.  [default: the first by name]")
+by = click.option(
+    "--by",
+    multiple=True,
+    metavar="COVARIATE",
+    help="Give results by this covariate; may be repeated.  [default: all]",
+)

@@ -144,7 +144,7 @@ _AXES = [
 
 _RATE = [
     Family("heart_rate_mean", "bpm", "Mean heart rate",
-           lambda w: w.of(w.sources.bpm).level, ALL, 0),
+           lambda w: w.of(w.sources.rhythm.bpm).level, ALL, 0),
     Family("heart_rate_p10", "bpm", "10th percentile of heart rate",
            lambda w: w.rate.quantile(0.1), ALL, 0),
     Family("heart_rate_p90", "bpm", "90th percentile of heart rate",

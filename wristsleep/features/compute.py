@@ -8,14 +8,14 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Spans, Wrist
-from wristsleep.features.catalogue import ALL, FEATURES, Feature, Signal
+from wristsleep.features.catalogue import ALL, FEATURES, Signal
 from wristsleep.features.sources import Sources
 from wristsleep.features.traces import Traces
 from wristsleep.features.windows import Windows
 
 QUALITY_COLUMNS = ("quality_heart", "quality_beats", "quality_motion", "quality_off_wrist")
 
-_CHUNK_EPOCHS = 256
+_CHUNK_EPOCHS = 1200
 """Windows overlap twentyfold, so they are laid out for this many epochs at a time."""
 
 
@@ -25,26 +25,25 @@ def compute_features(wrist: Wrist, start_s: float, epochs: int) -> Columns:
     `wrist` holds beats, heart rate and binned motion, as `reduce_wrist` leaves them. A feature
     that the input cannot support is NaN.
     """
-    sources = Sources(wrist, start_s, epochs)
-    # Windows without samples divide by zero, and so become NaN.
-    with np.errstate(invalid="ignore", divide="ignore"):
-        present = _signals_present(sources)
-        computed = compute(sources, [each for each in FEATURES.values() if each.needs in present])
-    columns = {name: computed.get(name, np.full(epochs, np.nan)) for name in FEATURES}
-    columns |= Traces(sources.bpm, sources.counts, sources.axes).to_columns()
+    sources = Sources.of(wrist, start_s, epochs)
+    columns = compute(sources, FEATURES)
+    columns |= Traces(sources.rhythm.bpm, sources.counts, sources.axes).to_columns()
     columns |= _quality(sources, _share_within(wrist.off_wrist, start_s, epochs))
     return {name: values.astype(np.float32) for name, values in columns.items()}
 
 
-def compute(sources: Sources, features: Iterable[Feature]) -> Columns:
-    """Return the chosen features for every epoch."""
-    columns = {feature.name: np.empty(sources.epochs) for feature in features}
+# Windows without samples divide by zero, and so become NaN.
+@np.errstate(invalid="ignore", divide="ignore")
+def compute(sources: Sources, names: Iterable[str]) -> Columns:
+    """Return the named features for every epoch."""
+    columns = {name: np.full(sources.epochs, np.nan) for name in names}
+    present = _signals_present(sources)
+    features = [FEATURES[name] for name in columns if FEATURES[name].needs in present]
     for first in range(0, sources.epochs, _CHUNK_EPOCHS):
         chunk = slice(first, min(first + _CHUNK_EPOCHS, sources.epochs))
         windows = {length_s: Windows(sources, length_s, chunk) for length_s in ALL}
-        for name, values in columns.items():
-            feature = FEATURES[name]
-            values[chunk] = feature.family.compute(windows[feature.window_s])
+        for feature in features:
+            columns[feature.name][chunk] = feature.family.compute(windows[feature.window_s])
     return {name: np.where(np.isinf(values), np.nan, values) for name, values in columns.items()}
 
 
@@ -52,7 +51,7 @@ def _signals_present(sources: Sources) -> set[Signal]:
     evidence: dict[Signal, bool] = {
         "counts": bool(np.isfinite(sources.counts).any()),
         "axes": bool(np.isfinite(sources.axes).any()),
-        "rate": bool(np.isfinite(sources.bpm).any()),
+        "rate": bool(np.isfinite(sources.rhythm.bpm).any()),
         "beats": bool(sources.interval_sums["intervals"].any()),
     }
     return {signal for signal, found in evidence.items() if found}
@@ -64,7 +63,7 @@ def _quality(sources: Sources, off_wrist: Floats) -> Columns:
 
     beats = per_epoch(sources.interval_sums["interval"]).sum(axis=1) / (1000 * EPOCH_S)
     shares = (
-        np.isfinite(per_epoch(sources.bpm)).mean(axis=1),
+        np.isfinite(per_epoch(sources.rhythm.bpm)).mean(axis=1),
         np.minimum(beats, 1),
         np.isfinite(per_epoch(sources.counts)).mean(axis=1),
         off_wrist,

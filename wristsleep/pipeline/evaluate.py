@@ -1,0 +1,166 @@
+"""Measure staging against PSG, on subjects that the model has not seen."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
+
+import pandas as pd
+
+from wristsleep.core.errors import UsageError, WristsleepError, suggestion
+from wristsleep.core.model import Model
+from wristsleep.core.settings import Settings
+from wristsleep.core.settings.staging import Classifier
+from wristsleep.io.feature_store import failed_recordings
+from wristsleep.io.model_file import read_model
+from wristsleep.io.outputs import OutputFolder, provenance
+from wristsleep.pipeline.compare import Extras, write_validation
+from wristsleep.pipeline.epoch_tables import epochs_table, join_tables, periods_table
+from wristsleep.pipeline.held_out import HeldOut, Workers, apply_model, cross_validate
+from wristsleep.pipeline.train import Folders, open_all
+
+logger = logging.getLogger(__name__)
+
+COMPARISONS = ("groups", "classifiers", "features")
+
+_FEATURE_COUNTS = (5, 10, 20, 35, 54, 90, 180)
+_GROUPS = {"motion only": ("motion",), "heart only": ("heart", "breath")}
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The results of `evaluate`. docs/validation.md lists the metrics and the tables."""
+
+    epochs: pd.DataFrame
+    nights: pd.DataFrame
+    metrics: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    summary: str
+    """The headline results as plain text."""
+    refused: Sequence[str]
+    """The recordings that lack a signal which the model needs."""
+
+
+def evaluate(
+    features: Folders,
+    output: Path | str | None = None,
+    settings: Settings | None = None,
+    *,
+    folds: int | None = None,
+    model: Model | Path | str | None = None,
+    comparisons: Sequence[str] = (),
+    device: str | None = None,
+    by: Sequence[str] = (),
+    notes: Sequence[str] = (),
+    report: bool = True,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Evaluation:
+    """Leave out one subject at a time (or `folds` groups of them), or score a stored `model`.
+
+    `comparisons` adds any of "groups" (motion against heart), "classifiers" and "features" (kappa
+    against the number kept). `device` and `by` are as in `compare`; `notes` go in the report.
+    """
+    settings, workers = settings or Settings(), Workers(jobs, scheduler)
+    _check_choices(comparisons, folds, model is not None)
+    stored = open_all(features)
+    if model is not None:
+        model = model if isinstance(model, Model) else read_model(model)
+        settings = replace(
+            settings, model=model.settings, network=model.network, smoothing=model.smoothing
+        )
+    sections = {name: getattr(settings, name) for name in ("periods", "model", "smoothing")}
+    sections |= {"network": settings.network} if settings.model.classifier == "network" else {}
+    record = provenance(**sections, folds=folds, stored_model=model is not None, seed=seed)
+
+    def run(**changes: Any) -> HeldOut:
+        changed = replace(settings, model=replace(settings.model, **changes))
+        return cross_validate(stored, changed, folds, seed, workers)
+
+    names = ["epochs.csv", "nights.csv", "metrics.json"]
+    folder = OutputFolder(output, "evaluate", names=names, record=record) if output else None
+    with folder or nullcontext():
+        held = run() if model is None else apply_model(stored, model, settings, workers)
+        refused = _refused(held)
+        epochs, nights = _epochs(held), _nights(held)
+        failed = {entry.path.parent: None for entry in stored}
+        extras = Extras(
+            **_comparisons(comparisons, run),
+            selected={} if settings.model.classifier == "network" else held.selected,
+            left_out=[*(row for each in failed for row in failed_recordings(each)), *held.left_out],
+            notes=[*notes, *_notes(held)],
+            metrics=record | {"classifier": settings.model.classifier, "folds": held.folds},
+            method=_method(settings, held, folds),
+        )
+        result = write_validation(
+            epochs, folder, extras, seed=seed, report=report, device=device, by=by
+        )
+        if folder:
+            folder.csv("epochs.csv", epochs)
+            folder.csv("nights.csv", nights)
+    return Evaluation(epochs, nights, result.metrics, result.tables, result.summary, refused)
+
+
+def _check_choices(comparisons: Sequence[str], folds: int | None, stored_model: bool) -> None:
+    for name in set(comparisons).difference(COMPARISONS):
+        raise UsageError(f"There is no comparison '{name}'. {suggestion(name, COMPARISONS)}")
+    if stored_model and (folds or comparisons):
+        raise UsageError("A stored model is not refitted: leave out --folds and --compare.")
+
+
+def _refused(held: HeldOut) -> list[str]:
+    refusals = {each.features.recording: each.refusal for each in held.predictions if each.refusal}
+    if all(each.refusal for each in held.predictions):
+        recording, reason = next(iter(refusals.items()))
+        raise WristsleepError(f"No recording could be staged. {recording}: {reason}")
+    for recording, reason in refusals.items():
+        logger.error("%s: %s", recording, reason)
+    return list(refusals)
+
+
+def _notes(held: HeldOut) -> list[str]:
+    notes = []
+    if refused := sum(bool(each.refusal) for each in held.predictions):
+        notes.append(f"The model refused {refused} recordings that lack a signal it needs.")
+    if not held.folds and held.left_out:
+        seen = len(dict(held.left_out))
+        notes.append(f"{seen} recordings are left out: the model was trained on their subjects.")
+    return notes
+
+
+def _epochs(held: HeldOut) -> pd.DataFrame:
+    return join_tables(epochs_table(each.features, each.staged) for each in held.predictions)
+
+
+def _nights(held: HeldOut) -> pd.DataFrame:
+    return join_tables(
+        periods_table(each.features, each.staged, "detection") for each in held.predictions
+    )
+
+
+def _comparisons(wanted: Sequence[str], run: Callable[..., HeldOut]) -> dict[str, Any]:
+    changes: dict[str, dict[str, Any]] = {}
+    if "groups" in wanted:
+        changes |= {name: {"groups": groups} for name, groups in _GROUPS.items()}
+    if "classifiers" in wanted:
+        changes |= {name: {"classifier": name} for name in get_args(Classifier)[:4]}
+    variants = {}
+    for name, change in changes.items():
+        try:
+            variants[name] = _epochs(run(**change))
+        except WristsleepError as error:  # Such as motion only, in a study without motion.
+            logger.warning("The comparison has no '%s': %s", name, error)
+    counts = _FEATURE_COUNTS if "features" in wanted else ()
+    by_count = {count: _epochs(run(classifier="lda", features=count)) for count in counts}
+    return {"variants": variants, "by_feature_count": by_count}
+
+
+def _method(settings: Settings, held: HeldOut, folds: int | None) -> str:
+    name = settings.model.classifier
+    name = name.upper() if len(name) == 3 else name.capitalize()
+    if not held.folds:
+        return f"{name}, a stored model"
+    return f"{name}, {folds} folds of subjects" if folds else f"{name}, leave one subject out"

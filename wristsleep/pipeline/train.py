@@ -1,0 +1,138 @@
+"""Train a model on a features folder."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.model import Model
+from wristsleep.core.settings import Settings
+from wristsleep.core.stages import SCHEMES, Stage
+from wristsleep.io.feature_store import StoredFeatures, open_features
+from wristsleep.io.model_file import write_model
+from wristsleep.io.outputs import output_file
+from wristsleep.pipeline.batch import run_batch
+from wristsleep.staging.examples import Example, examples_of
+from wristsleep.staging.fingerprint import Hashes, fingerprint
+from wristsleep.staging.tally import Tally, tally
+from wristsleep.staging.training import fit_model
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+Folders = Path | str | Sequence[Path | str]
+
+_CHUNK_RECORDINGS = 32
+_MOST_CHUNKS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What one reading of a study's features gives."""
+
+    sums: Tally
+    fingerprints: Hashes
+    unused: tuple[StoredFeatures, ...]
+    """The recordings without a scored epoch in a sleep period."""
+
+    def __add__(self, other: "Survey") -> "Survey":
+        fingerprints = np.union1d(self.fingerprints, other.fingerprints)
+        return Survey(self.sums + other.sums, fingerprints, self.unused + other.unused)
+
+
+def train(
+    features: Folders,
+    output: Path | str | None = None,
+    settings: Settings | None = None,
+    *,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Model:
+    """Train on one or several folders that `extract` wrote, and write the model to a file."""
+    settings = settings or Settings()
+    stored = open_all(features)
+    with output_file(output, "train") if output else nullcontext() as draft:
+        found = survey(stored, settings, jobs, scheduler)
+        for entry in found.unused:
+            logger.warning("%s is not used: it has no scored sleep period.", entry.path.stem)
+        fit = partial(fit_model, found.sums, partial(read_examples, stored, settings), settings)
+        # As a batch of one it runs on one thread, like the folds of `evaluate`.
+        model = replace(run_batch(fit, [seed])[0], fingerprints=found.fingerprints)
+        if draft:
+            write_model(model, draft)
+    for stage in SCHEMES[4]:
+        if not model.stage_epochs[stage]:
+            logger.warning("No epoch is %s, so the model will never give it.", Stage(stage).label)
+    logger.info(
+        "Trained %s with %d inputs on %d epochs of %d recordings.",
+        settings.model.classifier,
+        len(model.inputs),
+        sum(model.stage_epochs),
+        len({entry.recording for entry in stored if entry not in found.unused}),
+    )
+    return model
+
+
+def open_all(features: Folders) -> list[StoredFeatures]:
+    """List the recordings of one or several features folders."""
+    folders = [features] if isinstance(features, str | Path) else features
+    stored = [entry for folder in folders for entry in open_features(folder)]
+    first: dict[tuple[str, str], StoredFeatures] = {}
+    for entry in stored:
+        if (other := first.setdefault((entry.recording, entry.device), entry)) is not entry:
+            raise WristsleepError(
+                f"{other.path} and {entry.path} are both recording '{entry.recording}'. "
+                "Give each folder once, and rename recordings that only share a name."
+            )
+    return stored
+
+
+def read_examples(stored: Iterable[StoredFeatures], settings: Settings) -> Iterator[Example]:
+    """Yield the scored sleep periods, reading one recording at a time."""
+    for entry in stored:
+        yield from examples_of(entry.load().columns, settings)
+
+
+def survey(
+    stored: Sequence[StoredFeatures], settings: Settings, jobs: int | None, scheduler: str | None
+) -> Survey:
+    """Read every recording once."""
+    parts = run_batch(
+        partial(_survey, settings),
+        chunks(stored),
+        jobs=jobs,
+        scheduler=scheduler,
+        description="Reading features",
+    )
+    return reduce(add, parts)
+
+
+def chunks(items: Sequence[T], most: int = _MOST_CHUNKS) -> list[Sequence[T]]:
+    """Divide quick items into shares worth a worker's while, whatever the number of workers."""
+    count = min(-(-len(items) // _CHUNK_RECORDINGS), most)
+    return [items[first::count] for first in range(count)]
+
+
+def _survey(settings: Settings, stored: Sequence[StoredFeatures]) -> Survey:
+    fingerprints, unused = [np.empty(0, np.uint64)], []
+
+    def examples() -> Iterator[Example]:
+        for entry in stored:
+            columns = entry.load().columns
+            if found := examples_of(columns, settings):
+                fingerprints.append(fingerprint(columns))
+            else:
+                unused.append(entry)
+            yield from found
+
+    sums = tally(examples(), settings.model)
+    return Survey(sums, np.unique(np.concatenate(fingerprints)), tuple(unused))

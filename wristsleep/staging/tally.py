@@ -1,0 +1,117 @@
+"""Sums over scored epochs, from which scaling, imputation, selection and LDA all follow.
+
+Sums add and subtract. So a fold's training set is the whole study minus the subjects left out,
+and neither memory nor the time per fold grows with the study.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.settings.staging import ModelSettings
+from wristsleep.features.catalogue import SIGNAL_NAMES
+from wristsleep.staging.evidence import signals_in
+from wristsleep.staging.examples import CLASSES, Example
+from wristsleep.staging.inputs import candidate_inputs, input_matrix, signal_of
+
+MIN_SIGNAL_SHARE = 0.75
+"""A signal is used only if this share of the training periods have it: the rest are refused."""
+MIN_PRESENT_SHARE = 0.2
+"""An input is dropped unless this share of the training epochs have it."""
+
+_CONSTANT = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The usable inputs. All but `centre` and `scale` are in standardised units."""
+
+    names: list[str]
+    centre: Floats
+    scale: Floats
+    stage_epochs: Ints
+    stage_means: Floats
+    covariance: Floats
+    """Within stages, pooled."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """What a set of examples contributes to training."""
+
+    products: Floats
+    """Sums of products of: the inputs (0 where missing), their being missing, and the stages."""
+    periods: Ints
+    """The number of periods that have each kind of signal, and then their total."""
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.products + other.products, self.periods + other.periods)
+
+    def __sub__(self, other: "Tally") -> "Tally":
+        return Tally(self.products - other.products, self.periods - other.periods)
+
+
+def tally(examples: Iterable[Example], settings: ModelSettings) -> Tally:
+    """Sum the examples, one at a time."""
+    names = candidate_inputs(settings)
+    products = np.zeros((2 * len(names) + CLASSES,) * 2)
+    periods = np.zeros(len(SIGNAL_NAMES) + 1, int)
+    for example in examples:
+        inputs = input_matrix(example.columns, names, settings.logarithms)[example.scored]
+        missing = np.isnan(inputs)
+        stages = np.eye(CLASSES)[example.targets[example.scored]]
+        terms = np.hstack([np.where(missing, 0, inputs), missing, stages])
+        used = np.flatnonzero(terms.any(axis=0))
+        terms = terms[:, used]
+        products[np.ix_(used, used)] += terms.T @ terms
+        present = signals_in(example.columns)
+        periods += [*(signal in present for signal in SIGNAL_NAMES), True]
+    return Tally(products, periods)
+
+
+def moments(sums: Tally, settings: ModelSettings) -> Moments:
+    """Return the moments that the inputs have once each gap is filled with the input's mean."""
+    names = np.array(candidate_inputs(settings))
+    stage_epochs = np.diag(sums.products)[-CLASSES:].round().astype(int)
+    require_stages(stage_epochs)
+    epochs = stage_epochs.sum()
+    totals = sums.products[:, -CLASSES:].sum(axis=1)
+    present = epochs - totals[len(names) : -CLASSES]
+    common = _common_signals(sums.periods)
+    usable = [signal_of(name) in common for name in names] & (present >= MIN_PRESENT_SHARE * epochs)
+
+    # A filled input is (the input, or 0) + (its mean if it is missing): linear in the summed terms.
+    value = np.flatnonzero(usable)
+    gap = value + len(names)
+    centre = totals[value] / present[value]
+    filled = sums.products[value] + centre[:, None] * sums.products[gap]
+    scatter = filled[:, value] + filled[:, gap] * centre - epochs * np.outer(centre, centre)
+    varies = np.diag(scatter) > _CONSTANT * epochs * (centre**2 + _CONSTANT)
+    if not any(signal_of(name) for name in names[value[varies]]):
+        raise WristsleepError(
+            f"No feature of the groups {', '.join(settings.groups)} is present in most of the "
+            "training recordings. Choose other groups, or train on recordings of one kind."
+        )
+    centre, scale = centre[varies], np.sqrt(np.diag(scatter)[varies] / epochs)
+    stage_sums = filled[varies, -CLASSES:].T - np.outer(stage_epochs, centre)
+    means = stage_sums / np.maximum(stage_epochs, 1)[:, None] / scale
+    total = scatter[np.ix_(varies, varies)] / np.outer(scale, scale)
+    within = (total - (means.T * stage_epochs) @ means) / epochs
+    return Moments(names[value[varies]].tolist(), centre, scale, stage_epochs, means, within)
+
+
+def require_stages(stage_epochs: Ints) -> None:
+    """Refuse a training set from which nothing can be learned."""
+    if np.count_nonzero(stage_epochs) < 2:
+        raise WristsleepError(
+            "Training needs epochs of at least two of Wake, Light, Deep and REM within a sleep "
+            "period. Check that the recordings have hypnograms that overlap their wrist data."
+        )
+
+
+def _common_signals(periods: Ints) -> set[str | None]:
+    enough = periods[:-1] >= MIN_SIGNAL_SHARE * periods[-1]
+    return {None, *(signal for signal, found in zip(SIGNAL_NAMES, enough, strict=True) if found)}

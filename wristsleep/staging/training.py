@@ -1,0 +1,48 @@
+"""Fit a model to examples."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from wristsleep.core.model import Arrays, Model
+from wristsleep.core.settings import Settings
+from wristsleep.features.catalogue import SIGNAL_NAMES
+from wristsleep.staging.classifiers import CLASSIFIERS
+from wristsleep.staging.classifiers.training_set import TrainingSet
+from wristsleep.staging.examples import Example
+from wristsleep.staging.inputs import signal_of
+from wristsleep.staging.selection import eliminate
+from wristsleep.staging.tally import Tally, moments
+
+
+def fit_model(
+    sums: Tally, examples: Callable[[], Iterable[Example]], settings: Settings, seed: int
+) -> Model:
+    """Return the model of a training set, without fingerprints.
+
+    `sums` is the tally of `examples`, which are read only if the classifier needs single epochs.
+    """
+    every = moments(sums, settings.model)
+    arrays: Arrays
+    if settings.model.classifier == "network":
+        from wristsleep.staging.network.training import fit_network
+
+        periods = int(sums.periods[-1])
+        names, signals, arrays = fit_network(examples, periods, settings.network, seed)
+    else:
+        selected = eliminate(every, settings.model)
+        names, signals = selected.names, {signal_of(name) for name in selected.names}
+        training = TrainingSet(selected, examples, settings.model, seed)
+        arrays = CLASSIFIERS[settings.model.classifier].fit(training)
+        arrays |= {"centre": selected.centre, "scale": selected.scale}
+    return Model(
+        settings.model,
+        settings.network,
+        settings.smoothing,
+        seed,
+        tuple(names),
+        tuple(signal for signal in SIGNAL_NAMES if signal in signals),
+        tuple(every.stage_epochs.tolist()),
+        arrays,
+        np.empty(0, np.uint64),
+    )
