@@ -108,13 +108,16 @@ def _could_be_sleep(rest: Rest, period: slice) -> bool:
 
 
 def _widened(periods: list[slice], seen: Bools) -> list[slice]:
+    """Add the time of lying down, and the ends of the data. Empty epochs around it play no part."""
     widened: list[slice] = []
     for period in periods:
         earliest = max(period.start - _LYING_DOWN, widened[-1].stop if widened else 0)
         start = earliest + int(seen[earliest : period.start + 1].argmax())
         widened.append(slice(start, period.stop))
-    if widened and widened[0].start <= _EDGE:
-        widened[0] = slice(0, widened[0].stop)
-    if widened and len(seen) - widened[-1].stop <= _EDGE:
-        widened[-1] = slice(widened[-1].start, len(seen))
+    if widened:
+        first, last = np.flatnonzero(seen)[[0, -1]].tolist()
+        if widened[0].start - first <= _EDGE:
+            widened[0] = slice(first, widened[0].stop)
+        if last - widened[-1].stop < _EDGE:
+            widened[-1] = slice(widened[-1].start, last + 1)
     return widened

@@ -1,0 +1,71 @@
+"""Write a hypnogram for other programs: as EDF+ annotations, or as BIDS events."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from wristsleep.core.arrays import runs
+from wristsleep.core.hypnogram import Hypnogram
+from wristsleep.core.stages import LABELS, Stage
+from wristsleep.io.edf_writing import write_edf
+from wristsleep.io.outputs import OutputFolder
+from wristsleep.io.times import format_times
+from wristsleep.io.zones import utc_offsets_s
+
+_EDF_CODES = {Stage.WAKE: "W", Stage.DEEP: "N3", Stage.REM: "R", Stage.UNSCORED: "?"}
+"""EDF+'s standard texts. It has none for Light or Sleep, which keep their own names."""
+
+_MEANINGS = {
+    Stage.WAKE: "Awake, in or out of bed",
+    Stage.LIGHT: "N1 or N2",
+    Stage.DEEP: "N3",
+    Stage.REM: "Rapid eye movement sleep",
+    Stage.SLEEP: "Sleep of any stage",
+    Stage.UNSCORED: "No data, or the device was off the wrist",
+}
+
+
+def write_edf_annotations(
+    hypnogram: Hypnogram, output: OutputFolder, stem: str, _record: Mapping[str, Any]
+) -> None:
+    """Write `<stem>.edf` with an annotation per bout. Its start is local time, as EDF has it."""
+    annotations = [
+        (start * hypnogram.epoch_s, (end - start) * hypnogram.epoch_s, _edf_text(stage))
+        for start, end in np.column_stack(runs(hypnogram.stages)).tolist()
+        for stage in [Stage(hypnogram.stages[start])]
+    ]
+    (offset_s,) = utc_offsets_s(np.array([hypnogram.start_s]), hypnogram.clock)
+    write_edf(output.path(f"{stem}.edf"), hypnogram.start_s + offset_s, [], annotations)
+
+
+def write_bids_events(
+    hypnogram: Hypnogram, output: OutputFolder, stem: str, record: Mapping[str, Any]
+) -> None:
+    """Write `<stem>_events.tsv` with a row per epoch, and the JSON file that describes it."""
+    rows = (
+        f"{epoch * hypnogram.epoch_s:.10g}\t{hypnogram.epoch_s:g}\t{LABELS[stage]}\n"
+        for epoch, stage in enumerate(hypnogram.stages.tolist())
+    )
+    output.text(f"{stem}_events.tsv", "onset\tduration\ttrial_type\n" + "".join(rows))
+    (start,) = format_times(np.array([hypnogram.start_s]), hypnogram.clock).tolist()
+    sidecar = {
+        "onset": {"Description": f"Start of the epoch, counted from {start}", "Units": "s"},
+        "duration": {"Description": "Length of the epoch", "Units": "s"},
+        "trial_type": {
+            "Description": "Sleep stage, estimated by a model from wrist signals",
+            "Levels": {stage.label: meaning for stage, meaning in _MEANINGS.items()},
+        },
+        "wristsleep": record,
+    }
+    output.json(f"{stem}_events.json", sidecar)
+
+
+def _edf_text(stage: Stage) -> str:
+    return f"Sleep stage {_EDF_CODES.get(stage, stage.label)}"
+
+
+EXPORTS: dict[str, Callable[[Hypnogram, OutputFolder, str, Mapping[str, Any]], None]] = {
+    "edf": write_edf_annotations,
+    "bids": write_bids_events,
+}
