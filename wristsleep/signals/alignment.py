@@ -25,6 +25,7 @@ _BEAT_PROOF = 8.0
 _LEAST_SCORE = 0.25
 _LONGEST_ECG_S = 48 * 3600
 """The search grows with the square of the ECG's length, and two days fix the line well enough."""
+_READING_S = 5.0
 _JUMP_S = 10.0
 _DRAWN_STEP_S = 10.0
 
@@ -110,7 +111,8 @@ def align(
     most_drift = settings.max_drift_ppm / 1e6
 
     line, rate_proof = lag_search.search(ecg, worn, most_drift)
-    line, by_beats = lag_search.refine_by_rate(ecg, worn, line, most_drift, spacing_s), False
+    line = lag_search.refine_by_rate(ecg_rate, _readings(wrist_rate), line, most_drift)
+    by_beats = False
     if wrist.beats:
         pulses = replace(wrist.beats, time_s=wrist.beats.time_s - psg.start_s)
         paired, beat_proof = lag_search.refine_by_beats(reference, pulses, line, most_drift)
@@ -147,6 +149,14 @@ def _wrist_rate(wrist: Wrist, start_s: float) -> HeartRate:
     if wrist.heart_rate and _covered_s(wrist.heart_rate) > 2 * _covered_s(rate):
         rate = wrist.heart_rate
     return HeartRate(rate.time_s - start_s, rate.bpm)
+
+
+def _readings(rate: HeartRate) -> HeartRate:
+    """Average a rate that is given more often than every 5 s."""
+    if _spacing_s(rate) > 0.8 * _READING_S:
+        return rate
+    _, slot, size = np.unique(rate.time_s // _READING_S, return_inverse=True, return_counts=True)
+    return HeartRate(np.bincount(slot, rate.time_s) / size, np.bincount(slot, rate.bpm) / size)
 
 
 def _spacing_s(rate: HeartRate) -> float:

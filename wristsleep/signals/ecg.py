@@ -9,9 +9,7 @@ from wristsleep.core.recording import Beats, Segment
 from wristsleep.signals.sampling import BLOCK_S, MARGIN_S, band_pass, thinned
 from wristsleep.signals.windows import running_max, running_mean, running_quantile, vertex
 
-SLOWEST_HZ = 50.0
-
-_WORKING_HZ = 100
+_SLOWEST_HZ, _WORKING_HZ = 30, 100
 _BAND_HZ = (6.0, 28.0)
 _REFRACTORY_S = 0.2
 _THRESHOLD = 0.4
@@ -22,10 +20,8 @@ _LEAST_CONTRAST = 3.0
 
 def find_r_peaks(ecg: Iterable[Segment]) -> Beats:
     """Return the beats, unscreened. There are none where the lead is flat or holds only noise."""
-    times, intervals = [np.empty(0)], [np.empty(0)]
-    for segment in ecg:
-        times.append(segment.start_s + _segment_peaks(segment))
-        intervals.append(np.diff(times[-1], prepend=np.nan))
+    times = [np.empty(0), *(segment.start_s + _segment_peaks(segment) for segment in ecg)]
+    intervals = [np.diff(time_s, prepend=np.nan) for time_s in times]
     return Beats(np.concatenate(times), np.concatenate(intervals))
 
 
@@ -37,7 +33,7 @@ def _segment_peaks(segment: Segment) -> Floats:
     for first in range(0, len(segment.value), size):
         low = max(first - margin, 0)
         raw = np.nan_to_num(thinned(segment.value[low : first + size + margin], factor))
-        if len(raw) < 2 * rate_hz:
+        if len(raw) < 2 * rate_hz or rate_hz < _SLOWEST_HZ:
             continue
         trace = band_pass(raw, rate_hz, _BAND_HZ, order=2)
         complexes = _complexes(trace, rate_hz)

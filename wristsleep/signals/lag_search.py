@@ -1,18 +1,21 @@
 """Find the straight line that carries one heart's record of time onto another's."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Floats, Ints
-from wristsleep.core.recording import Beats
+from wristsleep.core.recording import Beats, HeartRate
 from wristsleep.signals.sampling import quick_size
+from wristsleep.signals.windows import running_mean
 
 STEP_S = 2.0
 """Of the traces that are searched."""
 LEAST_OVERLAP_S = 120.0
 
-_DRIFT_NEEDS_READINGS = 600
+_DRIFT_NEEDS_READINGS = 400
 """With fewer than this, heart rate alone cannot tell drift from noise."""
 _REACH_S = 3.0
 _BIN_S = 0.03
@@ -62,7 +65,7 @@ def search(ecg: Trace, wrist: Trace, most_drift: float) -> tuple[Line, float]:
         np.fft.rfft(v.astype(np.float32), size) for v in (wrist.swing, wrist.swing**2)
     )
 
-    def correlated(transform: Floats, values: Floats) -> Floats:
+    def correlated(transform: NDArray[np.complexfloating], values: Floats) -> Floats:
         return np.fft.irfft(transform * np.fft.rfft(values.astype(np.float32), size).conj(), size)
 
     # What chance gives at a lag grows with the root of how much of the two traces overlaps.
@@ -86,27 +89,34 @@ def _chance(first: Floats, second: Floats) -> float:
     return float(np.sqrt(max(1 + 2 * one @ other, 1)))
 
 
-def refine_by_rate(
-    ecg: Trace, wrist: Trace, line: Line, most_drift: float, spacing_s: float
-) -> Line:
-    """Climb to the top of the correlation, between the steps of the search."""
-    shared = (ecg.swing != 0) & (wrist.at(line.to_wrist(ecg.time_s)) != 0)
-    time_s, swing = ecg.time_s[shared], ecg.swing[shared]
-    if len(time_s) < 2:
+def refine_by_rate(ecg: HeartRate, readings: HeartRate, line: Line, most_drift: float) -> Line:
+    """Move the line until the ECG best predicts each step from one wrist reading to the next."""
+    spacing_s = float(np.median(np.diff(readings.time_s)))
+    shared = np.abs(_nearest(ecg.time_s, line.to_psg(readings.time_s))[1]) < _REACH_S
+    time_s, bpm = readings.time_s[shared], readings.bpm[shared]
+    if len(time_s) < 10:
         return line
-    middle_s, half_s = float(time_s.mean()), float(np.ptp(time_s)) / 2
-    if 2 * half_s < _DRIFT_NEEDS_READINGS * spacing_s:
+    adjacent = np.diff(time_s) < 2 * spacing_s
+    middle_s, half_s = float(line.to_psg(time_s).mean()), float(np.ptp(time_s)) / 2
+    if len(time_s) < _DRIFT_NEEDS_READINGS:
         line, most_drift = line.moved(0, -line.drift, middle_s), 0
+    # Devices average in unknown ways, so breathing cannot be predicted and is smoothed away.
+    grid_s = np.arange(ecg.time_s[0], ecg.time_s[-1], 0.5)
+    smooth_bpm = running_mean(np.interp(grid_s, ecg.time_s, ecg.bpm), 3)
+    smooth_bpm = running_mean(smooth_bpm, round(spacing_s - 1))
+
+    def steps(rate_bpm: Floats) -> Floats:
+        bounded = np.tanh(np.diff(rate_bpm)[adjacent] / 10)
+        return bounded / np.sqrt(bounded @ bounded + 1e-9)
+
+    observed = steps(bpm)
 
     def fit(trial: Line) -> float:
-        seen = wrist.at(trial.to_wrist(time_s))
-        return float(swing @ seen / np.sqrt(seen @ seen + 1e-9))
+        return float(observed @ steps(np.interp(trial.to_psg(time_s), grid_s, smooth_bpm)))
 
-    for step_s in STEP_S * 0.6 ** np.arange(10):
-        moves = [
-            (lag, turn / half_s) for lag in (0, -step_s, step_s) for turn in (0, -step_s, step_s)
-        ]
-        trials = [line.moved(lag_s, drift, middle_s) for lag_s, drift in moves]
+    for step_s in max(STEP_S, spacing_s / 6) * 0.65 ** np.arange(11):
+        moves = product((0, -step_s, step_s), repeat=2)
+        trials = [line.moved(lag_s, turn_s / half_s, middle_s) for lag_s, turn_s in moves]
         line = max((t for t in trials if abs(t.drift) <= 1.1 * most_drift), key=fit)
     return line
 
@@ -155,13 +165,13 @@ def _vote(
     votes = (np.abs(lag_s) < _REACH_S) & (ecg_turn[partners] == wrist_turn[:, None])
     middle_s, half_s = float(seen_s.mean()), float(np.ptp(seen_s)) / 2
     lag_s, since_s = lag_s[votes], r_s[partners[votes]] - middle_s
-    drifts = np.arange(-_REACH_S / 2, _REACH_S / 2, _BIN_S) / half_s
+    drifts = np.arange(-_REACH_S, _REACH_S, _BIN_S) / half_s
     best, most = line, 0
     for drift in (0, *drifts[np.abs(line.drift + drifts) <= 1.1 * most_drift]):
-        bins = np.maximum((lag_s - drift * since_s + 2 * _REACH_S) / _BIN_S, 0).astype(np.intp)
+        bins = np.maximum((lag_s - drift * since_s + 3 * _REACH_S) / _BIN_S, 0).astype(np.intp)
         tally = np.convolve(np.bincount(bins, minlength=3), (1, 2, 1), "same")
         if tally.max() > most:
-            shift_s = (tally.argmax() + 0.5) * _BIN_S - 2 * _REACH_S
+            shift_s = (tally.argmax() + 0.5) * _BIN_S - 3 * _REACH_S
             best, most = line.moved(shift_s, drift, middle_s), tally.max()
     return best
 

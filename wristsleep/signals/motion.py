@@ -91,5 +91,5 @@ def _idle_rows(rows: Floats, start_s: float, end_s: float) -> Floats:
     seconds = np.arange(round(start_s), round(end_s))
     idle = np.zeros((len(seconds), 6))
     idle[:, 0] = seconds
-    idle[:, 3:] = rows[max(np.searchsorted(rows[:, 0], start_s) - 1, 0), 3:]
+    idle[:, 3:] = rows[max(int(np.searchsorted(rows[:, 0], start_s)) - 1, 0), 3:]
     return idle

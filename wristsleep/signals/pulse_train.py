@@ -3,8 +3,6 @@
 Positions and periods are in samples. `rise` is the upright slope in units of its local size.
 """
 
-from operator import add
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -47,8 +45,11 @@ def best_chain(position: Floats, reward: Floats, period: Floats) -> Ints:
     # A long interval may be a true pause or a lost pulse, so its cost is bounded.
     gain = reward[:, None] - np.where(stretch > 0, np.minimum(cost, 1.5), cost)
     best = [0.0] * _PREDECESSORS
-    for row in gain.tolist():
-        best.append(max(map(add, best[-_PREDECESSORS:], row)))
+    # The last six totals are kept in names, which halves the time of the only loop over peaks.
+    a, b, c, d, e, f = best
+    for u, v, w, x, y, z in zip(*gain.T.tolist(), strict=True):
+        a, b, c, d, e, f = b, c, d, e, f, max(a + u, b + v, c + w, d + x, e + y, f + z)
+        best.append(f)
     totals = sliding_window_view(np.array(best), _PREDECESSORS)[:-1] + gain
     steps = (_PREDECESSORS - totals.argmax(axis=1)).tolist()
     chain, peak = [], len(steps) - 1 - int(np.argmax(best[:-4:-1]))

@@ -51,7 +51,8 @@ def find_pulses(ppg: Ppg) -> Beats:
         for block in blocks(ppg.time_s, ppg.value, _GAP_S)
         if block.time_s[-1] - block.time_s[0] >= _SHORTEST_S and block.rate_hz >= SLOWEST_HZ
     )
-    parts, skew = [np.empty((2, 0))], 0.0
+    parts: list[Floats] = [np.empty((2, 0))]
+    skew = 0.0
     for _, group in groupby(usable, lambda b: (b.to_s - ppg.time_s[0]) // _POLARITY_S):
         slopes = [_slope(block) for block in group]
         skew += sum(slope.skew for slope in slopes)
@@ -72,8 +73,9 @@ def _slope(block: Block) -> _Slope:
     steps = np.diff(thinned(raw, factor))
     value = band_pass(steps, rate_hz, _BAND_HZ, order=2)
     size = running_mean(running_mean(np.abs(value), round(0.6 * rate_hz)), round(0.6 * rate_hz))
-    # In a flat stretch the filter leaves only its ringing and its rounding error.
-    alive = running_mean(np.abs(steps) > 1e-12 * np.abs(raw).max(), round(0.5 * rate_hz)) > 0
+    # Of a flat or evenly drifting stretch, the filter leaves only ringing and rounding error.
+    bends = np.abs(np.diff(steps, prepend=steps[0])) > 1e-12 * np.abs(raw).max()
+    alive = running_mean(bends.astype(float), round(0.8 * rate_hz)) > 0.25
     scaled = np.divide(value, size, out=np.zeros_like(value), where=alive & (size > 0))
     period, skew = _rhythm(scaled, rate_hz)
     start_s = block.time_s[0] + (factor - 0.5) / block.rate_hz
@@ -89,7 +91,7 @@ def _rhythm(scaled: Floats, rate_hz: float) -> tuple[Floats, float]:
     own = padded[: hops * hop].reshape(hops, hop)
     lagged = sliding_window_view(sliding_window_view(padded, hop + longest + 1)[::hop], hop, axis=1)
     products = np.pad(np.einsum("hs,hls->hl", own, lagged), ((2, 2), (0, 0)))
-    products = sum(weight * products[i : i + hops] for i, weight in enumerate((1, 2, 2, 2, 1)))
+    products = sliding_window_view(products, 5, axis=0) @ np.array([1, 2, 2, 2, 1], np.float32)
     likeness = products / np.maximum(products[:, :1], 1e-9)
     inner = likeness[:, shortest:-1]
     is_peak = (inner > likeness[:, shortest - 1 : -2]) & (inner >= likeness[:, shortest + 1 :])

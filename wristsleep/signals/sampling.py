@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def _unbroken(time_s: Floats, value: Floats, gap_s: float) -> Iterator[tuple[Flo
     # Some loggers stamp a whole packet of samples at once, or in whole seconds.
     packets = np.mean(steps_s < 0.1 * np.mean(np.minimum(steps_s, 1))) > 0.4 and steps_s.any()
     usual_s = np.median(steps_s[steps_s > 0.1 * min(steps_s.mean(), 1)] if packets else steps_s)
-    edges = np.flatnonzero(steps_s > max(gap_s, (1.75 if packets else 2.5) * usual_s)) + 1
+    edges = np.flatnonzero(steps_s > max(gap_s, (1.75 if packets else 2.5) * float(usual_s))) + 1
     for stamps_s, samples in zip(np.split(time_s, edges), np.split(value, edges), strict=True):
         if len(stamps_s) >= 4 and stamps_s[-1] > stamps_s[0]:
             yield _sample_times(stamps_s, samples, bool(packets)), samples
@@ -95,6 +95,7 @@ def cubic(at: Floats, time: Floats, value: Floats) -> Floats:
     share = position - index
     steps, rises = np.diff(time), np.diff(value)
     slope = np.gradient(value) / np.gradient(time)
+    slope[1:-1] -= np.diff(slope, 2) / 6  # Central differences alone flatten quick waves.
     early, late = slope[:-1] * steps - rises, rises - slope[1:] * steps
     bend = early[index] + share * (late - early)[index]
     return value[index] + share * (rises[index] + (1 - share) * bend)
@@ -103,7 +104,7 @@ def cubic(at: Floats, time: Floats, value: Floats) -> Floats:
 def thinned(value: Floats, factor: int) -> Floats:
     """Return the mean of each `factor` samples."""
     whole = len(value) // factor * factor
-    return sum(value[first:whole:factor] for first in range(factor)) / factor  # type: ignore
+    return reduce(np.add, (value[first:whole:factor] for first in range(factor))) / factor
 
 
 def band_pass(value: Floats, rate_hz: float, band_hz: tuple[float, float], order: int) -> Floats:

@@ -5,7 +5,7 @@ the level and slow variability of heart rate). The rest are merely plausible.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,16 +18,19 @@ RATE_HZ = 4
 """Of the smooth traces."""
 
 
-class _State(NamedTuple):
+Value = TypeVar("Value")
+
+
+class _State(NamedTuple, Generic[Value]):
     """Heart-rate terms are shares of the sleeper's usual rate."""
 
-    level: float
-    wander: float
-    pressure_wave: float
-    sinus_arrhythmia: float
-    breathing_irregularity: float
-    movements_per_epoch: float
-    movement_s: float
+    level: Value
+    wander: Value
+    pressure_wave: Value
+    sinus_arrhythmia: Value
+    breathing_irregularity: Value
+    movements_per_epoch: Value
+    movement_s: Value
 
 
 _STATES = {
@@ -62,7 +65,7 @@ def simulate_physiology(
     """Return a person who is up and about before and after the hypnogram."""
     time_s = np.arange(start_s, end_s, 1 / RATE_HZ)
     table = np.array([_STATES.get(stage, _OUT_OF_BED) for stage in Stage])
-    sudden = _State(*table[hypnogram.at(time_s)].T)
+    sudden: _State[Floats] = _State(*table[hypnogram.at(time_s)].T)
     state = _State(*(running_mean(trace, 15 * RATE_HZ) for trace in sudden))
 
     def wave(scale_s: float) -> Floats:
@@ -93,7 +96,7 @@ def smooth_noise(length: int, reach: int, rng: np.random.Generator) -> Floats:
     return noise[2 * half : 2 * half + length] * np.sqrt(1.5 * (2 * half + 1))
 
 
-def _movements(time_s: Floats, state: _State, rng: np.random.Generator) -> Floats:
+def _movements(time_s: Floats, state: _State[Floats], rng: np.random.Generator) -> Floats:
     begins = rng.random(len(time_s)) < state.movements_per_epoch / EPOCH_S / RATE_HZ
     # Even the soundest sleeper shifts now and then.
     begins[np.cumsum(rng.integers(1200, 3000, len(time_s) // (3000 * RATE_HZ))) * RATE_HZ] = True
