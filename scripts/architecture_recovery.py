@@ -1,6 +1,6 @@
 """Refit studies simulated from Table II, and report bias and the coverage of the 95% intervals.
 
-    python scripts/architecture_recovery.py [--studies 200] [--table FILE.csv]
+    python scripts/architecture_recovery.py [--studies 100] [--table FILE.csv]
 
 Each fit starts from the usual starting values. What Table II marks as fixed is fixed here too.
 """
@@ -76,11 +76,13 @@ def by_parameter(studies: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--studies", type=int, default=100)
     parser.add_argument("--jobs", type=int)
+    parser.add_argument("--seed", type=int, default=1000, help="of the first study")
     parser.add_argument("--table", help="write a row per parameter here")
     arguments = parser.parse_args()
-    found = run_batch(recover, range(arguments.studies), jobs=arguments.jobs)
+    seeds = range(arguments.seed, arguments.seed + arguments.studies)
+    found = run_batch(recover, seeds, jobs=arguments.jobs)
     table = by_parameter(pd.concat(found))
     if arguments.table:
         table.to_csv(arguments.table)

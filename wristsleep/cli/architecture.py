@@ -30,9 +30,11 @@ def _pairs(_context: click.Context, _option: object, given: tuple[str, ...]) -> 
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def _numbers(context: click.Context, option: Any, given: tuple[str, ...]) -> dict[str, float]:
-    pairs = _pairs(context, option, given).items()
-    return {name: click.FLOAT.convert(value, option, context) for name, value in pairs}
+def _numbers(context: click.Context, option: object, given: tuple[str, ...]) -> dict[str, float]:
+    try:
+        return {name: float(value) for name, value in _pairs(context, option, given).items()}
+    except ValueError:
+        raise click.BadParameter("VALUE must be a number.") from None
 
 
 @click.group("architecture")

@@ -54,7 +54,8 @@ def minimise(
     kinked = np.zeros(len(start), bool) if kinked is None else kinked
     x = np.clip(start, lower, upper)
     value, gradient, curvature = objective(x)
-    radius, previous = np.where(kinked, 0.25, 2.0), np.zeros(len(x))
+    radius: Floats = np.where(kinked, 0.25, 2.0)
+    previous: Floats = np.zeros(len(x))
     secants: deque[tuple[Floats, Floats]] = deque(maxlen=_SECANTS)
 
     def best_step(reach: Floats) -> tuple[Floats, float]:

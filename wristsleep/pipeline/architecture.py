@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,19 +25,21 @@ from wristsleep.dynamics.architecture.storage import model_from, model_values
 from wristsleep.dynamics.architecture.study import Study, is_scored
 from wristsleep.dynamics.architecture.trial import simulate_table
 from wristsleep.dynamics.doubts import naming
+from wristsleep.io.epochs import one_device, read_nights
 from wristsleep.io.outputs import OutputFolder, output_file, provenance, write_csv
 from wristsleep.pipeline.batch import run_batch
 from wristsleep.pipeline.fits import FIT_FILES, fit_file, stored_fit, write_fit
 
 logger = logging.getLogger(__name__)
 
-Table = Path | str | pd.DataFrame
+Table: TypeAlias = Path | str | pd.DataFrame
 ModelSource = Fit | Path | str
 """A fit, the folder of a stored one, or the name of a preset."""
 
 MOST_REPLICATES = 10_000
 _PARALLEL_EPOCHS = 400_000
 """A smaller study is fitted sooner than workers start."""
+_COMPARED = {"submodel": str, "steps": int, "parameters": int, "minus2loglik": float}
 _PREDICTED = (
     "These stages were predicted by a model. They are smoother than scored ones, so the "
     "transition rates are not those that PSG would show."
@@ -190,8 +192,6 @@ def _mapper(jobs: int | None, description: str) -> Mapper:
 
 def _study(epochs: Table, settings: Settings, classes: int, complete_in: list[str]) -> Study:
     """Read the nights that have all of some covariates."""
-    from wristsleep.io.epochs import one_device, read_nights
-
     nights = one_device(read_nights(epochs, settings.reading))
     for name in complete_in:
         require_column(nights, name)
@@ -223,7 +223,7 @@ def _stored(source: ModelSource, warn: bool = False) -> _Stored:
                 values["fingerprint"],
                 pd.Series(values["median_endpoints"], dtype=float).to_dict(),
                 [str(doubt) for doubt in values["grave_doubts"]],
-                pd.DataFrame(values["submodels"]),
+                pd.DataFrame(values["submodels"]).astype(_COMPARED),
                 fit_file(source),
             )
     for doubt in stored.doubts if warn else ():

@@ -47,7 +47,7 @@ class External:
     @property
     def random_effects(self) -> pd.DataFrame:
         """The mean and SD of the empirical Bayes estimates, under both sets of parameters."""
-        columns = {}
+        columns: dict[str, pd.Series] = {}
         for name, fit in (("stored", self.stored), ("refitted", self.refitted)):
             effects = fit.random_effects.drop(columns="subject")
             columns |= {f"mean_{name}": effects.mean(), f"sd_{name}": effects.std()}

@@ -65,10 +65,8 @@ def frequencies(study: Study) -> Floats:
     index = [np.arange(len(night)) for night in study.stages]
     tenth = np.concatenate([INTERVALS * epochs // len(epochs) for epochs in index])
     before = np.where(np.concatenate(index) > 0, np.roll(stage, 1), -1)
-    counts = np.zeros((classes + 1) * classes * INTERVALS)
-    for row in (before, np.full(len(stage), classes)):
-        cells = ((row * classes + stage) * INTERVALS + tenth)[(row >= 0) & (stage >= 0)]
-        counts += np.bincount(cells, minlength=len(counts))
-    counts = counts.reshape(classes + 1, classes, INTERVALS)
+    rows, size = np.stack([before, np.full(len(stage), classes)]), (classes + 1) * classes
+    cells = ((rows * classes + stage) * INTERVALS + tenth)[(rows >= 0) & (stage >= 0)]
+    counts = np.bincount(cells, minlength=size * INTERVALS).reshape(-1, classes, INTERVALS)
     totals = counts.sum(axis=1, keepdims=True)
     return counts / np.where(totals > 0, totals, np.nan)

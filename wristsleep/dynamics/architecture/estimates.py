@@ -10,7 +10,7 @@ from wristsleep.core.arrays import Bools, Floats
 from wristsleep.dynamics.architecture.layout import KNOT_NAMES, Layout, knots_of
 from wristsleep.dynamics.architecture.likelihood import Likelihood
 from wristsleep.dynamics.architecture.model import LOGIT_LIMIT
-from wristsleep.dynamics.architecture.search import plausible
+from wristsleep.dynamics.architecture.search import Search, profile
 from wristsleep.dynamics.architecture.structure import too_little
 from wristsleep.dynamics.estimation import (
     Z_95,
@@ -20,7 +20,6 @@ from wristsleep.dynamics.estimation import (
     covariance,
     wald,
 )
-from wristsleep.dynamics.optimiser import Optimum
 
 FEWEST_EVENTS = 5
 """The parameters of a transition that is seen less often are flagged."""
@@ -36,8 +35,9 @@ class Estimates:
     condition_number: float
 
 
-def estimates(likelihood: Likelihood, optimum: Optimum) -> Estimates:
+def estimates(likelihood: Likelihood, found: Search) -> Estimates:
     """Return every parameter with its standard error, or with the reason that it has none."""
+    optimum = found.optimum
     layout, x = likelihood.layout, optimum.x
     free = (x > layout.lower + 1e-9) & (x < layout.upper - 1e-9)
     zero = np.diag(layout.root(x)) == 0
@@ -47,18 +47,18 @@ def estimates(likelihood: Likelihood, optimum: Optimum) -> Estimates:
         # Where the data hardly see a direction, the observed curvature may even point downhill
         # and take sound parameters with it. The expected curvature cannot.
         covariances = covariance(optimum.curvature, free)
-    lower, upper = _intervals(likelihood, optimum, covariances, free)
+    lower, upper = _intervals(likelihood, found, covariances, free)
     errors = (upper - lower) / (2 * Z_95)
     # An interval that is wider than the whole range of a logit says nothing.
     errors[upper - lower > 2 * LOGIT_LIMIT] = np.inf
     finite = np.where(np.isfinite(covariances), covariances, 0.0)
 
-    found = [
+    plain = [
         *_coefficients(layout, np.array([x, errors, lower, upper]), free),
         *_knots(layout, x, lower, upper, free),
         *_omega(layout, x, finite, errors),
     ]
-    parameters = [_flagged(parameter, likelihood, optimum.converged) for parameter in found]
+    parameters = [_flagged(parameter, likelihood, optimum.converged) for parameter in plain]
     sound = np.isfinite(errors)
     sound_only = covariances[np.ix_(sound, sound)]
     robust = _robust_errors(likelihood, x, finite)
@@ -67,20 +67,20 @@ def estimates(likelihood: Likelihood, optimum: Optimum) -> Estimates:
 
 
 def _intervals(
-    likelihood: Likelihood, optimum: Optimum, covariances: Floats, free: Bools
+    likelihood: Likelihood, found: Search, covariances: Floats, free: Bools
 ) -> tuple[Floats, Floats]:
     """Return 95% Wald intervals, widened to the profile likelihood along each break point.
 
     The Hessian sees only the peak that a break point is on. Another may be nearly as high, and
     there the logits at the knots mean something else.
     """
-    layout = likelihood.layout
+    layout, optimum = likelihood.layout, found.optimum
     half = Z_95 * np.sqrt(np.diag(covariances))
     lower, upper = optimum.x - half, optimum.x + half
     for point in layout.breaks:
         moving = free & (np.arange(layout.size) < len(layout.names))
         widened = moving | (np.arange(layout.size) == layout.place(point))
-        for trial in plausible(likelihood, optimum, point, Z_95**2):
+        for trial in profile(likelihood, found, point, Z_95**2):
             room = Z_95**2 - max(trial.least - optimum.value, 0.0)
             x, half = (
                 trial.x + trial.step,
@@ -140,7 +140,7 @@ def _omega(layout: Layout, x: Floats, covariances: Floats, errors: Floats) -> It
     capped = np.abs(x[part]) >= layout.upper[part]
     for row, column in layout.pairs.T:
         slope = slopes[:, row, column]
-        se = math.sqrt(max(slope @ covariances[part, part] @ slope, 0.0))
+        se = math.sqrt(max(float(slope @ covariances[part, part] @ slope), 0.0))
         se = math.inf if np.isinf(errors[part][slope != 0]).any() else se
         if row == column:
             name, edge = f"{sub.transition(sub.targets[row])}.variance", not root[row].any()

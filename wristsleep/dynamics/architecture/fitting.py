@@ -16,7 +16,7 @@ from wristsleep.dynamics.architecture.estimates import Estimates, estimates
 from wristsleep.dynamics.architecture.likelihood import Likelihood
 from wristsleep.dynamics.architecture.model import ANY, INITIAL, Model, SubModel
 from wristsleep.dynamics.architecture.results import Fit, SubFit
-from wristsleep.dynamics.architecture.search import polish, refine, search
+from wristsleep.dynamics.architecture.search import search
 from wristsleep.dynamics.architecture.selection import Decision, select
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.steps import Steps
@@ -83,22 +83,25 @@ def _fit_submodel(
     likelihood = Likelihood(sub, steps)
     if not (sub.targets and likelihood.observations):
         return _at(likelihood, likelihood.layout.pack(sub), steps)
-    optimum = search(likelihood)
+    found = search(likelihood)
     decisions: list[Decision] = []
     if offered and not too_little(sub, likelihood.exits):
-        sub, decisions = select(likelihood.layout.unpack(optimum.x), steps, offered, *thresholds)
-        likelihood = Likelihood(sub, steps)
-        optimum = polish(likelihood, refine(likelihood, likelihood.layout.pack(sub)))
-    part = replace(_at(likelihood, optimum.x, steps), converged=optimum.converged)
+        sub = likelihood.layout.unpack(found.optimum.x)
+        sub, decisions = select(sub, steps, offered, *thresholds)
+        if decisions:
+            likelihood = Likelihood(sub, steps)
+            found = search(likelihood)
+    part = replace(_at(likelihood, found.optimum.x, steps), converged=found.optimum.converged)
     if errors:
-        part = replace(part, estimates=estimates(likelihood, optimum), decisions=decisions)
+        part = replace(part, estimates=estimates(likelihood, found), decisions=decisions)
     return part
 
 
 def _at(likelihood: Likelihood, x: Floats, steps: Steps) -> SubFit:
     """Describe a sub-model at given parameters, without errors."""
     sub, subjects = likelihood.layout.unpack(x), likelihood.subjects
-    value, effects = 0.0, np.zeros((len(subjects), len(sub.targets)))
+    value = 0.0
+    effects: Floats = np.zeros((len(subjects), len(sub.targets)))
     if sub.targets and likelihood.observations:
         values, _, effects = likelihood.by_subject(x)
         value = float(values.sum())

@@ -155,7 +155,7 @@ class _Group:
         pick = np.zeros((width, layout.columns + breaks, layout.root_part.start))
         pick[layout.cells[1], layout.cells[0], np.arange(len(layout.names))] = 1.0
         pick[:, layout.columns :, layout.break_part] = np.eye(breaks)
-        self.pick = pick.reshape(-1, pick.shape[2])
+        self.pick = pick.reshape(width * pick.shape[1], pick.shape[2])
         self.scratch = np.empty(0)
 
     def _summed(self, by_row: Floats) -> Floats:

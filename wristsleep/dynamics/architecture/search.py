@@ -1,7 +1,7 @@
 """Find a sub-model's maximum likelihood, which has several peaks along each break point."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,24 +17,42 @@ _ROUGH = 3.0
 """Within this of a minimum, its quadratic estimate is close enough to rank the stretches."""
 _RIVAL = 1.5
 """A stretch whose rough minimum is within this of the best is searched in full as well."""
+_PLAUSIBLE = 5.0
+"""A stretch within this of the best may reach into the 95% interval, which ends at 3.84."""
 _PLACES = 3
-"""In each stretch, for profile likelihood."""
+"""In each plausible stretch, for the profile likelihood."""
 _NEGLIGIBLE = 1e-3
 
+Stretch = tuple[float, float]
 
-def search(likelihood: Likelihood) -> Optimum:
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The best minimum, and the stretches of each break point's range that come close to it."""
+
+    optimum: Optimum
+    plausible: dict[Break, list[Stretch]]
+
+
+def search(likelihood: Likelihood) -> Search:
     """Minimise -2 log L from the layout's own sub-model, over the whole range of each break."""
     layout = likelihood.layout
-    x = np.clip(layout.pack(layout.sub), layout.lower, layout.upper)
-    rivals: list[Floats] = []
+    starts, plausible = [np.clip(layout.pack(layout.sub), layout.lower, layout.upper)], {}
     if layout.breaks:
-        lower, upper = np.where(layout.kinked, x, [layout.lower, layout.upper])
-        first = minimise(likelihood, x, lower, upper, tolerance=_ROUGH)
-        x = first.x + first.step
+        lower, upper = np.where(layout.kinked, starts[0], [layout.lower, layout.upper])
+        first = minimise(likelihood, starts[0], lower, upper, tolerance=_ROUGH)
+        starts = [first.x + first.step]
     for point in reversed(layout.breaks):  # Stage time matters most, so it goes first.
-        x, *rivals = _best_stretches(likelihood, x, point)
-    found = [refine(likelihood, start) for start in (x, *rivals)]
-    return polish(likelihood, min(found, key=lambda optimum: optimum.value))
+        rough = _by_stretch(likelihood, starts[0], point)
+        ranked = sorted(rough.values(), key=lambda found: found.least)
+        least = ranked[0].least
+        starts = [found.x + found.step for found in ranked[:2] if found.least < least + _RIVAL]
+        plausible[point] = [at for at, found in rough.items() if found.least < least + _PLAUSIBLE]
+    optimum = min((refine(likelihood, x) for x in starts), key=lambda found: found.value)
+    for point in layout.breaks:
+        if point.clock == "stage":
+            optimum = _across_epochs(likelihood, optimum, point)
+    return Search(_at_zero_variances(likelihood, optimum), plausible)
 
 
 def refine(likelihood: Likelihood, x: Floats, tolerance: float = 1e-4) -> Optimum:
@@ -43,42 +61,25 @@ def refine(likelihood: Likelihood, x: Floats, tolerance: float = 1e-4) -> Optimu
     return minimise(likelihood, x, layout.lower, layout.upper, layout.kinked, tolerance)
 
 
-def polish(likelihood: Likelihood, optimum: Optimum) -> Optimum:
-    """Look for a lower minimum close by, and settle which variances are zero."""
-    for point in likelihood.layout.breaks:
-        if point.clock == "stage":
-            optimum = _across_epochs(likelihood, optimum, point)
-    return _at_zero_variances(likelihood, optimum)
-
-
-def plausible(likelihood: Likelihood, optimum: Optimum, point: Break, rise: float) -> list[Optimum]:
+def profile(likelihood: Likelihood, found: Search, point: Break, rise: float) -> list[Optimum]:
     """Return minima with a break point held at places where -2 log L rises by less than this."""
-    places, most = {}, optimum.value + rise
-    for stretch in _stretches(likelihood, point):
-        rough = _between(likelihood, optimum.x, point, stretch, _ROUGH, most)
-        if rough.least < most:
-            places |= dict.fromkeys(np.linspace(*stretch, _PLACES).tolist(), rough.x + rough.step)
-    trials = [_between(likelihood, x, point, (at, at), _ROUGH, most) for at, x in places.items()]
+    x, most = found.optimum.x, found.optimum.value + rise
+    places = np.unique([np.linspace(*stretch, _PLACES) for stretch in found.plausible[point]])
+    trials = [_between(likelihood, x, point, (at, at), _ROUGH, most) for at in places]
     return [trial for trial in trials if trial.least < most]
 
 
-def _stretches(likelihood: Likelihood, point: Break) -> list[tuple[float, float]]:
+def _by_stretch(likelihood: Likelihood, x: Floats, point: Break) -> dict[Stretch, Optimum]:
+    """Return a rough minimum in each stretch, nearest first so that poor ones are soon given up."""
     edges = np.quantile(likelihood.times[point.clock], _STRETCHES)
-    return list(pairwise(np.unique(np.clip(edges, point.lowest, point.highest)).tolist()))
-
-
-def _best_stretches(likelihood: Likelihood, x: Floats, point: Break) -> list[Floats]:
-    """Return a rough minimum in the best stretch of a break point's range, and in its rival."""
+    edges = np.unique(np.clip(edges, point.lowest, point.highest)).tolist()
     middle = point.knot(x[likelihood.layout.place(point)])
-    found, least = [], math.inf
-    for stretch in sorted(
-        _stretches(likelihood, point), key=lambda ends: abs(sum(ends) / 2 - middle)
-    ):
-        rough = _between(likelihood, x, point, stretch, _ROUGH, least + _RIVAL)
-        found.append((rough.least, rough.x + rough.step))
-        least = min(least, found[-1][0])
-    found.sort(key=lambda pair: pair[0])
-    return [place for value, place in found[:2] if value < least + _RIVAL] or [x]
+    stretches = list(pairwise(edges)) or [(point.lowest, point.highest)]
+    found, least = {}, math.inf
+    for stretch in sorted(stretches, key=lambda ends: abs(sum(ends) / 2 - middle)):
+        found[stretch] = _between(likelihood, x, point, stretch, _ROUGH, least + _PLAUSIBLE)
+        least = min(least, found[stretch].least)
+    return found
 
 
 def _across_epochs(likelihood: Likelihood, optimum: Optimum, point: Break) -> Optimum:
@@ -101,7 +102,7 @@ def _between(
     likelihood: Likelihood,
     x: Floats,
     point: Break,
-    stretch: tuple[float, float],
+    stretch: Stretch,
     tolerance: float,
     to_beat: float,
 ) -> Optimum:

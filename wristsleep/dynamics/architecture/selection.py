@@ -116,7 +116,9 @@ def _score_tests(sub: SubModel, steps: Steps, relations: list[Relation]) -> list
     likelihood = Likelihood(widest, steps)
     layout, x = likelihood.layout, likelihood.layout.pack(widest)
     _, gradient, curvature = likelihood(x)
-    places = dict(zip(reversed(widest.effects), reversed(range(len(layout.names))), strict=False))
+    places = {
+        effect: at for at, effect in enumerate(widest.effects, sub.night.size + sub.stage.size)
+    }
     free = (x > layout.lower) & (x < layout.upper) & ~layout.kinked
     free[[places[effect] for effect in widest.effects if effect not in sub.effects]] = False
     # What is left of the gradient and the curvature once the present parameters have adjusted.

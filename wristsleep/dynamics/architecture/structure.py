@@ -1,14 +1,14 @@
 """The sub-models that a specification makes of a study, with their starting values."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wristsleep.core.errors import UsageError, suggestion
 from wristsleep.core.hypnogram import EPOCH_S
-from wristsleep.dynamics.architecture.covariates import regressors
+from wristsleep.dynamics.architecture.covariates import Regressor, regressors
 from wristsleep.dynamics.architecture.layout import (
     KNOT_NAMES,
     coefficient_names,
@@ -45,15 +45,19 @@ def starting_submodels(
     """Return the sub-models that were asked for, with starting values."""
     names = [_known(name, steps, "sub-model") for name in specification.origins] or list(steps)
     blocks = _parsed_blocks(specification.blocks, study.labels)
+    night_time = specification.night_time
+    requests = [_parsed_request(text, study, night_time) for text in specification.covariates]
     submodels = []
     for name in (name for name in steps if name in names):
         sub = _constant(name, _targets(name, steps, study.epoch_s, specification), steps[name])
         if not too_little(sub, steps[name].exits()):
             sub = _with_time(sub, steps[name], study.longest, specification)
             sub = _with_random_effects(sub, steps[name], specification.covariance, blocks)
-            effects = _effects(sub, steps[name], study, specification)
-            sub = replace(sub, effects=dict.fromkeys(effects, 0.0))
+            sub = _with_effects(sub, steps[name].exits(), requests)
         submodels.append(sub)
+    for request in (request for request in requests if request.places):
+        if not any(request.covers(sub, target) for sub in submodels for target in sub.targets):
+            raise UsageError(f"'{request.text}' names no transition that this model has.")
     known = [name for sub in submodels for name in _fixable(sub)]
     for name in specification.fix.keys() - known:
         raise UsageError(f"There is no parameter '{name}' to fix. {suggestion(name, known)}")
@@ -149,30 +153,48 @@ def _with_blocks(sub: SubModel, groups: Sequence[set[str]]) -> SubModel:
     return replace(sub, omega=_START_VARIANCE * np.diag(np.isin(sub.targets, sub.varied)))
 
 
-def _effects(
-    sub: SubModel, steps: Steps, study: Study, specification: Specification
-) -> Iterator[Effect]:
-    exits = steps.exits()
-    for text in specification.covariates:
-        name, *words = (word.strip() for word in text.split(":"))
-        points = [point for word in words if set(word) <= set(POINTS) for point in word]
-        if points and not specification.night_time:
-            raise UsageError(f"'{text}' names night points, but night time is switched off.")
-        places = [word for word in words if word != "piecewise" and not set(word) <= set(POINTS)]
-        found = regressors(study.nights, name, "piecewise" in words)
-        if "piecewise" in words and not found[-1].above:
-            raise UsageError(f"'{text}' needs a number with values on both sides of its median.")
-        for target in sub.targets:
-            matches = [_matches(place, sub.name, target, study.labels) for place in places]
-            if exits[target] and (any(matches) or not places):
-                for point in points if points and sub.night_knots else [""]:
-                    yield from (Effect(regressor, target, point) for regressor in found)
+@dataclass(frozen=True)
+class _Request:
+    """One entry of `Specification.covariates`."""
+
+    text: str
+    regressors: list[Regressor]
+    points: list[str]
+    places: list[tuple[str, str]]
+    """Sub-models, each with a target or with nothing for all. No places means everywhere."""
+
+    def covers(self, sub: SubModel, target: str) -> bool:
+        return not self.places or not {(sub.name, target), (sub.name, "")}.isdisjoint(self.places)
 
 
-def _matches(place: str, origin: str, target: str, labels: Sequence[str]) -> bool:
-    left, _, entered = place.partition("-")
-    same_target = not entered or _known(entered, [*labels, ANY], "stage") == target
-    return _known(left, [INITIAL, *labels], "sub-model") == origin and same_target
+def _parsed_request(text: str, study: Study, night_time: bool) -> _Request:
+    name, *words = (word.strip() for word in text.split(":"))
+    found = regressors(study.nights, name, piecewise="piecewise" in words)
+    if "piecewise" in words and not found[-1].above:
+        raise UsageError(f"'{text}' needs a number with values on both sides of its median.")
+    points, places = [], []
+    for word in words:
+        if set(word) <= set(POINTS):
+            points += word
+        elif word != "piecewise":
+            origin, _, target = word.partition("-")
+            target = target and _known(target, [*study.labels, ANY], "stage")
+            places.append((_known(origin, [INITIAL, *study.labels], "sub-model"), target))
+    if points and not night_time:
+        raise UsageError(f"'{text}' names night points, but night time is switched off.")
+    return _Request(text, found, points, places)
+
+
+def _with_effects(sub: SubModel, exits: Mapping[str, int], requests: list[_Request]) -> SubModel:
+    effects = {
+        Effect(regressor, target, point if sub.night_knots else ""): 0.0
+        for request in requests
+        for target in sub.targets
+        if exits[target] and request.covers(sub, target)
+        for point in request.points or [""]
+        for regressor in request.regressors
+    }
+    return replace(sub, effects=effects)
 
 
 def _fixable(sub: SubModel) -> list[str]:

@@ -1,6 +1,6 @@
 """A simulated study as an epoch table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import cycle, islice, product
 from typing import Any
 
@@ -59,7 +59,7 @@ def simulate_table(
     return pd.DataFrame(columns | values)
 
 
-def _choices(regressor: Regressor, given: Any) -> list[str] | list[float]:
+def _choices(regressor: Regressor, given: Any) -> Sequence[str | float]:
     values = [regressor.reference] if given is None else np.ravel(given).tolist()
     allowed = [str(v) in regressor.levels if regressor.levels else is_number(v) for v in values]
     if not (values and all(allowed)):

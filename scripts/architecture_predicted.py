@@ -1,0 +1,81 @@
+"""Fit sleep architecture to predicted and to PSG stages of the same nights, and compare them.
+
+    python scripts/architecture_predicted.py OUT/epochs.csv
+
+The table is what `wristsleep evaluate` writes, so each night is staged by a model that never saw
+its subject. Both fits use four stages, and only the epochs that both hypnograms score.
+"""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from wristsleep.io.epochs import one_device, read_nights
+
+from wristsleep.core.hypnogram import Night
+from wristsleep.core.settings import Settings
+from wristsleep.core.stages import Stage
+from wristsleep.dynamics.architecture.endpoints import median_endpoints
+from wristsleep.dynamics.architecture.fitting import fit_model
+from wristsleep.dynamics.architecture.profiles import typical_table, viewpoints
+from wristsleep.dynamics.architecture.results import Fit
+from wristsleep.dynamics.architecture.specification import Specification
+from wristsleep.dynamics.architecture.study import Study
+
+ENDPOINTS = ("TST", "WASO", "nAW", "nLight", "nSWS", "nREM", "meanLight", "meanSWS", "meanREM")
+
+
+def paired(nights: list[Night]) -> dict[str, list[Night]]:
+    """Return the nights twice, by their two hypnograms, with the same epochs unscored."""
+    found: dict[str, list[Night]] = {"PSG": [], "Predicted": []}
+    for night in nights:
+        if night.reference is not None:
+            both = night.reference, night.hypnogram
+            gaps = (both[0].stages == Stage.UNSCORED) | (both[1].stages == Stage.UNSCORED)
+            for group, hypnogram in zip(found.values(), both, strict=True):
+                stages = np.where(gaps, np.int8(Stage.UNSCORED), hypnogram.stages)
+                group.append(replace(night, hypnogram=replace(hypnogram, stages=stages)))
+    return found
+
+
+def described(fit: Fit) -> pd.DataFrame:
+    """Return each transition's count, and its typical probability averaged over the night."""
+    profiles = typical_table(fit.model, viewpoints(fit.model, fit.study))
+    typical = profiles.groupby(["from", "to"])["probability"].mean()
+    rows = {
+        part.sub.transition(target): (count, 100 * typical.get((part.sub.name, target), 0.0))
+        for part in fit.parts
+        for target, count in part.exits.items()
+        if target in fit.model.labels
+    }
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["count", "typical %"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("epochs", help="an epoch table with the columns stage and reference")
+    nights = paired(one_device(read_nights(parser.parse_args().epochs, Settings().reading)))
+    fits = {name: fit_model(Study.of(group, 4), Specification()) for name, group in nights.items()}
+    for name, fit in fits.items():
+        changes = sum(part.exits["Any"] for part in fit.parts) / len(fit.study.nights)
+        print(f"{name}: {len(fit.study.nights)} nights, {changes:.1f} changes of stage a night,")
+        print(f"  converged: {fit.converged}", *fit.grave_doubts(), sep="\n  ")
+    table = pd.concat({name: described(fit) for name, fit in fits.items()}, axis="columns")
+    print(
+        "\n| Transition | Count, PSG | Count, predicted | Typical %, PSG | Typical %, predicted |"
+    )
+    print("|---|--:|--:|--:|--:|")
+    for name, (count, typical, other_count, other_typical) in table.iterrows():
+        if max(count, other_count) >= 20:
+            print(
+                f"| {name} | {count:.0f} | {other_count:.0f} | {typical:.2f} | {other_typical:.2f} |"
+            )
+    medians = [median_endpoints(fit.study) for fit in fits.values()]
+    print("\n| Median |", " | ".join(ENDPOINTS), "|\n|---|" + "--:|" * len(ENDPOINTS))
+    for name, found in zip(fits, medians, strict=True):
+        print(f"| {name} |", " | ".join(f"{found[key]:.1f}" for key in ENDPOINTS), "|")
+
+
+if __name__ == "__main__":
+    main()
