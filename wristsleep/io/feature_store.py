@@ -153,7 +153,7 @@ def open_features(folder: Path | str) -> list[StoredFeatures]:
     for row in _index_rows(index):
         if row["status"] != "ok":
             continue
-        recording, device = row["recording"], row["device"] or ""
+        recording, device = row["recording"] or "", row["device"] or ""
         path = index.with_name(file_name(recording, device))
         if path in stored or not path.is_file():
             problem = "twice" if path in stored else "but missing"
@@ -176,9 +176,15 @@ def _index_rows(index: Path) -> list[dict[str, Any]]:
         )
     needed = ["recording", "subject", "device", "status"]
     table = read_table(index, text=needed)
-    if not set(needed) <= set(table) or table[["recording", "status"]].isna().any(axis=None):
+    if not set(needed) <= set(table) or not table["status"].isin(["ok", "failed"]).all():
         raise WristsleepError(
             f"{index} is damaged, or was not written by `wristsleep extract`. "
             "Give the output of that command."
         )
     return plain(table.to_dict("records"))
+
+
+def failed_recordings(folder: Path | str) -> list[tuple[str, str]]:
+    """List each recording that `extract` could not finish, with its message."""
+    rows = _index_rows(Path(folder) / INDEX)
+    return [(row["recording"], row.get("message") or "") for row in rows if row["status"] != "ok"]

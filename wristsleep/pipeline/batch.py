@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -68,7 +68,9 @@ def iter_batch(
         raise UsageError(f"jobs must be at least 1, not {jobs}.")
     results: Generator[tuple[int, Result], None, None]
     if scheduler and items:
-        results = _on_workers(_cluster(scheduler), function, items, if_fatal)
+        from wristsleep.pipeline.cluster import cluster
+
+        results = _on_workers(cluster(scheduler, jobs), function, items, if_fatal)
     elif (workers := worker_count(jobs, len(items), memory_bytes)) > 1:
         results = _on_workers(_pool(workers), function, items, if_fatal)
     else:
@@ -88,7 +90,7 @@ def _call(function: Callable[[Item], Result], index: int, item: Item) -> tuple[i
 
 
 def _on_workers(
-    backend: Any,
+    backend: AbstractContextManager[type[Exception]],
     function: Callable[[Item], Result],
     items: Sequence[Item],
     if_fatal: Callable[[Item], Result] | None,
@@ -162,25 +164,3 @@ def _follow_parent(parent: int, folder: Path) -> None:
     os.chdir(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[type[Exception]]:
-    """Send joblib's work to a Dask cluster; yield the error that workers' deaths raise."""
-    from joblib import parallel_config
-
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise UsageError(
-            "--scheduler needs Dask, the `cluster` extra. Install it with: pip install distributed"
-        ) from None
-    try:
-        client = Client(address)
-    except (OSError, ValueError) as error:
-        raise UsageError(
-            f"No Dask scheduler answers at {address} ({error}). "
-            "Give the address that `dask scheduler` printed."
-        ) from None
-    with client, parallel_config("dask", n_jobs=-1, client=client):
-        yield KilledWorker

@@ -1,0 +1,149 @@
+"""From one recording's signals to the features of each of its devices."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from wristsleep.core.epoch_features import Columns, EpochFeatures
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
+from wristsleep.core.limits import check_duration
+from wristsleep.core.recording import Beats, Psg, Recording, Wrist
+from wristsleep.core.settings import Settings
+from wristsleep.core.stages import Stage
+from wristsleep.features.compute import compute_features
+from wristsleep.pipeline.cache import explain
+from wristsleep.signals.alignment import Alignment, align, ecg_beats
+from wristsleep.signals.reduction import reduce_wrist
+
+LOW_COVERAGE = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceResult:
+    """One device's features, or else the `error` that stopped them."""
+
+    device: str
+    features: EpochFeatures | None = None
+    alignment: Alignment | None = None
+    coverage: float = math.nan
+    """The share of epochs with heart data; with motion data, for a device that has no other."""
+    notes: tuple[str, ...] = ()
+    error: str = ""
+
+    @property
+    def message(self) -> str:
+        """What the user should be told."""
+        return self.error or " ".join(self.notes)
+
+
+def recording_features(recording: Recording, settings: Settings) -> list[DeviceResult]:
+    """Find beats, align the clocks and compute features. A device that fails, fails alone."""
+    r_peaks = cache(ecg_beats)
+    results = []
+    for wrist in recording.wrists:
+        try:
+            results.append(_device_features(recording, wrist, settings, r_peaks))
+        except Exception as error:
+            results.append(DeviceResult(wrist.device, error=explain(error)))
+    return results
+
+
+def _device_features(
+    recording: Recording, wrist: Wrist, settings: Settings, r_peaks: Callable[[Psg], Beats]
+) -> DeviceResult:
+    psg, hypnogram = recording.psg, recording.hypnogram
+    first_s, last_s = _span_s(wrist)
+    has_heart = bool(wrist.ppg or wrist.beats or wrist.heart_rate)
+    wrist = reduce_wrist(wrist, settings.signals)
+    notes = [*wrist.notes, *(psg.notes if psg else ())]
+    if not (wrist.beats or wrist.heart_rate or wrist.motion):
+        raise WristsleepError(
+            " ".join(["No usable heart or motion data. Check that the device was worn.", *notes])
+        )
+    alignment = None
+    if psg and psg.ecg and has_heart:
+        alignment = align(wrist, psg, settings.signals, reference=r_peaks(psg))
+        wrist = alignment.apply(wrist)
+        first_s, last_s = alignment.to_psg(np.array([first_s, last_s]))
+    elif psg or hypnogram:
+        lack = "heart data from the wrist" if psg and psg.ecg else "ECG"
+        notes.append(f"Not aligned, as there is no {lack}: the files' own clocks are used.")
+    start_s, epochs = _grid(recording, first_s, last_s)
+    time_s = start_s + EPOCH_S * np.arange(epochs)
+    unscored = np.full(epochs, Stage.UNSCORED, np.int8)
+    columns = {
+        "epoch": np.arange(epochs),
+        "time": time_s,
+        "reference": hypnogram.at(time_s + EPOCH_S / 2) if hypnogram else unscored,
+        **compute_features(wrist, start_s, epochs),
+    }
+    coverage = _coverage(columns, {"heart": has_heart, "motion": bool(wrist.motion)})
+    notes += [
+        f"Low coverage: {signal} data in {share:.0%} of the epochs."
+        for signal, share in coverage.items()
+        if share < LOW_COVERAGE
+    ]
+    features = EpochFeatures(
+        recording.name, recording.subject, columns, wrist.device, wrist.clock, recording.covariates
+    )
+    return DeviceResult(
+        wrist.device, features, alignment, next(iter(coverage.values())), tuple(notes)
+    )
+
+
+def _span_s(wrist: Wrist) -> tuple[float, float]:
+    """Return the first and the last time at which the device recorded anything."""
+    streams = (wrist.acceleration, wrist.motion, wrist.ppg, wrist.beats, wrist.heart_rate)
+    ends = [stream.time_s[[0, -1]] for stream in streams if stream and len(stream.time_s)]
+    if not ends:
+        raise WristsleepError(
+            " ".join(wrist.notes) or "The files hold no samples. Export them again."
+        )
+    if wrist.motion and len(wrist.motion.time_s):
+        ends.append(wrist.motion.time_s[[-1, -1]] + max(wrist.motion.bin_s - EPOCH_S, 0))
+    return float(np.min(ends)), float(np.max(ends))
+
+
+def _grid(recording: Recording, first_s: float, last_s: float) -> tuple[float, int]:
+    """Return the start and number of the epochs that cover the wrist data and the scoring."""
+    origin_s = 0.0
+    if hypnogram := recording.hypnogram:
+        origin_s = hypnogram.start_s
+        scored_s = _scored_span_s(hypnogram)
+        _check_overlap((first_s, last_s), scored_s)
+        first_s, last_s = min(first_s, scored_s[0]), max(last_s, scored_s[1])
+    check_duration(recording.name, last_s - first_s)
+    first, last = (math.floor((time_s - origin_s) / EPOCH_S) for time_s in (first_s, last_s))
+    return origin_s + EPOCH_S * first, last - first + 1
+
+
+def _scored_span_s(hypnogram: Hypnogram) -> tuple[float, float]:
+    """Return the middles of the first and the last scored epoch."""
+    middle_s = hypnogram.time_s + hypnogram.epoch_s / 2
+    scored = hypnogram.stages != Stage.UNSCORED
+    first_s, last_s = (middle_s[scored] if scored.any() else middle_s)[[0, -1]]
+    return first_s, last_s
+
+
+def _check_overlap(wrist_s: tuple[float, float], scored_s: tuple[float, float]) -> None:
+    late_s, early_s = scored_s[0] - wrist_s[1], wrist_s[0] - scored_s[1]
+    if max(late_s, early_s) > EPOCH_S / 2:
+        where = "starts {} after they end" if late_s > 0 else "ends {} before they start"
+        raise WristsleepError(
+            "The hypnogram does not overlap the wrist data: it "
+            f"{where.format(f'{max(late_s, early_s) / 3600:,.1f} h')}. Check that the files are "
+            "of the same night, and that their times share a clock and a zone."
+        )
+
+
+def _coverage(columns: Columns, recorded: dict[str, bool]) -> dict[str, float]:
+    """Return the share of epochs with data, for each signal that was recorded."""
+    return {
+        signal: float(np.mean(columns[f"quality_{signal}"] > 0))
+        for signal, present in recorded.items()
+        if present
+    }
