@@ -8,6 +8,8 @@ MAX_DURATION_S = 100 * DAY_S
 """From the first to the last time of one recording."""
 MAX_FILE_BYTES = 64 * 2**30
 """Of one file, and of what one archive expands to."""
+MAX_HYPNOGRAM_BYTES = 64 * 2**20
+"""Of a hypnogram that is not a table."""
 MAX_EXPANSION = 500
 """Expanded size over compressed size. Real logs reach about 50."""
 EXPANSION_ALLOWANCE_BYTES = 32 * 2**20
@@ -26,12 +28,12 @@ MAX_EPOCHS = 200_000_000
 """Of one epoch table, holes included: 200,000 nights."""
 
 
-def check_size(name: object, size_bytes: int) -> None:
+def check_size(name: object, size_bytes: int, limit_bytes: int = MAX_FILE_BYTES) -> None:
     """Refuse a file that is too large."""
-    if size_bytes > MAX_FILE_BYTES:
+    if size_bytes > limit_bytes:
         raise WristsleepError(
-            f"{name}: {size_bytes / 2**30:,.0f} GiB is over the limit of "
-            f"{MAX_FILE_BYTES / 2**30:.0f} GiB. Split it into shorter recordings."
+            f"{name}: its size is over the limit of {limit_bytes / 2**20:,.0f} MiB. "
+            "Split it into shorter recordings."
         )
 
 
@@ -70,4 +72,14 @@ def check_samples(name: object, samples: int) -> None:
         raise WristsleepError(
             f"{name}: holds more than the limit of {MAX_SAMPLES:,} samples. "
             "Split it into shorter recordings."
+        )
+
+
+def check_epoch(name: object, epoch_s: float) -> None:
+    """Refuse epochs that no scorer uses."""
+    if not MIN_EPOCH_S <= epoch_s <= MAX_EPOCH_S:
+        raise WristsleepError(
+            f"{name}: its epochs are {epoch_s:g} s long, outside the limits of {MIN_EPOCH_S:g} to "
+            f"{MAX_EPOCH_S:g} s. Give times in seconds, or their unit under [reading.units] in "
+            "the configuration."
         )

@@ -1,12 +1,15 @@
 """Cells as numbers or as text, however a spreadsheet spelled them."""
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wristsleep.core.arrays import Floats
+from wristsleep.core.errors import WristsleepError
 
 MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", ".")
 
@@ -23,6 +26,18 @@ class CellError(ValueError):
     def __init__(self, value: str, problem: str) -> None:
         super().__init__(value, problem)
         self.value, self.problem = value, problem
+
+
+@contextmanager
+def named_cells(name: object, line_of: Callable[[str], int | None] | None = None) -> Iterator[None]:
+    """Turn a `CellError` into a message that names the file and, if it can be found, the line."""
+    try:
+        yield
+    except CellError as error:
+        line = line_of(error.value) if line_of and error.value else None
+        place = f"{name}, line {line}" if line else name
+        value = repr(error.value[:60]) if error.value else "an empty cell"
+        raise WristsleepError(f"{place}: {value} {error.problem}.") from None
 
 
 def is_text(cells: pa.Array) -> bool:
@@ -71,7 +86,7 @@ def to_numbers(cells: pa.Array, decimal: str = "") -> Floats:
 
 def first(cells: pa.Array, mask: pa.Array) -> str:
     """Return the first cell that the mask picks."""
-    return str(cells.filter(mask)[0].as_py())
+    return str(cells.filter(mask)[0].as_py() or "")
 
 
 def _floats(cells: pa.Array) -> Floats:

@@ -39,7 +39,7 @@ _NAMES = {
     "timestamps onset starttime start clocktime localtime elapsed elapsedtime secondselapsed "
     "seconds sec beattime heurededebut heure temps startzeit anfangszeit zeit uhrzeit "
     "horadeinicio hora tiempo oradiinizio ora begintijd starttijd tijd",
-    "date": "date day datum fecha",
+    "date": "date datum fecha",
     "x": _axis("x"),
     "y": _axis("y"),
     "z": _axis("z"),

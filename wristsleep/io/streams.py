@@ -5,6 +5,7 @@ import numpy as np
 from wristsleep.core import limits
 from wristsleep.core.arrays import Bools, Floats, runs
 from wristsleep.core.errors import WristsleepError
+from wristsleep.core.recording import Wrist
 
 _STRAY_SHARE = 0.02
 """More rows than this far from the rest are not stray times, but another recording."""
@@ -78,6 +79,13 @@ def usual_step_s(time_s: Floats) -> float:
     """Return the median time from one row to the next; NaN for a single row."""
     rows = np.arange(0, len(time_s) - 1, max(1, len(time_s) // 100_000) | 1)
     return float(np.median(time_s[rows + 1] - time_s[rows])) if len(rows) else np.nan
+
+
+def span_s(wrist: Wrist) -> tuple[float, float]:
+    """Return the first and the last time of a wrist's signals."""
+    signals = wrist.acceleration, wrist.motion, wrist.ppg, wrist.beats, wrist.heart_rate
+    times_s = [signal.time_s for signal in signals if signal]
+    return min(time_s[0] for time_s in times_s), max(time_s[-1] for time_s in times_s)
 
 
 def _without_strays(name: object, time_s: Floats) -> slice:

@@ -3,7 +3,7 @@
 import functools
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,19 @@ from wristsleep.core import limits
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io import delimited
-from wristsleep.io.cells import MISSING, CellError, distinct, is_text, to_numbers, to_text
+from wristsleep.io.cells import (
+    MISSING,
+    CellError,
+    distinct,
+    is_text,
+    named_cells,
+    to_numbers,
+    to_text,
+)
 from wristsleep.io.columns import find_column, name_and_unit, names_of
 from wristsleep.io.encoding import unguarded
 from wristsleep.io.sources import Source
+from wristsleep.io.times import with_dates
 
 TableSource = str | Path | Source | pd.DataFrame
 Cells = dict[str, pa.Array]
@@ -91,15 +100,16 @@ class Table:
             raise WristsleepError(f"{self.name}: has no rows of data. Export or copy it again.")
         return {name: pa.concat_arrays([cells.pop(name) for cells in blocks]) for name in {*wanted}}
 
-    @contextmanager
-    def naming_cells(self) -> Iterator[None]:
+    def stamps(self, cells: Cells, header: str) -> pa.Array:
+        """Return a column of times; times of day get their dates from a column of those."""
+        date = self.find("date")
+        dated = date in cells and date != header
+        return with_dates(cells[date or ""], cells[header]) if dated else cells[header]
+
+    def naming_cells(self) -> AbstractContextManager[None]:
         """Turn a `CellError` into a message that names the file and the line."""
-        try:
-            yield
-        except CellError as error:
-            line = self.layout and delimited.line_of(self.layout, error.value)
-            place = f"{self.name}, line {line}" if line else self.name
-            raise WristsleepError(f"{place}: {error.value[:60]!r} {error.problem}.") from None
+        line_of = functools.partial(delimited.line_of, self.layout) if self.layout else None
+        return named_cells(self.name, line_of)
 
 
 def open_table(source: TableSource, settings: ReadingSettings, expected: Iterable[str]) -> Table:
@@ -168,6 +178,14 @@ def values(cells: pa.Array, decimal: str = "", as_text: bool = False) -> np.ndar
     # "None" and "-" are fair values of a drug or a group; "NA" is a fair name.
     missing = ("",) if as_text else tuple(text for text in MISSING if text not in ("none", "-"))
     return np.array([None if text.lower() in missing else text for text in texts], object)[codes]
+
+
+def covariate(value: Any) -> str | float | None:
+    """Return a cell as a plain number or text; None if it is missing."""
+    if pd.isna(value):
+        return None
+    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    return value if isinstance(value, int | float) else str(value)
 
 
 def _without_empty_rows(cells: Cells) -> Cells:

@@ -53,6 +53,16 @@ def head(source: Source, encoding: str = "", size: int = _HEAD) -> str:
         return next(blocks, "")
 
 
+def whole_text(source: Source, encoding: str = "") -> str:
+    """Return all of a file that describes one night, such as a hypnogram."""
+    blocks, length = [], 0
+    for block in text_blocks(source, encoding):
+        blocks.append(block)
+        length += len(block)
+        limits.check_size(source, length, limits.MAX_HYPNOGRAM_BYTES)
+    return "".join(blocks)
+
+
 def _check_lines(source: Source, block: str) -> None:
     if len(block) - block.rfind("\n") > limits.MAX_LINE_CHARACTERS:
         raise WristsleepError(

@@ -15,7 +15,15 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io import dates, zones
-from wristsleep.io.cells import CellError, distinct, first, is_text, to_numbers, to_text
+from wristsleep.io.cells import (
+    CellError,
+    distinct,
+    first,
+    is_text,
+    named_cells,
+    to_numbers,
+    to_text,
+)
 from wristsleep.io.columns import UNITS, per_unit
 
 
@@ -93,7 +101,7 @@ class TimeColumn:
             self._zones.add(zone, len(cells))
         if not np.isfinite(seconds).all():
             problem = "stands where a time should. Give that row a time, or remove it"
-            raise CellError(first(to_text(cells).fill_null(""), ~np.isfinite(seconds)), problem)
+            raise CellError(first(to_text(cells), ~np.isfinite(seconds)), problem)
         self._seconds += np.ascontiguousarray(seconds).data
 
     def finish(self, log: bool = True) -> tuple[Floats, Clock]:
@@ -166,11 +174,9 @@ def parse_times(
     """Return a log's times as elapsed seconds: from ISO 8601 or other dates, or from numbers."""
     times = TimeColumn(settings or ReadingSettings(), name, unit)
     cells = column if isinstance(column, pa.Array) else pa.array(pd.Series(column))
-    try:
+    with named_cells(name):
         times.add(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
         return times.finish()
-    except CellError as error:
-        raise WristsleepError(f"{name}: {error.value[:60]!r} {error.problem}.") from None
 
 
 def with_date_order(settings: ReadingSettings, *columns: pa.Array) -> ReadingSettings:
@@ -181,7 +187,7 @@ def with_date_order(settings: ReadingSettings, *columns: pa.Array) -> ReadingSet
         if len(odd):
             found.update(distinct(_spelled(odd)[1])[0])
     order: Any = dates.date_order(sorted(found - {""}), settings.date_order)
-    return replace(settings, date_order=order)
+    return replace(settings, date_order=order) if found else settings
 
 
 def with_dates(date_cells: pa.Array, time_cells: pa.Array) -> pa.Array:
@@ -189,7 +195,8 @@ def with_dates(date_cells: pa.Array, time_cells: pa.Array) -> pa.Array:
     times = to_text(time_cells).cast(pa.string())
     if not pc.all(pc.match_substring_regex(times, r"^\d\d?:")).as_py():
         return time_cells
-    return pc.binary_join_element_wise(to_text(date_cells).cast(pa.string()), times, " ")
+    days = pc.replace_substring_regex(to_text(date_cells).cast(pa.string()), " 00:00:00.*", "")
+    return pc.binary_join_element_wise(days, times, " ")
 
 
 def format_times(time_s: Floats, clock: Clock) -> np.ndarray:
@@ -250,7 +257,7 @@ def _spelled(cells: pa.Array) -> tuple[Floats, pa.Array, pa.Array]:
     parts = pc.extract_regex(pc.replace_substring(whole, "\u202f", " "), _STAMP)
     if parts.null_count:
         problem = "is not a time. Write times as 2024-01-31 23:30:00, or as seconds"
-        raise CellError(first(text.fill_null(""), parts.is_null()), problem)
+        raise CellError(first(text, parts.is_null()), problem)
     hour, minute, second = (
         np.nan_to_num(to_numbers(to_text(pc.replace_substring(parts.field(name), ",", "."))))
         for name in ("hour", "minute", "second")

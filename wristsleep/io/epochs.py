@@ -1,0 +1,217 @@
+"""Epoch tables, and hypnogram files read as if they were."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.hypnogram import Night
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.core.stages import LABELS, PROBABILITY_COLUMNS, Stage
+from wristsleep.io import hypnograms
+from wristsleep.io.archives import opened
+from wristsleep.io.devices import read_sleep_logs
+from wristsleep.io.epoch_table import ROLES, Scored, is_epoch_table, table_nights
+from wristsleep.io.layout import data_files, index_of, is_export, name_of, read_index, stem
+from wristsleep.io.sources import Source
+from wristsleep.io.tables import open_table
+from wristsleep.io.times import format_times
+
+logger = logging.getLogger(__name__)
+
+EpochSource = str | Path | pd.DataFrame
+
+
+def read_nights(
+    source: EpochSource, settings: ReadingSettings | None = None, whole: bool = False
+) -> list[Night]:
+    """Return a night for each recording, device and sleep period.
+
+    `source` is an epoch table, a hypnogram file, a tracker's sleep log, or a folder of any of them.
+    With `whole`, a recording that has epochs between its periods is one night, those included.
+    """
+    return [night for night, _ in _read(source, settings or ReadingSettings(), whole)]
+
+
+def read_epochs(
+    source: EpochSource, settings: ReadingSettings | None = None, whole: bool = False
+) -> pd.DataFrame:
+    """Return the nights of `read_nights` as one tidy epoch table, holes filled with Unscored.
+
+    `time` is as the input wrote it, and `time_s` is in seconds. Extra columns that change during
+    a night are kept.
+    """
+    parts = [_columns(*part) for part in _read(source, settings or ReadingSettings(), whole)]
+    lengths = [len(part["time"]) for part in parts]
+    names = dict.fromkeys(name for part in parts for name in part)
+    return pd.DataFrame({name: _stacked([p.get(name) for p in parts], lengths) for name in names})
+
+
+def one_device(nights: Sequence[Night]) -> list[Night]:
+    """Keep, of each recording, the device with most scored epochs."""
+    scored: dict[str, Counter[str]] = {}
+    for night in nights:
+        epochs = int((night.hypnogram.stages != Stage.UNSCORED).sum())
+        scored.setdefault(night.recording, Counter())[night.device] += epochs
+    best = {name: max(sorted(counts), key=counts.__getitem__) for name, counts in scored.items()}
+    return [night for night in nights if night.device == best[night.recording]]
+
+
+def _read(source: EpochSource, settings: ReadingSettings, whole: bool) -> list[Scored]:
+    if isinstance(source, pd.DataFrame):
+        return table_nights(open_table(source, settings, ROLES), "recording", whole)
+    path = Path(source).absolute()
+    if not path.exists():
+        raise WristsleepError(f"{source}: there is no such file or folder.")
+    if path.is_dir():
+        return _folder(path, settings, whole)
+    if logs := _sleep_logs([path], name_of(path), settings):
+        return logs
+    with opened([path]) as sources:
+        if sources != [Source(path)]:
+            return _files(path, sources, settings, whole)
+    return _file(Source(Path(source)), _name(Source(path)), settings, whole)
+
+
+def _folder(folder: Path, settings: ReadingSettings, whole: bool) -> list[Scored]:
+    if (folder / "epochs.csv").is_file():
+        return _read(folder / "epochs.csv", settings, whole)
+    index = index_of(folder)
+    files = [file for file in data_files(folder) if file != index]
+    found = _files(folder, [Source(file) for file in files], settings, whole)
+    if not index:
+        return found
+    listed = read_index(index, list({night.recording for night, _ in found}), settings)
+    return [
+        (replace(night, subject=row[0], covariates={**night.covariates, **row[1]}), extra)
+        if (row := listed.get(night.recording))
+        else (night, extra)
+        for night, extra in found
+    ]
+
+
+def _files(
+    place: Path, sources: Sequence[Source], settings: ReadingSettings, whole: bool
+) -> list[Scored]:
+    """Read the hypnograms among the files of a folder or a zip."""
+    named = {source for source in sources if "hypnogram" in source.name.lower()}
+    named -= {source for source in named if source.name.lower().endswith(".json")}
+    scored = {source.path.parent for source in named}
+    found: dict[Source, list[Scored]] = {}
+    for source in sources:
+        # Beside hypnogram.csv, other files are the same night's signals and events.
+        if source not in named and source.path.parent in scored - {place}:
+            continue
+        kind = hypnograms.format_of(source, settings)
+        if source in named or kind == hypnograms.TABLE:
+            found[source] = _file(source, _name(source), settings, whole, needed=source in named)
+        elif kind and (hypnogram := hypnograms.read_stages(source, kind, settings)) is not None:
+            found[source] = [(Night(_name(source), _name(source), hypnogram), {})]
+    found = {source: nights for source, nights in found.items() if nights}
+    if skipped := [s.name for s in sources if s not in found and s.path.parent == place and found]:
+        logger.warning("No stages were found in %s.", ", ".join(skipped[:10]))
+    nights = _told_apart(place, found) or list(_tracker_nights(place, sources, settings))
+    if not nights:
+        raise WristsleepError(f"{place}: holds no hypnogram or epoch table. Check the path.")
+    return nights
+
+
+def _file(
+    source: Source, name: str, settings: ReadingSettings, whole: bool, needed: bool = True
+) -> list[Scored]:
+    kind = hypnograms.format_of(source, settings) or hypnograms.TABLE
+    if kind == hypnograms.TABLE and is_epoch_table(table := open_table(source, settings, ROLES)):
+        return table_nights(table, name, whole)
+    if needed:
+        return [(Night(name, name, hypnograms.read_hypnogram(source, settings)[0]), {})]
+    hypnogram = hypnograms.read_stages(source, kind, settings)
+    return [] if hypnogram is None else [(Night(name, name, hypnogram), {})]
+
+
+def _name(source: Source) -> str:
+    """A file called hypnogram or psg is named for its folder."""
+    path = source.path / source.member
+    usual = stem(path.name).lower() in ("hypnogram", "psg")
+    return name_of(path.parent) if usual and path.parent.name else name_of(path)
+
+
+def _told_apart(place: Path, found: dict[Source, list[Scored]]) -> list[Scored]:
+    """Name files of one name for their folders, and refuse any other night that comes twice."""
+    counts = Counter(map(_name, found))
+    seen: dict[tuple[str, str, int], Source] = {}
+    nights = []
+    for source, parts in found.items():
+        for night, extra in parts:
+            if counts[night.recording] > 1 and source.path.parent != place:
+                name = "-".join(source.path.parent.relative_to(place).parts)
+                subject = name if night.subject == night.recording else night.subject
+                night = replace(night, recording=name, subject=subject)
+            other = seen.setdefault((night.recording, night.device, night.period), source)
+            if other != source:
+                raise WristsleepError(
+                    f"{other} and {source} both hold the recording '{night.recording}'. "
+                    "Keep one, or rename one."
+                )
+            nights.append((night, extra))
+    return nights
+
+
+def _tracker_nights(
+    place: Path, sources: Sequence[Source], settings: ReadingSettings
+) -> Iterator[Scored]:
+    """One person's export is one recording; a study has a folder for each."""
+    if not place.is_dir():
+        return
+    folders = [place] if is_export(place) else sorted({_top(place, s.path) for s in sources})
+    for folder in folders:
+        own = [s.path for s in sources if folders == [place] or _top(place, s.path) == folder]
+        yield from _sleep_logs(own, name_of(folder), settings)
+
+
+def _top(place: Path, file: Path) -> Path:
+    first = place / file.relative_to(place).parts[0]
+    return place if first == file and file.suffix.lower() != ".zip" else first
+
+
+def _sleep_logs(paths: Sequence[Path], name: str, settings: ReadingSettings) -> list[Scored]:
+    return [
+        (Night(name, name, hypnograms.in_zone(hypnogram, settings.timezone), period=period), {})
+        for period, hypnogram in enumerate(read_sleep_logs(paths, settings), 1)
+    ]
+
+
+def _columns(night: Night, changing: dict[str, np.ndarray]) -> dict[str, Any]:
+    hypnogram, labels = night.hypnogram, np.array(LABELS, object)
+    columns: dict[str, Any] = {
+        "recording": night.recording,
+        "subject": night.subject,
+        "device": night.device,
+        "period": night.period,
+        "time": format_times(hypnogram.time_s, hypnogram.clock),
+        "time_s": hypnogram.time_s,
+        "stage": labels[hypnogram.stages],
+    }
+    if night.reference is not None:
+        columns["reference"] = labels[night.reference.stages]
+    if night.probabilities is not None:
+        columns |= dict(zip(PROBABILITY_COLUMNS, night.probabilities.T, strict=True))
+    extra = {**night.covariates, **changing}
+    return columns | {name: value for name, value in extra.items() if name not in columns}
+
+
+def _stacked(parts: list[Any], lengths: list[int]) -> pd.Series:
+    """Join a column's nights, each of which is an array or one value for all its epochs."""
+    if not any(isinstance(part, np.ndarray) for part in parts):
+        return pd.Series(parts).repeat(lengths).reset_index(drop=True)
+    arrays = [
+        np.broadcast_to(np.nan if part is None else part, length)
+        for part, length in zip(parts, lengths, strict=True)
+    ]
+    numeric = all(array.dtype.kind in "iuf" for array in arrays)
+    return pd.Series(np.concatenate(arrays, dtype=None if numeric else object))

@@ -1,0 +1,195 @@
+"""Place scored rows on a regular grid of epochs: by their times, never by their row numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from wristsleep.core import limits
+from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.clock import Clock
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.core.stages import LABELS, Stage, Stages
+from wristsleep.io.cells import CellError, distinct
+from wristsleep.io.hypnograms import labels
+from wristsleep.io.times import format_times
+
+_USUAL_EPOCHS_S = (30.0, 20.0, 10.0, 5.0, 4.0)
+_TOLERANCE = 0.02
+"""Of an epoch. Exports round their times."""
+_FEWEST_CHANGES = 8
+"""With fewer rows than this, a list of changes cannot be told from a list with holes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Epochs, and the row of the input that scores each; -1 in a hole."""
+
+    start_s: float
+    epoch_s: float
+    clock: Clock
+    rows: Ints
+
+    def hypnogram(self, stages: Stages) -> Hypnogram:
+        """Return the hypnogram, given the stage of each row."""
+        placed = np.where(self.rows < 0, np.int8(Stage.UNSCORED), stages[self.rows])
+        return Hypnogram(placed, self.start_s, self.epoch_s, self.clock)
+
+
+def lay_out(
+    name: object, time_s: Floats, stages: Stages, clock: Clock, duration_s: Floats | None = None
+) -> Grid:
+    """Find the epoch length, and the epochs that each row covers."""
+    order = np.argsort(time_s, kind="stable")
+    time_s, stages = time_s[order], stages[order]
+    start_s = float(time_s[0])
+    limits.check_duration(name, float(time_s[-1]) - start_s)
+    onsets_s = time_s - start_s
+    if duration_s is not None and (duration_s > 0).any():
+        duration_s = np.nan_to_num(duration_s[order]).clip(0)
+    else:
+        duration_s = _until_next(onsets_s, stages)
+    if duration_s is None:
+        epoch_s = _step_s(onsets_s)
+        limits.check_epoch(name, epoch_s)
+        epochs, rows = np.round(onsets_s / epoch_s).astype(np.intp), np.arange(len(order))
+    else:
+        limits.check_duration(name, float(duration_s.max()))
+        epoch_s = _common_epoch_s(duration_s)
+        limits.check_epoch(name, epoch_s)
+        epochs, rows = _covered(name, onsets_s / epoch_s, duration_s / epoch_s)
+    scoring = np.full(epochs.max() + 1, -1)
+    scoring[epochs[::-1]] = rows[::-1]
+    for clash in np.flatnonzero(stages[scoring[epochs]] != stages[rows])[:1]:
+        (when,) = format_times(time_s[rows[[clash]]], clock)
+        raise WristsleepError(
+            f"{name}: the epoch at {when} is scored both {LABELS[stages[scoring[epochs[clash]]]]} "
+            f"and {LABELS[stages[rows[clash]]]}. Keep one scoring, and give times to the second."
+        )
+    return Grid(start_s, epoch_s, clock, np.where(scoring < 0, -1, order[scoring]))
+
+
+def from_labels(
+    cells: pa.Array, settings: ReadingSettings, legend: Mapping[int, Stage] | None = None
+) -> Stages:
+    """Return the stage of each cell of a column that holds nothing but stages."""
+    texts, which = distinct(cells)
+    return labels.parse_stages(texts, settings, legend)[which]
+
+
+def from_events(
+    name: object,
+    onset_s: Floats,
+    duration_s: Floats,
+    events: pa.Array,
+    clock: Clock,
+    settings: ReadingSettings,
+    legend: Mapping[int, Stage] | None = None,
+) -> Hypnogram | None:
+    """Return the stages among other events, such as arousals; None if there are no stages."""
+    texts, which = distinct(events)
+    kinds = _stage_events(texts, settings)
+    known = np.full(len(texts), Stage.UNSCORED, np.int8)
+    known[kinds] = labels.parse_stages([texts[kind] for kind in kinds], settings, legend)
+    # An artefact or a movement is an event on top of the scoring, as often as it is a stage.
+    stages = known[which]
+    scored = stages != Stage.UNSCORED
+    if not scored.any():
+        return None
+    grid = lay_out(name, onset_s[scored], stages[scored], clock, duration_s[scored])
+    marked = np.isin(which, kinds)
+    if not (duration_s[scored] > 0).any():
+        ends = (
+            marked
+            & ~np.isin(onset_s, onset_s[scored])
+            & _whole(onset_s - grid.start_s, grid.epoch_s)
+        )
+        scored |= ends
+        grid = lay_out(name, onset_s[scored], stages[scored], clock)
+    for row in _in_holes(grid, onset_s, duration_s, ~marked, (duration_s[scored] > 0).any())[:1]:
+        raise CellError(
+            texts[which[row]],
+            "stands where a stage should, but is not a known one. Give its meaning under "
+            "[reading.stage_labels] in the configuration",
+        )
+    return grid.hypnogram(stages[scored])
+
+
+def _stage_events(texts: list[str], settings: ReadingSettings) -> list[int]:
+    added = labels.configured_stages(settings)
+    named = [added.get(text.casefold(), labels.named_stage(text)) for text in texts]
+    # Numbers beside N2 and its like are trigger codes.
+    numbered = not {Stage.N2, Stage.LIGHT, Stage.NREM}.intersection(named)
+    return [
+        kind
+        for kind, (text, stage) in enumerate(zip(texts, named, strict=True))
+        if stage is not None
+        or labels.claims_to_be_stage(text)
+        or (numbered and labels.is_number(text))
+    ]
+
+
+def _in_holes(
+    grid: Grid, onset_s: Floats, duration_s: Floats, rows: np.ndarray, timed: bool
+) -> Ints:
+    """Return those of the rows that fill whole epochs which no stage covers."""
+    onset_s = onset_s - grid.start_s
+    lasting = _whole(duration_s, grid.epoch_s) & (duration_s > grid.epoch_s / 2)
+    epochs = np.round(onset_s / grid.epoch_s)
+    ends = epochs + np.round(duration_s / grid.epoch_s)
+    inside = (epochs >= 0) & (epochs < len(grid.rows))
+    hole = inside & (grid.rows[np.where(inside, epochs, 0).astype(np.intp)] < 0)
+    beside = (ends == 0) | (epochs == len(grid.rows))
+    return np.flatnonzero(
+        rows & _whole(onset_s, grid.epoch_s) & ((hole | beside) & lasting if timed else hole)
+    )
+
+
+def _whole(seconds: Floats, epoch_s: float) -> np.ndarray:
+    epochs = seconds / epoch_s
+    return np.abs(epochs - np.round(epochs)) <= _TOLERANCE
+
+
+def _step_s(onsets_s: Floats) -> float:
+    """Return the shortest step between rows that is a usual one."""
+    steps_s = np.diff(onsets_s)
+    steps_s = np.sort(steps_s[steps_s > 0])
+    if not len(steps_s):
+        return EPOCH_S
+    short_s = steps_s[len(steps_s) // 5]
+    step_s = float(steps_s[np.abs(steps_s - short_s) <= 0.1 * short_s].mean())
+    return float(round(step_s)) if abs(step_s - round(step_s)) < 0.01 * step_s else round(step_s, 6)
+
+
+def _until_next(onsets_s: Floats, stages: Stages) -> Floats | None:
+    """Return durations if the rows list only the changes of stage."""
+    if len(stages) < _FEWEST_CHANGES or (stages[1:] == stages[:-1]).any():
+        return None
+    steps_s = np.diff(onsets_s)
+    uneven = np.mean(steps_s > 1.5 * steps_s.min()) > 0.3
+    return np.append(steps_s, 0.0) if uneven and steps_s.min() > 0 else None
+
+
+def _common_epoch_s(duration_s: Floats) -> float:
+    # The last row may be cut short by the end of the recording.
+    lengths_s = duration_s[:-1] if len(duration_s) > 1 else duration_s
+    usual_s = float(np.median(lengths_s))
+    if len(lengths_s) > 2 and 0 < usual_s <= 60 and np.mean(lengths_s == usual_s) > 0.9:
+        return usual_s
+    fitting = (s for s in _USUAL_EPOCHS_S if _whole(lengths_s, s).mean() > 0.9)
+    return next(fitting, EPOCH_S)
+
+
+def _covered(name: object, onsets: Floats, lengths: Floats) -> tuple[Ints, Ints]:
+    """Return each epoch whose middle a row covers, and that row. Both arguments are in epochs."""
+    starts = np.ceil(onsets - 0.5).astype(np.intp)
+    counts = np.where(lengths > 0, np.ceil(onsets + lengths - 0.5).astype(np.intp) - starts, 1)
+    if not counts.any():
+        counts[0] = 1
+    if counts.sum() > 10 * (starts + counts).max() + len(counts):
+        raise WristsleepError(f"{name}: its stages overlap. Give durations in seconds.")
+    rows = np.repeat(np.arange(len(counts)), counts)
+    return np.arange(len(rows)) + (starts - np.cumsum(counts) + counts)[rows], rows
