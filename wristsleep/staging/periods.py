@@ -16,7 +16,8 @@ from wristsleep.core.settings.periods import PeriodSettings
 from wristsleep.staging.rest import HOUR, Rest, weigh_rest
 
 _MINUTE = HOUR // 60
-_NIGHT = 3 * HOUR
+NIGHT = 3 * HOUR
+"""A shorter rest is a nap."""
 _CHANGE_COST = 10.0
 """The evidence that it takes to go to bed or get up: 5 min of unbroken movement."""
 _LYING_DOWN = 5 * _MINUTE
@@ -98,9 +99,9 @@ def _could_be_sleep(rest: Rest, period: slice) -> bool:
     steps_bpm = rest.step_bpm[period][np.isfinite(rest.step_bpm[period])]
     if len(steps_bpm) < epochs / 4:
         return has_motion
-    if has_motion and epochs >= _NIGHT and rest.moved[period].sum() < epochs / 10:
+    if has_motion and epochs >= NIGHT and rest.moved[period].sum() < epochs / 10:
         return True  # Hours of stillness outweigh a racing or badly measured heart.
-    calm_bpm = _CALM_NIGHT_BPM if epochs >= _NIGHT else _CALM_NAP_BPM
+    calm_bpm = _CALM_NIGHT_BPM if epochs >= NIGHT else _CALM_NAP_BPM
     return bool(
         np.quantile(steps_bpm, _CALM_SHARE) <= calm_bpm
         and np.nanmedian(rest.bpm[period]) <= _FASTEST_SLEEP_BPM

@@ -1,0 +1,214 @@
+"""Measure how `stage` copes with real recordings, and print the tables of docs/staging.md.
+
+WRISTSLEEP_DATA=DATA python scripts/check_staging.py [periods] [days] [nights] [stability]
+"""
+
+import argparse
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from benchmarks.harness import data
+
+from wristsleep.core.hypnogram import EPOCH_S
+from wristsleep.core.recording import Beats, HeartRate, Motion, Recording, Wrist
+from wristsleep.core.settings import Settings
+from wristsleep.core.stages import Stage, is_asleep
+from wristsleep.features.traces import bin_means
+from wristsleep.io.model_file import read_model
+from wristsleep.io.study import find_recordings, read_recording
+from wristsleep.pipeline.bounds import Bounds
+from wristsleep.pipeline.device_features import recording_features
+from wristsleep.pipeline.tracks import stage_track
+from wristsleep.signals.reduction import reduce_wrist
+from wristsleep.simulation.night import Design, simulate_night
+
+HOUR_S = 3600.0
+SETTINGS = Settings()
+INPUTS = {
+    "heart and motion": {},
+    "heart": {"motion": None},
+    "motion": {"beats": None, "heart_rate": None},
+}
+
+model = cache(read_model)
+
+
+@cache
+def study(name: str) -> list[Recording]:
+    """Return a study's recordings."""
+    sources = find_recordings(data() / "studies" / name, SETTINGS.reading)
+    return [read_recording(source, SETTINGS.reading) for source in sources]
+
+
+def mmash() -> Iterator[tuple[Wrist, float, float]]:
+    """Yield each person's day, with the start and end of the time in bed."""
+    in_bed = pd.read_csv(data() / "studies/mmash-in-bed.csv", index_col="recording")
+    for recording in study("mmash"):
+        start, end = map(pd.Timestamp, in_bed.loc[recording.name])
+        yield recording.wrists[0], start.timestamp(), end.timestamp()
+
+
+def staged(wrist: Wrist) -> pd.DataFrame:
+    """Return `stage` and `period` by time, by the steps that the command takes."""
+    (result,) = recording_features(Recording("", "", (wrist,)), SETTINGS)
+    if result.features is None:
+        raise SystemExit(result.error)
+    found = stage_track(result.features, model(), Bounds(SETTINGS.periods)).staged
+    return pd.DataFrame(
+        {"stage": found.stages, "period": found.period}, result.features.columns["time"]
+    )
+
+
+def cut(wrist: Wrist, start_s: float, end_s: float, shift_s: float = 0) -> Wrist:
+    """Return a part of a wrist's beats, heart rate and motion, moved by `shift_s`."""
+    parts = {}
+    for name in ("beats", "heart_rate", "motion"):
+        if stream := getattr(wrist, name):
+            kept = (stream.time_s >= start_s) & (stream.time_s < end_s)
+            arrays = {k: v[kept] for k, v in vars(stream).items() if isinstance(v, np.ndarray)}
+            parts[name] = replace(stream, **arrays | {"time_s": arrays["time_s"] + shift_s})
+    return replace(wrist, **parts)
+
+
+def reduced(wrist: Wrist) -> Wrist:
+    """Return what a watch would report: whole beats a minute every 5 s, and motion per 15 s."""
+    wrist = reduce_wrist(wrist, SETTINGS.signals)
+    beats: Beats = wrist.beats
+    motion: Motion = wrist.motion
+    time_s, interval_s = _binned(beats.time_s, beats.interval_s, 5)
+    if motion.bin_s < 15:
+        starts_s, counts = _binned(motion.time_s, motion.counts, 15)
+        motion = Motion(starts_s, 15, counts * 15 / motion.bin_s)
+    heart_rate = HeartRate(time_s + 2.5, np.round(60 / interval_s))
+    return replace(wrist, beats=None, heart_rate=heart_rate, motion=motion)
+
+
+def _binned(time_s: np.ndarray, values: np.ndarray, step_s: int) -> tuple[np.ndarray, np.ndarray]:
+    start_s = time_s[0] // step_s * step_s
+    means = bin_means(time_s - start_s, values, step_s, int(np.ptp(time_s) // step_s) + 2)
+    filled = np.flatnonzero(np.isfinite(means))
+    return start_s + step_s * filled, means[filled]
+
+
+def bounds_and_wake(without: dict[str, None]) -> tuple[float, float, float]:
+    """Return mmash's median errors of start and end in minutes, and the share of Wake when up."""
+    errors_s, up = [], []
+    for wrist, start_s, end_s in mmash():
+        epochs = staged(replace(wrist, **without))
+        main = epochs.index[epochs.period == epochs.period[epochs.period > 0].mode().min()]
+        errors_s.append([main.min() - start_s, main.max() + EPOCH_S - end_s])
+        up += list(epochs.stage[(epochs.index < start_s) | (epochs.index >= end_s)])
+    start_min, end_min = np.median(np.nan_to_num(np.abs(errors_s), nan=np.inf), axis=0) / 60
+    return start_min, end_min, up.count(Stage.WAKE) / (len(up) - up.count(Stage.UNSCORED))
+
+
+def periods() -> Iterator[str]:
+    """The main period against mmash's times in bed."""
+    yield "Input | Start, median error | End, median error | Wake, of scored time out of bed"
+    for name, without in INPUTS.items():
+        start_min, end_min, wake = bounds_and_wake(without)
+        yield f"{name} | {start_min:.1f} min | {end_min:.1f} min | {wake:.1%}"
+
+
+def days() -> Iterator[str]:
+    """mmash's daytime, to an hour before bed, cut into recordings that hold no night."""
+    yield "Input | Recordings | With a sleep period | Wake, of scored time"
+    pieces = [
+        cut(wrist, first_s, first_s + hours * HOUR_S)
+        for wrist, bed_s, _ in mmash()
+        for hours in (1, 3, 6, 10)
+        for first_s in np.arange(
+            wrist.motion.time_s[0], bed_s - (hours + 1) * HOUR_S, hours * HOUR_S
+        )
+    ]
+    for name, without in INPUTS.items():
+        results = [staged(replace(piece, **without)) for piece in pieces]
+        stages = pd.concat(results).stage
+        wake = (stages == Stage.WAKE).sum() / (stages != Stage.UNSCORED).sum()
+        yield f"{name} | {len(results)} | {sum(r.period.any() for r in results)} | {wake:.1%}"
+
+
+def nights() -> Iterator[str]:
+    """Recordings made in bed, whose scored sleep should all lie in one period."""
+    yield "Study | Input | Nights | With one period | Sleep epochs with data outside it"
+    for name, kind in [*(("sleep-accel", kind) for kind in INPUTS), ("slpdb", "heart")]:
+        single = outside = 0
+        for recording in study(name):
+            epochs = staged(replace(recording.wrists[0], **INPUTS[kind]))
+            asleep = is_asleep(recording.hypnogram.at(epochs.index.to_numpy() + EPOCH_S / 2))
+            single += epochs.period.max() == 1
+            outside += (asleep & (epochs.period == 0) & (epochs.stage != Stage.UNSCORED)).sum()
+        yield f"{name} | {kind} | {len(study(name))} | {single} | {outside}"
+
+
+def agreement(pairs: Iterable[tuple[Wrist, Wrist, float, float]]) -> str:
+    """Return how many epochs in bed get the same stage from two versions of each night."""
+    same = []
+    for one, other, start_s, end_s in pairs:
+        both = pd.concat([staged(one).stage, staged(other).stage], axis=1, join="inner")
+        stages = both[(both.index >= start_s) & (both.index < end_s)].to_numpy()
+        stages = stages[(stages != Stage.UNSCORED).any(axis=1)]
+        same.append(stages[:, 0] == stages[:, 1])
+    return f"{len(same)} | {np.concatenate(same).mean():.1%} | {min(map(np.mean, same)):.1%}"
+
+
+def after_a_day(night: Wrist, day: Wrist) -> tuple[Wrist, Wrist, float, float]:
+    """Return a sleep-accel night alone, and after three hours of an mmash day."""
+    first_s = day.motion.time_s[0] // EPOCH_S * EPOCH_S + 4 * HOUR_S
+    day = reduced(cut(day, first_s, first_s + 3 * HOUR_S, -first_s - 3 * HOUR_S))
+    heart = [
+        np.append(getattr(day.heart_rate, f), getattr(night.heart_rate, f))
+        for f in ("time_s", "bpm")
+    ]
+    time_s, counts = (
+        np.append(getattr(day.motion, f), getattr(night.motion, f)) for f in ("time_s", "counts")
+    )
+    xyz_g = np.pad(
+        night.motion.xyz_g, ((len(day.motion.time_s), 0), (0, 0)), constant_values=np.nan
+    )
+    longer = replace(night, heart_rate=HeartRate(*heart), motion=Motion(time_s, 15, counts, xyz_g))
+    return night, longer, 0, np.inf
+
+
+def stability() -> Iterator[str]:
+    """The same night, from another form of its signals or after waking hours."""
+    yield "Change | Data | Nights | Epochs in bed unchanged | In the worst night"
+    simulated = (simulate_night(Design(hours=8), (0, n)).wrists[0].wrist for n in range(4))
+    people = list(mmash())
+    own_evening = [
+        (cut(wrist, start_s, end_s), cut(wrist, start_s - 3 * HOUR_S, end_s), start_s, end_s)
+        for wrist, start_s, end_s in people
+    ]
+    others_day = (
+        after_a_day(recording.wrists[0], people[number % len(people)][0])
+        for number, recording in enumerate(study("sleep-accel"))
+    )
+    rows = {
+        "Raw signals reduced | simulated": ((w, reduced(w), -np.inf, np.inf) for w in simulated),
+        "Beats reduced | mmash": ((wrist, reduced(wrist), *bed) for wrist, *bed in people),
+        "The 3 h before bed put in front | mmash": own_evening,
+        "3 h of an mmash day put in front | sleep-accel": others_day,
+    }
+    for name, pairs in rows.items():
+        yield f"{name} | {agreement(pairs)}"
+
+
+def main() -> None:
+    """Print the chosen tables, or all of them."""
+    checks = {check.__name__: check for check in (periods, days, nights, stability)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checks", nargs="*", choices=[[], *checks])
+    logging.disable(logging.WARNING)
+    for name in parser.parse_args().checks or checks:
+        print(f"\n{checks[name].__doc__}\n")
+        for number, line in enumerate(checks[name]()):
+            rule = "\n" + "|---" * (line.count("|") + 1) + "|" if number == 0 else ""
+            print(f"| {line} |{rule}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""`wristsleep stage`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wristsleep.cli import options
+from wristsleep.cli.cluster import scheduler
+from wristsleep.cli.reading import reading_options
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("stage")
+@click.argument("path", type=options.EXISTING)
+@options.output("OUT", "The folder for epochs.csv, nights.csv and report.html.")
+@click.option("--model", type=_FILE, metavar="MODEL", help="From `train`.  [default: bundled]")
+@click.option("--diary", type=_FILE, help="Times in bed (recording,start,end), to use as periods.")
+@click.option("--in-bed", is_flag=True, help="Take each whole recording as one sleep period.")
+@click.option(
+    "--export",
+    "exports",
+    type=click.Choice(["edf", "bids"]),
+    multiple=True,
+    help="Also write hypnograms as EDF+ annotations or BIDS events. May be repeated.",
+)
+@click.option("--report/--no-report", default=True, help="Write report.html.")
+@reading_options
+@options.config
+@options.jobs
+@scheduler
+@options.quiet
+def command(path: Path, output: Path, **choices: Any) -> None:
+    """Find the sleep periods in wrist data, and stage them.
+
+    PATH is a file, a device's export, a recording's folder or a study. No PSG and no training are
+    needed. A recording that cannot be staged gets a `failed` row in recordings.csv, and the exit
+    status is then 1.
+    """
+    from wristsleep.pipeline.stage import stage
+
+    result = stage(path, output, **choices)
+    failed = int((result.recordings["status"] == "failed").sum())
+    periods = len(result.nights)
+    click.echo(
+        f"{len(result.recordings) - failed} staged ({periods:,} sleep period"
+        f"{'s' * (periods != 1)}), {failed} failed: see {output}"
+    )
+    sys.exit(1 if failed else 0)
