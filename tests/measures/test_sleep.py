@@ -27,17 +27,41 @@ def test_every_measure_of_a_night_worked_by_hand():
     )
     assert found == pytest.approx(
         {
-            **{"tib_min": 50, "tst_min": 40, "efficiency_pct": 80, "spt_min": 43},
-            **{"sol_min": 5, "lps_min": 8, "rem_latency_min": 33},
-            **{"waso_min": 5, "waso_after_lps_min": 4, "final_wake_min": 2},
-            **{"unscored_min": 0, "wake_min": 10, "n1_min": 2, "n2_min": 13, "light_min": 15},
-            **{"deep_min": 15, "rem_min": 10, "nrem_min": 30},
-            **{"n1_pct": 5, "n2_pct": 32.5, "light_pct": 37.5},
-            **{"deep_pct": 37.5, "rem_pct": 25, "nrem_pct": 75},
-            **{"awakenings": 2, "transitions": 8, "wake_bout_mean_min": 1.5},
-            **{"sleep_bout_mean_min": 40 / 3, "sleep_bout_max_min": 25},
-            **{"n1_bout_mean_min": 2, "n2_bout_mean_min": 6.5, "light_bout_mean_min": 5},
-            **{"deep_bout_mean_min": 15, "rem_bout_mean_min": 10, "nrem_bout_mean_min": 10},
+            "tib_min": 50,
+            "tst_min": 40,
+            "efficiency_pct": 80,
+            "spt_min": 43,
+            "sol_min": 5,
+            "lps_min": 8,
+            "rem_latency_min": 33,
+            "waso_min": 5,
+            "waso_after_lps_min": 4,
+            "final_wake_min": 2,
+            "unscored_min": 0,
+            "wake_min": 10,
+            "n1_min": 2,
+            "n2_min": 13,
+            "light_min": 15,
+            "deep_min": 15,
+            "rem_min": 10,
+            "nrem_min": 30,
+            "n1_pct": 5,
+            "n2_pct": 32.5,
+            "light_pct": 37.5,
+            "deep_pct": 37.5,
+            "rem_pct": 25,
+            "nrem_pct": 75,
+            "awakenings": 2,
+            "transitions": 8,
+            "wake_bout_mean_min": 1.5,
+            "sleep_bout_mean_min": 40 / 3,
+            "sleep_bout_max_min": 25,
+            "n1_bout_mean_min": 2,
+            "n2_bout_mean_min": 6.5,
+            "light_bout_mean_min": 5,
+            "deep_bout_mean_min": 15,
+            "rem_bout_mean_min": 10,
+            "nrem_bout_mean_min": 10,
         }
     )
 
@@ -61,7 +85,9 @@ def test_a_night_that_nobody_scored_has_only_a_length():
 
 
 def test_stages_that_the_labels_do_not_tell_apart_are_undefined_and_not_zero():
-    assert {"rem_min", "deep_min", "rem_latency_min"} <= undefined(sleep_measures(night((SLEEP, 9))))
+    assert {"rem_min", "deep_min", "rem_latency_min"} <= undefined(
+        sleep_measures(night((SLEEP, 9)))
+    )
     three = sleep_measures(night((NREM, 8), (REM, 2)))
     assert three["rem_pct"] == 20
     assert {"light_min", "deep_min"} <= undefined(three)

@@ -72,9 +72,10 @@ def compare(
     folder = output and OutputFolder(
         output, "compare", inputs=[epochs, reference], names=["metrics.json"], record=record
     )
+    failed: list[str] = []
     with folder or nullcontext():
         if reference is None:
-            sample, failed = _sample(epochs, reading, device), []
+            sample = _sample(epochs, reading, device)
         else:
             recordings, unpaired, failed = read_two_sets(epochs, reference, reading)
             sample = choose_sample(recordings, device, unpaired)

@@ -131,14 +131,14 @@ def number(value: Any, spec: str = "") -> str:
         return "yes" if value else "no"
     if not isinstance(value, int | float | np.number):
         return str(value)
-    whole = isinstance(value, int | np.integer) or 1000 <= abs(value) < 1e9
+    whole = isinstance(value, int | np.integer) or 1000 <= abs(float(value)) < 1e9
     text = format(value, spec or (",.0f" if whole else ".3g"))
     return text.lstrip("+-") if re.fullmatch(r"[+-][0.%]+", text) else text
 
 
-def interval(low: float, high: float, spec: str = "") -> str:
+def interval(ends: Sequence[float], spec: str = "") -> str:
     """Return the ends of an interval as a report shows them."""
-    return UNDEFINED if pd.isna(low + high) else f"{number(low, spec)} to {number(high, spec)}"
+    return UNDEFINED if pd.isna(sum(ends)) else " to ".join(number(end, spec) for end in ends)
 
 
 def shortened(name: str, most: int = 28) -> str:

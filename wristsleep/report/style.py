@@ -15,6 +15,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Drawing
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, NullFormatter
 
 from wristsleep.core.arrays import runs
@@ -47,7 +48,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
     "font.sans-serif": ["DejaVu Sans"],
     "text.color": INK,
-    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.edgecolor": GREY,
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -103,7 +103,7 @@ class _Report:
             (
                 f"Kappa, {self.sample.classes} classes",
                 number(found["kappa_pooled"], ".2f"),
-                f"CI {interval(*found['kappa_pooled_ci'], '.2f')}",
+                f"CI {interval(found['kappa_pooled_ci'], '.2f')}",
             ),
             (
                 "Kappa by subject",

@@ -127,7 +127,7 @@ def bland_altman(nights: pd.DataFrame, limits: pd.DataFrame, titles: Mapping[str
         each.set_title(title)
         each.locator_params(nbins=4)
         if not len(reference):
-            each.text(0.5, 0.5, UNDEFINED, ha="center", color=style.GREY)
+            each.text(0.5, 0.5, UNDEFINED, ha="center", color=style.GREY, transform=each.transAxes)
             each.set(xticks=[], yticks=[])
             continue
         row = limits.set_index("measure").loc[measure]
@@ -151,7 +151,7 @@ def reliability(curves: pd.DataFrame, classes: int) -> Drawing:
     left.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8)
     for stage, marker in zip(SCHEMES[classes], _MARKERS, strict=False):
         rows = curves[curves["stage"] == stage.label]
-        look = {"color": style.STAGE_COLOURS[stage], "marker": marker, "label": stage.label}
+        look: Any = {"color": style.STAGE_COLOURS[stage], "marker": marker, "label": stage.label}
         left.plot(rows["probability"], rows["observed"], **look)
         right.semilogy(rows["probability"], rows["epochs"], **look)
     left.set(title="Reliability", xlabel="Stated probability", ylabel="Share that came true")
@@ -189,8 +189,8 @@ def feature_counts(rows: pd.DataFrame) -> Drawing:
 
 def _points(axes: Axes, x: Any, y: Floats, colour: str) -> None:
     many = len(x) > MOST_VECTOR_POINTS
-    look = {"markersize": 2.5, "alpha": 0.35} if many else {"markersize": 4.5, "alpha": 0.85}
-    axes.plot(x, y, "o", color=colour, markeredgewidth=0, rasterized=many, **look)
+    size, alpha = (2.5, 0.35) if many else (4.5, 0.85)
+    axes.plot(x, y, "o", color=colour, markersize=size, alpha=alpha, mew=0, rasterized=many)
 
 
 def _boxes(axes: Axes, values: Sequence[Floats], places: Any, fill: str) -> None:

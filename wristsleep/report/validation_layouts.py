@@ -57,7 +57,7 @@ def spread(prefix: str, spec: str) -> Cell:
 
 def ends(name: str, spec: str) -> Cell:
     """Show the interval of a column."""
-    return lambda row: interval(row[f"{name}_low"], row[f"{name}_high"], spec)
+    return lambda row: interval((row[f"{name}_low"], row[f"{name}_high"]), spec)
 
 
 def with_interval(name: str, spec: str) -> Cell:
@@ -131,7 +131,7 @@ LAYOUTS: dict[str, Layout] = {
         "Nights": value("nights"),
         "Reference": value("reference_mean", ".1f"),
         "Bias (95% CI)": with_interval("bias", "+.1f"),
-        "Limits": lambda row: interval(row["lower"], row["upper"], "+.1f"),
+        "Limits": lambda row: interval((row["lower"], row["upper"]), "+.1f"),
         "Bias by size": _line("bias"),
         "Half-width by size": _line("half_width"),
     },

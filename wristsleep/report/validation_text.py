@@ -29,7 +29,7 @@ def summary_text(metrics: Mapping[str, Any], notes: Sequence[str]) -> str:
         matrix.append([label, *map(str, counts), number(agreement, ".1%"), number(bias, "+.1f")])
     kappa, limits = number(metrics["kappa_pooled"], ".3f"), metrics["kappa_pooled_ci"]
     figures = [
-        ("Kappa, pooled", f"{kappa} (95% CI {interval(*limits, '.3f')})"),
+        ("Kappa, pooled", f"{kappa} (95% CI {interval(limits, '.3f')})"),
         ("Kappa, by subject", mean_and_spread(metrics["kappa_mean"], metrics["kappa_sd"], ".3f")),
         ("Epochs declined", number(metrics["declined_share"], ".1%")),
         ("Accuracy", number(metrics["accuracy"], ".1%")),

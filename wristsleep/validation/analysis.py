@@ -87,7 +87,7 @@ def headline(sample: Sample, tables: Tables) -> dict[str, Any]:
     stages = stages.sort_index()
     durations = tables["durations"].set_index("stage")
     optional = {name: tables[name] for name in ("devices", "feature_counts") if name in tables}
-    metrics = {
+    metrics: dict[str, Any] = {
         **overall[str(sample.classes)],
         "labels": sample.labels,
         "confusion": sample.by_subject.sum(0).tolist(),

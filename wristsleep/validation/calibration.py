@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.arrays import Bools, Floats, Ints
 from wristsleep.validation.agreement import membership, positions
 from wristsleep.validation.sample import Sample
 
@@ -17,7 +17,8 @@ def calibration(sample: Sample) -> tuple[pd.DataFrame, pd.DataFrame]:
 
     Both are empty where no compared epoch has probabilities.
     """
-    stated, true = [np.empty((0, 4))], [np.empty(0, int)]
+    stated: list[Floats] = [np.empty((0, 4))]
+    true: list[Ints] = [np.empty(0, int)]
     for pair in sample.pairs:
         if (probabilities := pair.night.probabilities) is not None:
             kept = pair.compared & np.isfinite(probabilities).all(1)

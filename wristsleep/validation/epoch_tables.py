@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from wristsleep.validation.agreement import Matrices
 from wristsleep.validation.bootstrap import Bootstrap
 from wristsleep.validation.sample import Sample
 
+Keys = dict[str, list[Any]]
 Statistic = Callable[[Matrices], Floats]
 
 OVERALL: dict[str, Statistic] = {
@@ -35,7 +37,7 @@ def overall_table(sample: Sample, bootstrap: Bootstrap) -> pd.DataFrame:
     parts = []
     for classes in range(sample.classes, 1, -1):
         matrices = agreement.merged(sample.by_subject, classes)
-        keys = {"classes": [classes], "statistic": list(OVERALL)}
+        keys: Keys = {"classes": [classes], "statistic": list(OVERALL)}
         parts.append(_estimates(keys, _overall, matrices, bootstrap))
     table = pd.concat(parts, ignore_index=True)
     # With two classes there is one kind of error, and so nothing to weigh.
@@ -47,7 +49,7 @@ def stage_table(sample: Sample, bootstrap: Bootstrap) -> pd.DataFrame:
     parts = []
     for classes in range(sample.classes, 1, -1):
         matrices = agreement.merged(sample.by_subject, classes)
-        keys = {
+        keys: Keys = {
             "classes": [classes],
             "stage": [stage.label for stage in SCHEMES[classes]],
             "statistic": list(agreement.stage_statistics(matrices[0])),
@@ -99,7 +101,7 @@ def _per_stage(matrices: Matrices) -> Floats:
 
 
 def _estimates(
-    keys: dict[str, list], statistic: Statistic, matrices: Matrices, bootstrap: Bootstrap
+    keys: Keys, statistic: Statistic, matrices: Matrices, bootstrap: Bootstrap
 ) -> pd.DataFrame:
     """Return a row per combination of keys, pooled over epochs and averaged over subjects."""
     columns = bootstrap.pooled(statistic, matrices) | bootstrap.averaged(statistic(matrices))

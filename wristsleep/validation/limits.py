@@ -106,7 +106,7 @@ def constant_limits(differences: Floats, subject: Ints) -> dict[str, float]:
 def fitted_limits(reference: Floats, differences: Floats, subject: Ints) -> Limits:
     """Return limits that follow the reference wherever the bias or the spread is seen to."""
     bias = fit_line(reference, differences, subject)
-    residuals = differences - bias.at(reference)
+    residuals: Floats = differences - bias.at(reference)
     spread = fit_line(reference, np.abs(residuals), subject)
     if not bias.p < SIGNIFICANCE:
         bias = Line(float(mean_and_sd(subject_means(differences, subject))[0]), 0, bias.p)

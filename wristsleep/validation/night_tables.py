@@ -28,10 +28,12 @@ def duration_measures(classes: int) -> dict[str, str]:
 
 
 def covariate_table(sample: Sample) -> pd.DataFrame:
-    """Return the covariates of each night."""
-    return pd.DataFrame([dict(pair.night.covariates) for pair in sample.pairs]).dropna(
-        axis="columns", how="all"
-    )
+    """Return the covariates of each night; its device is one, where nights differ in that."""
+    table = pd.DataFrame([dict(pair.night.covariates) for pair in sample.pairs])
+    devices = [pair.night.device or None for pair in sample.pairs]
+    if len(set(devices)) > 1:
+        table["device"] = devices
+    return table.dropna(axis="columns", how="all")
 
 
 def cohort_table(sample: Sample) -> pd.DataFrame:
