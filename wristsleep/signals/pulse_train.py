@@ -28,10 +28,10 @@ def clear_peaks(rise: Floats, rate_hz: float, position: Floats) -> Bools:
     tall = rise[index] > 0.6 * running_max(rise, round(rate_hz))[index]
     clear = np.zeros(len(position), bool)
     if tall.sum() >= 5:
-        shapes = _shapes(rise, position[tall, None] + rate_hz * np.linspace(-0.3, 0.45, 12))
-        alike = _likeness(shapes, 8, np.ones(len(shapes)))
+        shapes = _shapes(rise, position[tall] + rate_hz * np.linspace(-0.3, 0.45, 12)[:, None])
+        alike = _likeness(shapes, 8)
         # Noise in a narrow band also looks like itself, but unlike a pulse it is symmetrical.
-        lopsided = running_mean((shapes * shapes * shapes).sum(axis=1), 8) > 0.17
+        lopsided = running_mean((shapes * shapes * shapes).sum(axis=0), 8) > 0.17
         among_alike = running_quantile(alike, 8, share=0.3) > _CLEAR_LIKENESS
         clear[tall] = among_alike & lopsided & (alike > _SOUND_LIKENESS)
     return clear
@@ -78,8 +78,8 @@ def judge(
         return np.interp(position, position[sure], running_quantile(values[sure], 20, step=5))
 
     usual_period = usual(period)
-    shapes = _shapes(rise, position[:, None] + usual_period[:, None] * np.linspace(-0.5, 0.5, 14))
-    likeness = _likeness(shapes, 40, np.where(sure, 1, 0.02))
+    shapes = _shapes(rise, position + usual_period * np.linspace(-0.5, 0.5, 14)[:, None])
+    likeness = _likeness(shapes, 40, np.where(sure, 1, 0.02).astype(np.float32))
     least = np.maximum(usual(likeness) - 0.3, 0.45)
     unlike = (running_mean(likeness, 4) < least) | (recent > 0.2)
     unlike |= (size > 5 * usual(size)) | (period < 0.7 * usual_period)
@@ -107,17 +107,23 @@ def _near(marks: Bools, reach: int) -> Bools:
 
 
 def _shapes(rise: Floats, at: Floats) -> Floats:
-    shapes = np.interp(at, np.arange(len(rise)), rise)
-    return _unit(shapes - shapes.mean(axis=1, keepdims=True))
+    """Return a column for each pulse: the slope at these positions, centred and of unit length."""
+    at = np.clip(at, 0, len(rise) - 1.1).astype(np.float32)
+    whole = np.floor(at)
+    index = whole.astype(np.intp)
+    shapes = rise.take(index) + (at - whole) * np.diff(rise).take(index)
+    return _unit(shapes - shapes.mean(axis=0))
 
 
-def _unit(rows: Floats) -> Floats:
-    return rows / np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-18)[:, None]
+def _unit(shapes: Floats) -> Floats:
+    return shapes / np.sqrt((shapes * shapes).sum(axis=0) + 1e-18)
 
 
-def _likeness(shapes: Floats, reach: int, weight: Floats) -> Floats:
+def _likeness(shapes: Floats, reach: int, weight: Floats | float = 1.0) -> Floats:
     """Return each shape's correlation with the weighted mean of those around it."""
-    weighted = shapes * weight[:, None]
-    total = np.cumsum(np.pad(weighted, ((reach + 1, reach), (0, 0))), axis=0)
-    others = total[2 * reach + 1 :] - total[: len(shapes)] - weighted
-    return np.einsum("ij,ij->i", shapes, _unit(others))
+    weighted = shapes * weight
+    total = np.zeros((len(shapes), shapes.shape[1] + 2 * reach + 1), np.float32)
+    total[:, reach + 1 : -reach] = weighted
+    total = total.cumsum(axis=1)
+    others = total[:, 2 * reach + 1 :] - total[:, : shapes.shape[1]] - weighted
+    return (shapes * _unit(others)).sum(axis=0)

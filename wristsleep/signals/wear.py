@@ -5,7 +5,7 @@ import numpy as np
 from wristsleep.core.arrays import Bools, Floats, Ints, true_runs
 from wristsleep.core.recording import Motion, Spans
 
-_POSTURE_G = 0.02
+_POSTURE_G = 0.01
 """A wrist at rest settles by more than this now and then; a table does not."""
 _PULSELESS_S = 300.0
 """With a PPG that finds no pulse, this much stillness is enough."""
@@ -18,7 +18,7 @@ def off_wrist_spans(motion: Motion, heart_s: Floats, ppg_s: Floats, least_s: flo
     posture miss a sleeper's smallest movements, and so need twice as long.
     """
     starts_s, ends_s = motion.time_s, motion.time_s + motion.bin_s
-    pulseless = _within(heart_s, starts_s, ends_s) == 0
+    pulseless = _within(heart_s, starts_s, np.append(starts_s[1:], ends_s[-1:])) == 0
     least_s *= 2 if motion.xyz_g is None else 1
     first, end = true_runs(pulseless & _motionless(motion))
     from_s, to_s = starts_s[first], ends_s[end - 1]

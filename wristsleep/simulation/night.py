@@ -21,6 +21,8 @@ ECG_HZ = 200
 _WORN_BEYOND_S = 30.0
 _LOOSE_STRAP_EVERY_S = 5400
 _CANDIDATE_NIGHTS = 8
+_HEALTHY_MIN = (76, 237, 67, 88)
+"""Wake, Light, Deep and REM in Beattie 2017, Table 4."""
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,13 @@ def simulate_night(design: Design, seed: int | tuple[int, ...] = 0) -> Simulated
 
 
 def _hypnogram(epochs: int, rng: np.random.Generator) -> Hypnogram:
-    """Of a few nights, take the one whose rarest stage is commonest.
+    """Of a few nights, take the one whose shares of the stages are most like a healthy sleeper's.
 
     The model that they come from describes insomnia, and some of its nights hardly sleep.
     """
     nights = simulate_hypnograms(_CANDIDATE_NIGHTS, int(rng.integers(2**32)), epochs)
-    return max(nights, key=lambda n: sorted(np.bincount(n.collapse(4).stages, minlength=4)))
+    counts = np.array([np.bincount(night.collapse(4).stages, minlength=4) for night in nights])
+    return nights[np.sqrt(counts * _HEALTHY_MIN).sum(axis=1).argmax()]
 
 
 def _wrist(
