@@ -75,7 +75,7 @@ def run_cached(
             pending.append(task)
             reasons[reason].append(task.name)
     _announce(reasons, len(tasks) - len(pending))
-    work = partial(_compute, function, code_fingerprint())
+    work = partial(_compute, function, code_fingerprint() if batch.get("scheduler") else "")
     with closing(iter_batch(work, pending, if_fatal=_fatal, **batch)) as results:
         for count, (index, (inputs, outcome)) in enumerate(results):
             if count == 0:
@@ -102,7 +102,7 @@ def explain(error: Exception) -> str:
 def _compute(
     function: Callable[[Any], Outcome], code: str, task: Task
 ) -> tuple[dict[str, Fingerprint], Outcome]:
-    if code != code_fingerprint():
+    if code and code != code_fingerprint():
         raise WristsleepError(
             "A worker has another version of wristsleep than this process. "
             "Install the same one everywhere, and restart the workers."

@@ -15,6 +15,8 @@ from wristsleep.core.recording import Beats, Psg, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.features.compute import compute_features
+from wristsleep.io.clocks import _check_overlap
+from wristsleep.io.streams import span_s
 from wristsleep.pipeline.cache import explain
 from wristsleep.signals.alignment import Alignment, align, ecg_beats
 from wristsleep.signals.reduction import reduce_wrist
@@ -98,14 +100,14 @@ def _device_features(
 def _span_s(wrist: Wrist) -> tuple[float, float]:
     """Return the first and the last time at which the device recorded anything."""
     streams = (wrist.acceleration, wrist.motion, wrist.ppg, wrist.beats, wrist.heart_rate)
-    ends = [stream.time_s[[0, -1]] for stream in streams if stream and len(stream.time_s)]
-    if not ends:
+    if not any(streams):
         raise WristsleepError(
             " ".join(wrist.notes) or "The files hold no samples. Export them again."
         )
-    if wrist.motion and len(wrist.motion.time_s):
-        ends.append(wrist.motion.time_s[[-1, -1]] + max(wrist.motion.bin_s - EPOCH_S, 0))
-    return float(np.min(ends)), float(np.max(ends))
+    first_s, last_s = span_s(wrist)
+    if wrist.motion:  # A long last bin reaches into further epochs.
+        last_s = max(last_s, wrist.motion.time_s[-1] + wrist.motion.bin_s - EPOCH_S)
+    return first_s, last_s
 
 
 def _grid(recording: Recording, first_s: float, last_s: float) -> tuple[float, int]:
@@ -114,7 +116,7 @@ def _grid(recording: Recording, first_s: float, last_s: float) -> tuple[float, i
     if hypnogram := recording.hypnogram:
         origin_s = hypnogram.start_s
         scored_s = _scored_span_s(hypnogram)
-        _check_overlap((first_s, last_s), scored_s)
+        _check_overlap("hypnogram", scored_s, "wrist data", (first_s, last_s), hypnogram.clock)
         first_s, last_s = min(first_s, scored_s[0]), max(last_s, scored_s[1])
     check_duration(recording.name, last_s - first_s)
     first, last = (math.floor((time_s - origin_s) / EPOCH_S) for time_s in (first_s, last_s))
@@ -127,17 +129,6 @@ def _scored_span_s(hypnogram: Hypnogram) -> tuple[float, float]:
     scored = hypnogram.stages != Stage.UNSCORED
     first_s, last_s = (middle_s[scored] if scored.any() else middle_s)[[0, -1]]
     return first_s, last_s
-
-
-def _check_overlap(wrist_s: tuple[float, float], scored_s: tuple[float, float]) -> None:
-    late_s, early_s = scored_s[0] - wrist_s[1], wrist_s[0] - scored_s[1]
-    if max(late_s, early_s) > EPOCH_S / 2:
-        where = "starts {} after they end" if late_s > 0 else "ends {} before they start"
-        raise WristsleepError(
-            "The hypnogram does not overlap the wrist data: it "
-            f"{where.format(f'{max(late_s, early_s) / 3600:,.1f} h')}. Check that the files are "
-            "of the same night, and that their times share a clock and a zone."
-        )
 
 
 def _coverage(columns: Columns, recorded: dict[str, bool]) -> dict[str, float]:
