@@ -40,8 +40,8 @@ def test_two_complete_devices_stay_two_wrists(tmp_path):
 
 
 def test_two_devices_of_one_kind_are_never_interleaved(tmp_path):
-    exports.axivity(tmp_path / "a", 120)
-    exports.axivity(tmp_path / "b", 100)
+    content = exports.axivity(tmp_path, 120).read_bytes()
+    exports.saved(tmp_path / "other.cwa", content[:-512] + exports.cwa_sectors(99, 100))
     with pytest.raises(WristsleepError, match="covers the same time"):
         read(tmp_path)
 

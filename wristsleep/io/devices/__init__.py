@@ -3,6 +3,7 @@
 A new device is one module here and one row of `DEVICES`.
 """
 
+import hashlib
 import json
 import re
 import struct
@@ -30,6 +31,7 @@ from wristsleep.io.devices import (
     polar,
     wearable_edf,
 )
+from wristsleep.io.devices.blocks import blocks
 from wristsleep.io.devices.export import Device, Export
 from wristsleep.io.devices.joining import join_wrists
 from wristsleep.io.devices.stitching import chosen_days, stitch
@@ -125,15 +127,24 @@ def read_sleep_logs(paths: Iterable[str | Path], settings: ReadingSettings) -> l
 def _sorted_out(sources: Sequence[Source]) -> tuple[dict[Device, list[Source]], list[Source]]:
     """Group the files by device. Of copies, such as a zip and its unpacked files, one is kept."""
     found: dict[Device, list[Source]] = {}
-    others, seen = [], set()
+    others = []
+    alike: dict[tuple[int, bytes], Source] = {}
     for source in sources:
         head = _head(source)
         if not (device := _recognise(source, head)):
             others.append(source)
-        elif (identity := (source.size, head)) not in seen:
-            seen.add(identity)
+            continue
+        first = alike.setdefault((source.size, head), source)
+        if first is source or _digest(first) != _digest(source):
             found.setdefault(device, []).append(source)
     return found, others
+
+
+def _digest(source: Source) -> bytes:
+    digest = hashlib.sha256()
+    for block in blocks(source, 1 << 20):
+        digest.update(block)
+    return digest.digest()
 
 
 def _head(source: Source) -> bytes:

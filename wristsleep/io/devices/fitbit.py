@@ -33,7 +33,7 @@ _INTRADAY = rb'(?s)\s*[\[{].*"activities-(heart|steps)(-intraday)?"'
 _LARGEST_MIB = 128
 """JSON is parsed whole. A day of heart rate takes 2 to 4 MiB."""
 _UTC = Clock("zoned", ((0.0, 0),))
-_STEPS_NOTE = (
+STEPS_NOTE = (
     "Fitbit's steps per minute are the only motion here. They miss movement in bed, "
     "so brief awakenings rest on heart rate alone."
 )
@@ -174,4 +174,4 @@ def _heart(clock: Clock, time_s: Floats, values: Any) -> Wrist:
 
 def _steps(clock: Clock, time_s: Floats, values: Any, minutes: int) -> Wrist:
     motion = Motion(time_s, 60.0 * minutes, np.array(values, float))
-    return Wrist(clock=clock, motion=motion, notes=(_STEPS_NOTE,))
+    return Wrist(clock=clock, motion=motion, notes=(STEPS_NOTE,))

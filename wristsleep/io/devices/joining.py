@@ -9,6 +9,8 @@ from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io import zones
 from wristsleep.io.columns import plain_name
+from wristsleep.io.devices.fitbit import STEPS_NOTE
+from wristsleep.io.streams import span_s
 
 _HEART = ("ppg", "beats", "heart_rate")
 _MOTION = ("acceleration", "motion")
@@ -45,7 +47,7 @@ def in_zone(wrist: Wrist, zone: str) -> Wrist:
     """Turn local times into Unix time. A device's clock keeps the offset that it started with."""
     if wrist.clock.kind != "local" or not zone:
         return wrist
-    first_s, last_s = _span_s(wrist)
+    first_s, last_s = span_s(wrist)
     shift_s = zones.unix_time(first_s, zone) - first_s
     moved: dict[str, Any] = {
         kind: replace(signal, time_s=signal.time_s + shift_s)
@@ -71,14 +73,14 @@ def _paired(mover: Wrist, heart: Wrist, zone: str) -> Wrist:
             else "one is in local time. Give its zone, as in --timezone Europe/Paris"
         )
         raise WristsleepError(f"{both} are on different clocks: {fix}.")
-    firsts_s, lasts_s = zip(_span_s(mover), _span_s(heart), strict=True)
+    firsts_s, lasts_s = zip(span_s(mover), span_s(heart), strict=True)
     if (apart_s := max(firsts_s) - min(lasts_s)) > 0:
         raise WristsleepError(
             f"{both} are {apart_s / 3600:,.1f} h apart, with no time in common. "
             "Check their time zones, and that they belong to one recording."
         )
     # The heart's device may be a chest strap, or count steps alone, so its own motion gives way.
-    kept = [note for note in heart.notes if not (heart.motion and "motion" in note)]
+    kept = [note for note in heart.notes if note != STEPS_NOTE]
     return replace(
         heart,
         clock=mover.clock if mover.clock.kind == "zoned" else heart.clock,
@@ -92,11 +94,6 @@ def _paired(mover: Wrist, heart: Wrist, zone: str) -> Wrist:
 
 def _signals(wrist: Wrist, kinds: tuple[str, ...]) -> dict[str, Any]:
     return {kind: signal for kind in kinds if (signal := getattr(wrist, kind))}
-
-
-def _span_s(wrist: Wrist) -> tuple[float, float]:
-    times_s = [signal.time_s for signal in _signals(wrist, _HEART + _MOTION).values()]
-    return min(time_s[0] for time_s in times_s), max(time_s[-1] for time_s in times_s)
 
 
 def _name(wrist: Wrist) -> str:
