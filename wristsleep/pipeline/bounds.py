@@ -13,7 +13,7 @@ from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.periods import PeriodSettings
 from wristsleep.io.diary import ANY_RECORDING, Diary, read_diary
-from wristsleep.io.study import RecordingSource
+from wristsleep.io.layout import RecordingSource, match_names
 from wristsleep.io.times import format_times
 from wristsleep.staging.periods import NIGHT, find_periods, periods_within
 
@@ -65,7 +65,11 @@ def bounds_of(
     anyone = diaries.get(ANY_RECORDING)
     if anyone and len({source.subject for source in sources}) > 1:
         raise WristsleepError(f"{name} does not say whose times it holds. Add a recording column.")
-    own = [diaries.get(source.name) or diaries.get(source.subject) or anyone for source in sources]
+    by_name = _renamed(diaries, [source.name for source in sources])
+    by_subject = _renamed(diaries, list({source.subject for source in sources}))
+    own = [
+        by_name.get(source.name) or by_subject.get(source.subject) or anyone for source in sources
+    ]
     if not any(own):
         first, known = min(diaries), [source.name for source in sources]
         raise WristsleepError(
@@ -73,6 +77,10 @@ def bounds_of(
             f"{suggestion(first, known[:50])}"
         )
     return [Bounds(settings.periods, each, unlisted=each is None) for each in own]
+
+
+def _renamed(diaries: dict[str, Diary], names: list[str]) -> dict[str, Diary]:
+    return {name: diaries[written] for written, name in match_names(list(diaries), names).items()}
 
 
 def _listed(diary: Diary, features: EpochFeatures) -> list[slice]:

@@ -129,7 +129,7 @@ def night(features: EpochFeatures, staged: Staged, period: slice, title: str) ->
 
 
 def _draw_heart(axes: Axes, bpm: Floats) -> None:
-    _label(axes, "Heart rate\n(bpm)", bpm)
+    _label(axes, "Heart\nrate\n(bpm)", bpm)
     step = len(bpm) // _MOST_POINTS + 1
     hours, bpm = ((np.arange(len(bpm)) + 0.5) * _EPOCH_H)[::step], bpm[::step]
     axes.plot(hours, bpm, color=style.VERMILION, linewidth=0.7)
@@ -172,7 +172,7 @@ def _draw_quality(axes: Axes, columns: dict[str, Floats]) -> None:
 
 
 def _label(axes: Axes, label: str, values: Floats) -> None:
-    axes.text(-0.1, 0.5, label, transform=axes.transAxes, va="center")
+    axes.text(-0.105, 0.5, label, transform=axes.transAxes, va="center")
     if np.isnan(values).all():
         axes.text(0.5, 0.5, "not recorded", transform=axes.transAxes, ha="center", color=style.GREY)
         axes.set_yticks([])

@@ -33,7 +33,7 @@ Track = tuple[EpochFeatures, Staged]
 _MEASURES = {
     "tib_min": "In bed",
     "tst_min": "Asleep",
-    "efficiency_pct": "Efficiency (%)",
+    "efficiency_pct": "Eff. %",
     "sol_min": "Latency",
     "waso_min": "WASO",
     "light_min": "Light",
@@ -132,7 +132,7 @@ def _titled_periods(features: EpochFeatures, staged: Staged) -> Iterator[tuple[s
         if staged.period[start]:
             stages = staged.stages[start:end]
             (begins,) = format_times(features.columns["time"][[start]], features.clock)
-            hours, minutes = divmod(int(is_asleep(stages).sum()) // 2, 60)
+            hours, minutes = divmod(round(is_asleep(stages).sum() / 2), 60)
             slept = f"{hours} h {minutes:02} min asleep"
             if (stages == Stage.UNSCORED).all():
                 slept = "no data"
@@ -146,4 +146,8 @@ def _name(features: EpochFeatures) -> str:
 
 def _moment(time: str | float | np.floating) -> str:
     """Shorten a time as the tables write it."""
-    return time[:16].replace("T", " ") if isinstance(time, str) else f"{time:.0f} s"
+    return (
+        time[:16].replace("T", "\N{NO-BREAK SPACE}").replace("-", "\N{NON-BREAKING HYPHEN}")
+        if isinstance(time, str)
+        else f"{time:.0f} s"
+    )

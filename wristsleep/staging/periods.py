@@ -35,10 +35,11 @@ def find_periods(columns: Columns, settings: PeriodSettings) -> list[slice]:
     rest = weigh_rest(columns)
     seen = rest.seen
     rests = _rests(_best_path(rest.evidence), seen, settings.longest_gap_min * _MINUTE)
+    still = rest.still
     long_enough = (
         period
         for period in _joined(rests, seen, settings)
-        if seen[period].sum() >= settings.shortest_min * _MINUTE
+        if still[period].sum() >= settings.shortest_min * _MINUTE
     )
     return _widened([period for period in long_enough if _could_be_sleep(rest, period)], seen)
 

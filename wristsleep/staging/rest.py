@@ -21,7 +21,7 @@ _SPANS_A_DAY = 16 * HOUR
 _WAKING_QUANTILE = 0.7
 """The typical waking value, if about a third of the time is spent in bed."""
 _LYING_IDLE = 2 * HOUR
-_FIDGET_G = 0.02
+_FIDGET_G = 0.01
 _MOVED, _FIDGETED = -1.0, -0.25
 _NIGHT_RISE = 0.25
 """Within a night, log heart rate rarely stays further than this above its floor."""
@@ -48,6 +48,11 @@ class Rest:
     def moved(self) -> Bools:
         """Whether the wrist moved."""
         return np.asarray(self.movement == _MOVED)
+
+    @property
+    def still(self) -> Bools:
+        """Whether there are data, and no sign of movement in them."""
+        return self.seen & ~(self.movement < 0)
 
     @property
     def seen(self) -> Bools:

@@ -10,7 +10,7 @@ class PeriodSettings:
     """How time in bed is found where no diary gives it."""
 
     shortest_min: float = 30.0
-    """A rest with fewer minutes of data than this is not a sleep period."""
+    """A rest with fewer still minutes than this is not a sleep period."""
     longest_break_min: float = 60.0
     """Being up for longer than this splits a night into two periods."""
     longest_gap_min: float = 240.0
