@@ -7,8 +7,8 @@ from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.dynamics.estimation import Parameter
 
 _DOUBTS = {
-    "boundary": "On a boundary: {}. The likelihood is highest at the limit, so there is no standard "
-    "error, and the other errors take the limit as known.",
+    "boundary": "On a boundary: {}. The likelihood is highest at the limit, so there is no "
+    "standard error, and the other errors take the limit as known.",
     "unidentified": "Not identified by these data: {}. Other values fit about as well; fix such a "
     "parameter, or use a simpler model.",
     "too little data": "Too little data to estimate: {}.",

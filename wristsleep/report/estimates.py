@@ -12,7 +12,7 @@ def estimates_blocks(parameters: pd.DataFrame, caption: str = "") -> list[Block]
         {
             "Parameter": parameters["name"],
             "Estimate": parameters["estimate"].map(lambda value: number(value, ".4g")),
-            "Standard error": parameters["se"].map(number, "ignore").fillna(""),
+            "Standard error": ["" if pd.isna(se) else number(se) for se in parameters["se"]],
             "95% interval": list(map(interval, parameters["lower"], parameters["upper"])),
             "Status": parameters["status"],
         }

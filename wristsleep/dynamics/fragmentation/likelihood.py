@@ -195,7 +195,8 @@ def _emission(design: Design, values: Values) -> tuple[Floats, list[tuple[str, F
     sign = np.where(design.awake, 1.0, -1.0) * design.scored
     if design.model.misclassification == "printed":  # Equations 8 to 10.
         delta, surely_asleep, surely_awake = design.closeness
-        seen_awake = 1 / (1 + np.exp(-np.outer([values["theta0"], values["theta1"]], delta)))
+        logits = np.outer([values["theta0"], values["theta1"]], delta).clip(-25, 25)
+        seen_awake = 1 / (1 + np.exp(-logits))
         seen_awake[0, surely_awake], seen_awake[1, surely_asleep] = 0.0, 1.0
         by_theta = sign * delta * seen_awake * (1 - seen_awake)
         slopes = [("theta0", by_theta[0]), ("theta1", by_theta[1])]

@@ -11,8 +11,8 @@ from wristsleep.dynamics.fragmentation.design import Design
 from wristsleep.dynamics.fragmentation.model import RATES, Model, Start
 from wristsleep.dynamics.terms import Term, column_terms, require_separable
 
-_MOST_STARTING_ASLEEP = 0.1
-"""Of recordings. More than misclassification would explain, so they do not all start awake."""
+_MISCLASSIFIED = 0.1
+"""Generously, the share of recordings that start awake and yet look asleep."""
 
 
 class SingleDoseError(WristsleepError):
@@ -71,8 +71,9 @@ def _start(design: Design) -> Start:
     require_possible_start(design)
     if model.start != "auto":
         return model.start
-    asleep = (design.scored & ~design.awake)[design.starts].mean()
-    mixed = asleep > _MOST_STARTING_ASLEEP or _surely_start_asleep(design)
+    asleep = (design.scored & ~design.awake)[design.starts].sum()
+    expected = _MISCLASSIFIED * len(design.starts)
+    mixed = asleep > expected + 2 * np.sqrt(expected) or _surely_start_asleep(design)
     return "estimated" if mixed or "start_awake" in model.fixed else "wake"
 
 

@@ -27,9 +27,18 @@ _FINAL_MODEL = Model(
     random_effects=True,
 )
 _RAT = {
-    "u": 0.06, "v": 0.03, "p0": 0.03, "p1": 0.95, "variance_u": 0.04, "variance_v": 0.04,
-    "placebo_u": -1.5, "placebo_v": 1.0, "placebo_half_life_min": 20.0,
-    "ec50_u": 0.5, "ec50_v": 0.5, "delay_half_life_min_u": 15.0,
+    "u": 0.06,
+    "v": 0.03,
+    "p0": 0.03,
+    "p1": 0.95,
+    "variance_u": 0.04,
+    "variance_v": 0.04,
+    "placebo_u": -1.5,
+    "placebo_v": 1.0,
+    "placebo_half_life_min": 20.0,
+    "ec50_u": 0.5,
+    "ec50_v": 0.5,
+    "delay_half_life_min_u": 15.0,
 }
 PRESETS = {
     "lengthening": Estimates(_FINAL_MODEL, {**_RAT, "emax_u": -1.6, "emax_v": -1.0}),
@@ -107,7 +116,7 @@ def _check_changes(
 
 
 def _self_contained(design: Design) -> Design:
-    """Move concentrations that go by a recording's name into the recording, which may be renamed."""
+    """Move concentrations that go by a recording's name into it, so that it can be renamed."""
     model = design.model
     if model.drug_effect == "none" or getattr(model.exposure, "by", "") != "recording":
         return design

@@ -1,0 +1,203 @@
+"""How people differ: `variability icc` and `variability trend`."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.core.settings import Settings
+from wristsleep.dynamics.doubts import doubts, naming
+from wristsleep.dynamics.estimation import Parameter, wald
+from wristsleep.dynamics.terms import column_terms, level_terms, numbered
+from wristsleep.dynamics.variability.icc import fit_icc, nights_needed
+from wristsleep.dynamics.variability.mixed import MixedFit
+from wristsleep.dynamics.variability.panel import SERIES, Panel
+from wristsleep.dynamics.variability.results import IccResult, Result, TrendResult
+from wristsleep.dynamics.variability.trend import fit_trend
+from wristsleep.io.measurements import Measurements, read_measurements
+from wristsleep.io.outputs import OutputFolder
+from wristsleep.io.tables import TableSource
+from wristsleep.pipeline.fits import parameter_table, write_fit
+from wristsleep.pipeline.results import headline, write_tables
+
+logger = logging.getLogger(__name__)
+
+
+def icc(
+    table: TableSource,
+    output: Path | str | None = None,
+    *,
+    value: str,
+    subject: str = "subject",
+    order: str | None = None,
+    covariates: Sequence[str] = (),
+    reliability: float = 0.8,
+    report: bool = True,
+    settings: Settings | None = None,
+) -> IccResult:
+    """Split the variance of the column `value` between and within subjects, by REML.
+
+    Each value of the column `order` gets a fixed effect of its own; numeric `covariates` get a
+    slope. `reliability` is what `nights_needed` nights give a person's mean.
+    """
+    if not 0 < reliability < 1:
+        raise UsageError(f"The reliability must lie between 0 and 1, not {reliability:g}.")
+    reading, orders = (settings or Settings()).reading, [order] if order else []
+    data = read_measurements(table, reading, subject, [value], [*orders, *covariates])
+    columns = data.columns
+    with naming(data.name):
+        terms = [term for name in orders for term in level_terms(name, columns[name])]
+        terms += [term for name in covariates for term in column_terms(name, columns[name])]
+        fixed = {term.name: term.of(columns[term.column]) for term in terms}
+        fit = fit_icc(columns[value], numbered(columns[subject])[1], fixed)
+    rows = pd.DataFrame({"subject": columns[subject], "value": columns[value]})
+    result = IccResult(
+        **_common(data, value, rows, fit.mixed, fit.parameters),
+        **{
+            name: getattr(fit, name)
+            for name in ("icc", "band", "f", "f_df", "f_p", "wald_z", "wald_p")
+        },
+        icc_interval=(fit.lower, fit.upper),
+        reliability=reliability,
+        nights_needed=nights_needed(fit.icc, reliability),
+        nights_needed_interval=(
+            nights_needed(fit.upper, reliability),
+            nights_needed(fit.lower, reliability),
+        ),
+    )
+    if output is not None:
+        options = {"subject": subject, "order": order, "covariates": covariates, "reading": reading}
+        _write(result, "icc", table, output, report, options)
+    return result
+
+
+def trend(
+    table: TableSource,
+    output: Path | str | None = None,
+    *,
+    value: str,
+    time: str,
+    subject: str = "subject",
+    condition: str | None = None,
+    baseline: float | str | None = None,
+    forecast: Sequence[float] = (),
+    report: bool = True,
+    settings: Settings | None = None,
+) -> TrendResult:
+    """Fit changes from baseline as B t^theta, with a slope B for each subject.
+
+    `baseline` is the time from which each subject's changes count, or the name of a column of
+    baseline values. Without it the values are already changes. `forecast` lists times to forecast.
+    """
+    reading = (settings or Settings()).reading
+    numbers = [value, time, *[baseline] * isinstance(baseline, str)]
+    data = read_measurements(table, reading, subject, numbers, [condition] if condition else [])
+    origin = 0.0 if baseline is None or isinstance(baseline, str) else float(baseline)
+    data = data.without(data.columns[time] < origin, "before the baseline")
+    conditions, index = numbered(data.columns[condition] if condition else np.array(["all"]))
+    rows = pd.DataFrame(
+        {
+            role: data.columns[name]
+            for role, name in {"subject": subject, "time": time, "value": value}.items()
+        }
+    )
+    rows["condition"] = np.broadcast_to(np.array(conditions)[index], len(rows))
+    with naming(data.name):
+        rows["baseline"] = _baselines(rows, baseline, data.columns)
+    data = data.without(rows["baseline"].isna().to_numpy(), "subject has no baseline")
+    rows = rows.dropna().assign(change=rows["value"] - rows["baseline"])
+    with naming(data.name):
+        panel = Panel.of(rows, conditions, origin)
+        fit = fit_trend(panel.fitted)
+    names = [f"mean_slope:{name}" if condition else "mean_slope" for name in conditions]
+    errors = np.sqrt(np.diag(fit.mixed.fixed_covariance))
+    means = [wald(*row) for row in zip(names, fit.mixed.fixed, errors, strict=True)]
+    used = rows[rows["time"] > origin].reset_index(drop=True)
+    result = TrendResult(
+        **_common(data, value, used, fit.mixed, [fit.theta, *means, *fit.variances]),
+        theta=fit.theta.estimate,
+        theta_interval=(fit.theta.lower, fit.theta.upper),
+        theta_sts=fit.methods["STS"].theta,
+        theta_reml=fit.methods["REML"].theta,
+        conditions=conditions,
+        conditions_p=fit.conditions_p,
+        baseline_time=origin,
+        methods=panel.methods(fit),
+        slopes=panel.slopes(fit),
+        forecasts=panel.forecasts(fit, forecast).join(
+            rows.groupby(SERIES)["baseline"].mean(), SERIES
+        ),
+        trend=fit,
+    )
+    if output is not None:
+        options = {"subject": subject, "time": time, "condition": condition, "baseline": baseline}
+        options |= {"forecast": forecast, "reading": reading}
+        _write(result, "trend", table, output, report, options)
+    return result
+
+
+def _baselines(rows: pd.DataFrame, baseline: float | str | None, columns: Mapping[str, Any]) -> Any:
+    """Return each row's baseline value: NaN for a subject who was not measured then."""
+    if isinstance(baseline, str):
+        return columns[baseline]
+    at_start = rows["value"].where(rows["time"] == (baseline or 0))
+    if baseline is None:
+        if abs(at_start.mean()) > max(at_start.std(), 5 * at_start.sem()):
+            raise WristsleepError(
+                f"The values at time 0 average {at_start.mean():.4g}, so they are not changes from "
+                "a baseline. Give --baseline 0, or the time from which changes count."
+            )
+        return 0.0
+    if at_start.isna().all():
+        raise WristsleepError(f"No subject has a value at time {baseline:g}. Check --baseline.")
+    return at_start.groupby([rows[name] for name in SERIES]).transform("mean")
+
+
+def _common(
+    data: Measurements,
+    value: str,
+    rows: pd.DataFrame,
+    fit: MixedFit,
+    parameters: Sequence[Parameter],
+) -> dict[str, Any]:
+    for cause, count in data.left_out.items():
+        logger.info("Left out %s of the rows: %s.", f"{count:,}", cause)
+    for doubt in doubts(parameters):
+        logger.warning(doubt)
+    return {
+        "value": value,
+        "observations": len(rows),
+        "subjects": rows["subject"].nunique(),
+        "left_out": data.left_out,
+        "predicted_stages": data.predicted,
+        "minus2loglik": fit.minus2loglik,
+        "variance_between": fit.between,
+        "variance_within": fit.within,
+        "boundary": [each.name for each in parameters if each.status == "boundary"],
+        "parameters": parameter_table(parameters),
+        "rows": rows,
+    }
+
+
+def _write(
+    result: Result,
+    name: str,
+    source: TableSource,
+    output: Path | str,
+    report: bool,
+    options: Mapping[str, Any],
+) -> None:
+    # A search along one line always ends, at a minimum or at a limit that `boundary` names.
+    summary = {"converged": True} | headline(result)
+    with OutputFolder(output, f"variability {name}", inputs=[source]) as folder:
+        write_fit(folder, f"variability {name}", summary, result.parameters, **options)
+        write_tables(result, folder)
+        if report:
+            from wristsleep.report.page import write_report
+            from wristsleep.report.variability import variability_page
+
+            write_report(variability_page(result), folder)
