@@ -20,6 +20,10 @@ MAX_RATE_HZ = 4_096.0
 MAX_PSG_RATE_HZ = 32_768.0
 MAX_SAMPLES = 600_000_000
 """Of one stream: 60 days at 100 Hz are 518 million."""
+MAX_HELD_SAMPLES = 2**25
+"""Past this, which is 15 days at 25 Hz, a faster raw signal is thinned to fit in memory."""
+LOWEST_THINNED_HZ = 24.0
+"""The paper's devices sample at 25 Hz, and activity counts need the band up to 11 Hz."""
 MAX_LINE_CHARACTERS = 2**20
 MAX_COLUMNS = 4_096
 MIN_EPOCH_S = 1.0

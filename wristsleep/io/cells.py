@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.errors import WristsleepError
 
 MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", ".")
@@ -49,6 +49,14 @@ def to_text(cells: pa.Array) -> pa.Array:
     """Return trimmed text, null where a cell is empty."""
     text = pc.utf8_trim_whitespace(cells if is_text(cells) else cells.cast(pa.string()))
     return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def filled(cells: pa.Array) -> Bools:
+    """Mark the cells that are not empty."""
+    if is_text(cells):
+        empty = pc.or_kleene(pc.utf8_is_space(cells), pc.equal(pc.binary_length(cells), 0))
+        return ~empty.fill_null(True).to_numpy(zero_copy_only=False)
+    return ~pc.is_null(cells, nan_is_null=True).to_numpy(zero_copy_only=False)
 
 
 def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:

@@ -11,7 +11,7 @@ from wristsleep.core.limits import DAY_S
 from wristsleep.core.recording import Psg, Recording, Wrist
 from wristsleep.io import zones
 from wristsleep.io.devices.joining import in_zone
-from wristsleep.io.streams import span_s
+from wristsleep.io.streams import has_heart, has_motion, span_s
 from wristsleep.io.times import TIME_OF_DAY, format_times
 
 Span = tuple[float, float]
@@ -26,11 +26,14 @@ def on_shared_clocks(recording: Recording, zone: str) -> Recording:
 
     The wrists keep their clocks where an ECG will align them, and otherwise must match.
     """
-    wrists = tuple(in_zone(wrist, zone) for wrist in recording.wrists)
+    wrists = tuple(
+        in_zone(wrist, zone) if _was_read(wrist) else wrist for wrist in recording.wrists
+    )
+    read = tuple(filter(_was_read, wrists))
     psg, hypnogram = recording.psg, recording.hypnogram
     if psg is None:
         if hypnogram is not None:
-            hypnogram = _on_wrists(hypnogram, wrists)
+            hypnogram = _on_wrists(hypnogram, read)
         return replace(recording, wrists=wrists, hypnogram=hypnogram)
     if zone and psg.start_known and psg.clock.kind == "local":
         clock = zones.zoned_clock(zone, psg.start_s, psg.start_s + psg.duration_s)
@@ -38,12 +41,12 @@ def on_shared_clocks(recording: Recording, zone: str) -> Recording:
     if hypnogram is not None:
         hypnogram = _on_psg(hypnogram, psg)
     # Plain seconds count from the PSG's start.
-    if wrists and all(wrist.clock == Clock() for wrist in wrists):
+    if read and all(wrist.clock == Clock() for wrist in read):
         if hypnogram is not None:
             hypnogram = replace(hypnogram, start_s=hypnogram.start_s - psg.start_s, clock=Clock())
         psg = _moved(psg, 0.0, Clock())
-    elif not psg.ecg:
-        for wrist in wrists:
+    for wrist in read:
+        if not (psg.ecg and has_heart(wrist)):
             _check_unaligned(wrist, psg)
     return replace(recording, wrists=wrists, psg=psg, hypnogram=hypnogram)
 
@@ -60,7 +63,7 @@ def mismatch(first: tuple[str, Clock], second: tuple[str, Clock]) -> WristsleepE
     dated = "seconds" not in (one_clock.kind, other_clock.kind)
     fix = _ASK_ZONE if dated else "Write the times of both in the same way."
     return WristsleepError(
-        f"The {one} is in {describe(one_clock)} and the {other} in {describe(other_clock)}, "
+        f"The {one} uses {describe(one_clock)} and the {other} uses {describe(other_clock)}, "
         f"so they cannot be joined. {fix}"
     )
 
@@ -95,6 +98,10 @@ def offset_s(time_s: float, clock: Clock) -> float:
     return float(zones.utc_offsets_s(np.array([time_s]), clock)[0])
 
 
+def _was_read(wrist: Wrist) -> bool:
+    return has_heart(wrist) or has_motion(wrist)
+
+
 def _moved(psg: Psg, start_s: float, clock: Clock) -> Psg:
     ecg = tuple(replace(part, start_s=part.start_s - psg.start_s + start_s) for part in psg.ecg)
     return replace(psg, start_s=start_s, clock=clock, ecg=ecg)
@@ -112,6 +119,7 @@ def _on_psg(hypnogram: Hypnogram, psg: Psg) -> Hypnogram:
         )
     elif hypnogram.clock == TIME_OF_DAY or not psg.start_known:
         start_s = _on_a_day(hypnogram, span, psg.clock)
+        _check_not_elapsed(hypnogram, start_s - psg.start_s, psg)
     elif comparable(hypnogram.clock, psg.clock):
         start_s = hypnogram.start_s
     else:
@@ -119,6 +127,17 @@ def _on_psg(hypnogram: Hypnogram, psg: Psg) -> Hypnogram:
     placed = replace(hypnogram, start_s=start_s, clock=psg.clock)
     _check_overlap("hypnogram", (placed.start_s, placed.end_s), "PSG", span, psg.clock)
     return placed
+
+
+def _check_not_elapsed(hypnogram: Hypnogram, after_start_s: float, psg: Psg) -> None:
+    """00:10:00 may be ten past midnight, or ten minutes into the recording."""
+    room_s = psg.duration_s - (hypnogram.end_s - hypnogram.start_s) + hypnogram.epoch_s
+    fits = -hypnogram.epoch_s <= after_start_s <= room_s
+    if hypnogram.clock == TIME_OF_DAY and not fits and hypnogram.start_s <= room_s:
+        raise WristsleepError(
+            "The hypnogram's times fit the PSG as elapsed time, but not as times of day. "
+            "Write elapsed time in seconds, and times of day with their dates."
+        )
 
 
 def _filling(hypnogram: Hypnogram, psg: Psg) -> float:
@@ -141,7 +160,7 @@ def _on_wrists(hypnogram: Hypnogram, wrists: tuple[Wrist, ...]) -> Hypnogram:
             start_s = _on_a_day(hypnogram, span_s(wrist), wrist.clock)
             hypnogram = replace(hypnogram, start_s=start_s)
         if not comparable(hypnogram.clock, wrist.clock):
-            raise mismatch(("hypnogram", hypnogram.clock), ("wrist data", wrist.clock))
+            raise mismatch(("hypnogram", hypnogram.clock), ("wrist", wrist.clock))
         scored = hypnogram.start_s, hypnogram.end_s
         _check_overlap("hypnogram", scored, "wrist data", span_s(wrist), wrist.clock)
     return hypnogram
@@ -155,15 +174,14 @@ def _on_a_day(hypnogram: Hypnogram, span: Span, clock: Clock) -> float:
 
 
 def _check_unaligned(wrist: Wrist, psg: Psg) -> None:
-    if not psg.start_known:
+    if not psg.start_known and wrist.clock != Clock():
         raise WristsleepError(
-            "The PSG has neither a valid start in its header nor an ECG to set the clock by. "
-            "Name its ECG with --ecg-channel, or give the wrist data in seconds from its start."
+            "The PSG has no valid start in its header, and only an ECG with heart data from the "
+            "wrist could set its clock. Name the ECG with --ecg-channel, or give the wrist data "
+            "in seconds from the PSG's start."
         )
     if not comparable(wrist.clock, psg.clock):
-        raise mismatch(
-            ("wrist data", wrist.clock), ("PSG, which has no ECG to align by,", psg.clock)
-        )
+        raise mismatch(("wrist", wrist.clock), ("PSG, with no heartbeats to align by,", psg.clock))
     span = psg.start_s, psg.start_s + psg.duration_s
     _check_overlap("PSG", span, "wrist data", span_s(wrist), psg.clock)
 

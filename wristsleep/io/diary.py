@@ -12,7 +12,7 @@ from wristsleep.core.limits import DAY_S
 from wristsleep.core.recording import Spans
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io import clocks
-from wristsleep.io.cells import to_text
+from wristsleep.io.cells import filled
 from wristsleep.io.tables import Table, TableSource, names, open_table
 from wristsleep.io.times import TIME_OF_DAY, TimeColumn, format_times, with_date_order
 
@@ -46,11 +46,11 @@ def read_diary(source: TableSource, settings: ReadingSettings | None = None) -> 
     with table.naming_cells():
         cells = table.read([*bounds, *filter(None, [owner, table.find("date")])])
         starts, ends = (table.stamps(cells, header) for header in bounds)
-        filled = np.logical_or(*(_filled(cells[header]) for header in bounds))
+        written = np.logical_or(*(filled(cells[header]) for header in bounds))
         recordings, which = (
-            names(cells[owner]) if owner else ([ANY_RECORDING], np.zeros(len(filled)))
+            names(cells[owner]) if owner else ([ANY_RECORDING], np.zeros(len(written)))
         )
-        if owner and "" in recordings and filled[which == recordings.index("")].any():
+        if owner and "" in recordings and written[which == recordings.index("")].any():
             raise WristsleepError(
                 f"{table.name}: some rows name no recording. Fill in that column."
             )
@@ -58,12 +58,8 @@ def read_diary(source: TableSource, settings: ReadingSettings | None = None) -> 
         return {
             recording: _diary(table, settings, recording, starts.filter(rows), ends.filter(rows))
             for code, recording in enumerate(recordings)
-            if (rows := filled & (which == code)).any()
+            if (rows := written & (which == code)).any()
         }
-
-
-def _filled(cells: pa.Array) -> np.ndarray:
-    return to_text(cells).is_valid().to_numpy(zero_copy_only=False)
 
 
 def _diary(

@@ -100,8 +100,7 @@ def _files(
     place: Path, sources: Sequence[Source], settings: ReadingSettings, whole: bool
 ) -> list[Scored]:
     """Read the hypnograms among the files of a folder or a zip."""
-    named = {source for source in sources if "hypnogram" in source.name.lower()}
-    named -= {source for source in named if source.name.lower().endswith(".json")}
+    named = {source for source in sources if hypnograms.is_named_so(source.name)}
     scored = {source.path.parent for source in named}
     found: dict[Source, list[Scored]] = {}
     for source in sources:
@@ -114,7 +113,8 @@ def _files(
         elif kind and (hypnogram := hypnograms.read_stages(source, kind, settings)) is not None:
             found[source] = [(Night(_name(source), _name(source), hypnogram), {})]
     found = {source: nights for source, nights in found.items() if nights}
-    if skipped := [s.name for s in sources if s not in found and s.path.parent == place and found]:
+    unread = (s.name for s in sources if s not in found and s.path.parent == place)
+    if found and (skipped := [name for name in unread if not name.endswith(".json")]):
         logger.warning("No stages were found in %s.", ", ".join(skipped[:10]))
     nights = _told_apart(place, found) or list(_tracker_nights(place, sources, settings))
     if not nights:

@@ -213,10 +213,15 @@ def _may_be_recording(folder: Path, exclude: Path | None) -> bool:
 
 def _kind(file: Path, settings: ReadingSettings) -> str:
     """Return what a file holds: "part" for one of an export's many files, "" for no wrist data."""
+    suffix = file.suffix.lower()
     try:
-        if device := device_of(file):
-            alone = device in _WHOLE_RECORDINGS or file.suffix.lower() in (".zip", ".edf", ".bdf")
-            return device if alone else "part"
-        return " ".join(signals_in(Source(file), settings))
+        device = device_of(file)
     except WristsleepError:
-        return "damaged" if file.suffix.lower() in (".zip", ".gt3x", ".cwa", ".edf") else ""
+        return "damaged"
+    if suffix == ".zip":
+        return "zip"
+    if device:
+        return device if device in _WHOLE_RECORDINGS or suffix in (".edf", ".bdf") else "part"
+    with suppress(WristsleepError):
+        return " ".join(signals_in(Source(file), settings))
+    return ""

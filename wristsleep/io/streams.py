@@ -55,8 +55,8 @@ def is_coarse(time_s: Floats, values: Floats) -> bool:
     """Tell whether rows that share a time are different samples, rather than repeats."""
     shared = np.flatnonzero(time_s[1:] == time_s[:-1])
     sample = shared[:: max(1, len(shared) // 100_000)]
-    differ = (values[sample] != values[sample + 1]).reshape(len(sample), *values.shape[1:], 1)
-    share = differ.any(axis=tuple(range(1, differ.ndim))).sum() / max(len(sample), 1)
+    differ = values[sample] != values[sample + 1]
+    share = (differ.any(axis=1) if differ.ndim > 1 else differ).sum() / max(len(sample), 1)
     return bool(share * len(shared) > _COARSE_SHARE * len(time_s))
 
 
@@ -79,6 +79,16 @@ def usual_step_s(time_s: Floats) -> float:
     """Return the median time from one row to the next; NaN for a single row."""
     rows = np.arange(0, len(time_s) - 1, max(1, len(time_s) // 100_000) | 1)
     return float(np.median(time_s[rows + 1] - time_s[rows])) if len(rows) else np.nan
+
+
+def has_heart(wrist: Wrist) -> bool:
+    """Tell whether a device recorded the heart in any way."""
+    return bool(wrist.ppg or wrist.beats or wrist.heart_rate)
+
+
+def has_motion(wrist: Wrist) -> bool:
+    """Tell whether a device recorded movement in any way."""
+    return bool(wrist.acceleration or wrist.motion)
 
 
 def span_s(wrist: Wrist) -> tuple[float, float]:

@@ -21,10 +21,10 @@ from wristsleep.io.cells import (
     MISSING,
     CellError,
     distinct,
+    filled,
     is_text,
     named_cells,
     to_numbers,
-    to_text,
 )
 from wristsleep.io.columns import find_column, name_and_unit, names_of
 from wristsleep.io.encoding import unguarded
@@ -189,13 +189,12 @@ def covariate(value: Any) -> str | float | None:
 
 
 def _without_empty_rows(cells: Cells) -> Cells:
-    filled = None
+    kept = np.zeros(len(next(iter(cells.values()))), bool)
     for column in cells.values():
-        valid = (to_text(column) if is_text(column) else column).is_valid()
-        filled = valid if filled is None else pc.or_(filled, valid)
-        if pc.all(filled).as_py():
+        kept |= filled(column)
+        if kept.all():
             return cells
-    return {header: column.filter(filled) for header, column in cells.items()}
+    return {header: column.filter(kept) for header, column in cells.items()}
 
 
 def _plain(cells: Any) -> pa.Array:

@@ -33,6 +33,8 @@ class _TimeOfDay(Clock):
 
 
 TIME_OF_DAY = _TimeOfDay()
+CLOCK_UNIT = "hh:mm:ss"
+"""The unit of a column that is known to hold the time on the wall."""
 
 _UNIX_S = (3e8, 1e10)
 """1979 to 2286. Smaller numbers count from some other origin."""
@@ -112,7 +114,7 @@ class TimeColumn:
         if self._numeric:
             return self._numbers(time_s)
         if list(self._dates.texts) == [""]:
-            return _times_of_day(time_s) if log else (time_s, TIME_OF_DAY)
+            return _times_of_day(time_s, self.unit) if log else (time_s, TIME_OF_DAY)
         if "" in self._dates.texts:
             raise WristsleepError(
                 f"{self.name}: only some times have a date. Give all of them one."
@@ -279,8 +281,10 @@ def _offset_s(zone: str) -> int:
     return (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * (-1 if "-" in zone else 1)
 
 
-def _times_of_day(time_s: Floats) -> tuple[Floats, Clock]:
-    """Count on past midnight. Times that start at 00:00:00 are elapsed time."""
+def _times_of_day(time_s: Floats, unit: str) -> tuple[Floats, Clock]:
+    """Count on past midnight. Times from 00:00:00 are elapsed, unless headed as a clock's."""
     days = np.cumsum(np.round(-np.diff(time_s, prepend=time_s[0]) / DAY_S))
-    elapsed = time_s[0] == 0 or time_s.max() > DAY_S
-    return time_s + DAY_S * (days - days.min()), Clock() if elapsed else TIME_OF_DAY
+    elapsed = (time_s.min() == 0 and not days.any() and unit != CLOCK_UNIT) or time_s.max() > DAY_S
+    if elapsed:
+        return time_s, Clock()
+    return time_s + DAY_S * (days - days.min()), TIME_OF_DAY

@@ -35,12 +35,17 @@ TABLE = Format("table of stages", tabular.read)
 FORMATS = (
     Format("NSRR XML", compumedics.read_nsrr, r"<PSGAnnotation\b"),
     Format("Profusion XML", compumedics.read_profusion, r"<CMPStudyConfig\b"),
-    Format("Domino", domino.read, r"(?im)^Signal ID:.*(profil|stag|hypno)"),
+    Format("Domino", domino.read, r"(?im)^Signal ID:(?!.*reliab).*(profil|stag|hypno)"),
     Format("RemLogic", tabular.read, r"(?i)\A.*\n.*\b(RemLogic|Embla|Somnologica)\b"),
-    Format("Luna", luna.read, r"(?i)\A.*\.annot(\.gz)?\n|\n(# ?)?class\s+instance\s"),
+    Format("Luna", luna.read, r"(?i)\A.*\.annot(\.gz)?\n|\n(# ?)?class\s+(instance|start)\s"),
     Format("BIDS events", tabular.read, r"\A.*\nonset\tduration\b"),
     Format("Noxturnal", tabular.read, r"\A.*\n.*\n\[\][,;\t]\[\]"),
 )
+
+
+def is_named_so(name: str) -> bool:
+    """Tell whether a file's name says that it is a hypnogram. A JSON beside one describes it."""
+    return "hypnogram" in name.lower() and not name.lower().endswith(".json")
 
 
 def format_of(source: Source, settings: ReadingSettings) -> Format | None:

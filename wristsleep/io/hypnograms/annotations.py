@@ -13,7 +13,7 @@ from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.cells import named_cells
 from wristsleep.io.edf import Annotations, read_annotations
-from wristsleep.io.hypnograms.grid import from_events
+from wristsleep.io.hypnograms.events import from_events
 from wristsleep.io.sources import Source
 from wristsleep.io.times import TIME_OF_DAY
 

@@ -11,7 +11,7 @@ from wristsleep.io.cells import CellError
 from wristsleep.io.hypnograms.grid import from_labels, lay_out
 from wristsleep.io.sources import Source
 from wristsleep.io.text import whole_text
-from wristsleep.io.times import parse_times
+from wristsleep.io.times import CLOCK_UNIT, parse_times
 
 
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
@@ -26,6 +26,6 @@ def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     times, _, written = zip(*rows, strict=True)
     if re.match(r"\d\d\.\d\d\.\d{4}", times[0]):
         settings = replace(settings, date_order="dmy")  # Part of the format.
-    time_s, clock = parse_times(pa.array(times), settings, source)
+    time_s, clock = parse_times(pa.array(times), settings, source, CLOCK_UNIT)
     stages = from_labels(pa.array(written), settings)
     return lay_out(source, time_s, stages, clock).hypnogram(stages)

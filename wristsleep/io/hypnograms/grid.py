@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from wristsleep.core import limits
-from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.arrays import Bools, Floats, Ints
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import LABELS, Stage, Stages
-from wristsleep.io.cells import CellError, distinct
+from wristsleep.io.cells import distinct
 from wristsleep.io.hypnograms import labels
 from wristsleep.io.times import format_times
 
@@ -80,75 +80,8 @@ def from_labels(
     return labels.parse_stages(texts, settings, legend)[which]
 
 
-def from_events(
-    name: object,
-    onset_s: Floats,
-    duration_s: Floats,
-    events: pa.Array,
-    clock: Clock,
-    settings: ReadingSettings,
-    legend: Mapping[int, Stage] | None = None,
-) -> Hypnogram | None:
-    """Return the stages among other events, such as arousals; None if there are no stages."""
-    texts, which = distinct(events)
-    kinds = _stage_events(texts, settings)
-    known = np.full(len(texts), Stage.UNSCORED, np.int8)
-    known[kinds] = labels.parse_stages([texts[kind] for kind in kinds], settings, legend)
-    # An artefact or a movement is an event on top of the scoring, as often as it is a stage.
-    stages = known[which]
-    scored = stages != Stage.UNSCORED
-    if not scored.any():
-        return None
-    grid = lay_out(name, onset_s[scored], stages[scored], clock, duration_s[scored])
-    marked = np.isin(which, kinds)
-    if not (duration_s[scored] > 0).any():
-        ends = (
-            marked
-            & ~np.isin(onset_s, onset_s[scored])
-            & _whole(onset_s - grid.start_s, grid.epoch_s)
-        )
-        scored |= ends
-        grid = lay_out(name, onset_s[scored], stages[scored], clock)
-    for row in _in_holes(grid, onset_s, duration_s, ~marked, (duration_s[scored] > 0).any())[:1]:
-        raise CellError(
-            texts[which[row]],
-            "stands where a stage should, but is not a known one. Give its meaning under "
-            "[reading.stage_labels] in the configuration",
-        )
-    return grid.hypnogram(stages[scored])
-
-
-def _stage_events(texts: list[str], settings: ReadingSettings) -> list[int]:
-    added = labels.configured_stages(settings)
-    named = [added.get(text.casefold(), labels.named_stage(text)) for text in texts]
-    # Numbers beside N2 and its like are trigger codes.
-    numbered = not {Stage.N2, Stage.LIGHT, Stage.NREM}.intersection(named)
-    return [
-        kind
-        for kind, (text, stage) in enumerate(zip(texts, named, strict=True))
-        if stage is not None
-        or labels.claims_to_be_stage(text)
-        or (numbered and labels.is_number(text))
-    ]
-
-
-def _in_holes(
-    grid: Grid, onset_s: Floats, duration_s: Floats, rows: np.ndarray, timed: bool
-) -> Ints:
-    """Return those of the rows that fill whole epochs which no stage covers."""
-    onset_s = onset_s - grid.start_s
-    lasting = _whole(duration_s, grid.epoch_s) & (duration_s > grid.epoch_s / 2)
-    epochs = np.round(onset_s / grid.epoch_s)
-    ends = epochs + np.round(duration_s / grid.epoch_s)
-    inside = (epochs >= 0) & (epochs < len(grid.rows))
-    hole = inside & (grid.rows[np.where(inside, epochs, 0).astype(np.intp)] < 0)
-    beside = (ends == 0) | (epochs == len(grid.rows))
-    return np.flatnonzero(
-        rows & _whole(onset_s, grid.epoch_s) & ((hole | beside) & lasting if timed else hole)
-    )
-
-
-def _whole(seconds: Floats, epoch_s: float) -> np.ndarray:
+def is_whole(seconds: Floats, epoch_s: float) -> Bools:
+    """Mark the lengths that are a whole number of epochs."""
     epochs = seconds / epoch_s
     return np.abs(epochs - np.round(epochs)) <= _TOLERANCE
 
@@ -179,7 +112,7 @@ def _common_epoch_s(duration_s: Floats) -> float:
     usual_s = float(np.median(lengths_s))
     if len(lengths_s) > 2 and 0 < usual_s <= 60 and np.mean(lengths_s == usual_s) > 0.9:
         return usual_s
-    fitting = (s for s in _USUAL_EPOCHS_S if _whole(lengths_s, s).mean() > 0.9)
+    fitting = (s for s in _USUAL_EPOCHS_S if is_whole(lengths_s, s).mean() > 0.9)
     return next(fitting, EPOCH_S)
 
 

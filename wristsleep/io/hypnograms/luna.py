@@ -6,18 +6,24 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from wristsleep.core.arrays import Floats
+from wristsleep.core.clock import Clock
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
 from wristsleep.io.cells import CellError
-from wristsleep.io.hypnograms.grid import from_events
+from wristsleep.io.hypnograms.events import from_events
+from wristsleep.io.hypnograms.labels import named_stage
 from wristsleep.io.sources import Source
 from wristsleep.io.text import whole_text
-from wristsleep.io.times import parse_times
+from wristsleep.io.times import CLOCK_UNIT, TIME_OF_DAY, parse_times
+
+_Row = tuple[str, str, str]
+"""Class, start and stop."""
 
 _START_COLUMN = {3: 1, 4: 2, 6: 3}
-_EPOCH = re.compile(r"e:(\d{1,9})(?::(\d{1,3}))?(?::\d+)?", re.ASCII)
+_EPOCH = re.compile(r"e:(\d{1,9})(?::(\d{1,3}))?(?::(\d{1,3}))?", re.ASCII)
 _DATED = re.compile(r"(\d+[-/.]\w+[-/.]\d+)[- ](?=\d+:)")
 
 
@@ -28,27 +34,37 @@ def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     ]
     if not rows:
         return None
-    classes, starts, stops = map(list, zip(*rows, strict=True))
+    # L marks the epochs with lights on.
+    settings = replace(settings, stage_labels={"L": Stage.UNSCORED.label, **settings.stage_labels})
     if settings.date_order == "auto":
         settings = replace(settings, date_order="dmy")  # Luna's own default.
-    start_s, clock = parse_times(pa.array([_time(start) for start in starts]), settings, source)
-    ends = [
-        start if stop[0] == "+" or stop == "..." else stop
-        for start, stop in zip(starts, stops, strict=True)
-    ]
-    end_s, _ = parse_times(pa.array([_time(end, 1) for end in ends]), settings, source)
-    duration_s = end_s - start_s if clock.kind != "seconds" else (end_s - start_s) % DAY_S
+    classes, starts, stops = map(list, zip(*_on_the_stages_clock(rows), strict=True))
+
+    def times(texts: list[str], epochs_later: int = 0) -> tuple[Floats, Clock]:
+        written = pa.array([_time(text, epochs_later) for text in texts])
+        return parse_times(written, settings, source, CLOCK_UNIT)
+
+    start_s, clock = times(starts)
+    ends = [a if b[0] == "+" or b == "..." else b for a, b in zip(starts, stops, strict=True)]
+    duration_s = times(ends, 1)[0] - start_s
     for row, stop in enumerate(stops):
         if stop == "...":
             duration_s[row] = start_s[row + 1] - start_s[row] if row + 1 < len(stops) else 0
         elif stop[0] == "+":
             duration_s[row] = _seconds(stop)
-    # L marks the epochs with lights on.
-    settings = replace(settings, stage_labels={"L": Stage.UNSCORED.label, **settings.stage_labels})
+    duration_s = duration_s % DAY_S if clock == TIME_OF_DAY else duration_s
     return from_events(source, start_s, duration_s, pa.array(classes), clock, settings)
 
 
-def _row(line: str) -> tuple[str, str, str] | None:
+def _on_the_stages_clock(rows: list[_Row]) -> list[_Row]:
+    """A file may mix elapsed and clock times. Events timed unlike the stages are of no use."""
+    stages = {name for name in {row[0] for row in rows} if named_stage(name) is not None}
+    clocked = [":" in _time(row[1]) for row in rows]
+    kinds = {kind for kind, row in zip(clocked, rows, strict=True) if row[0] in stages}
+    return [row for kind, row in zip(clocked, rows, strict=True) if kind in kinds or not kinds]
+
+
+def _row(line: str) -> _Row | None:
     cells = [cell.strip() for cell in line.strip().split("\t" if "\t" in line else None)]
     if not cells or not cells[0] or cells[0].startswith("#") or cells[0].lower() == "class":
         return None
@@ -61,7 +77,8 @@ def _row(line: str) -> tuple[str, str, str] | None:
 
 def _time(text: str, epochs_later: int = 0) -> str:
     if epoch := _EPOCH.fullmatch(text):
-        return str((int(epoch[1]) - 1 + epochs_later) * float(epoch[2] or EPOCH_S))
+        length_s = float(epoch[2] or EPOCH_S)
+        return str((int(epoch[1]) - 1) * float(epoch[3] or length_s) + epochs_later * length_s)
     if elapsed := re.fullmatch(r"0\+(\d+):(\d+):(\d+(?:\.\d*)?)", text):
         return str(np.dot([float(part) for part in elapsed.groups()], [3600, 60, 1]))
     return _DATED.sub(r"\1 ", re.sub(r"^(\d\d)\.(\d\d)\.(\d\d)", r"\1:\2:\3", text))

@@ -17,11 +17,12 @@ from wristsleep.core.stages import Stage
 from wristsleep.io.cells import CellError, first, is_text, to_numbers, to_text
 from wristsleep.io.columns import UNITS
 from wristsleep.io.hypnograms import labels
-from wristsleep.io.hypnograms.grid import from_events, from_labels, lay_out
+from wristsleep.io.hypnograms.events import from_events
+from wristsleep.io.hypnograms.grid import from_labels, lay_out
 from wristsleep.io.sources import Source
 from wristsleep.io.tables import Cells, Table, open_table
 from wristsleep.io.text import whole_text
-from wristsleep.io.times import TIME_OF_DAY, TimeColumn, with_date_order
+from wristsleep.io.times import CLOCK_UNIT, TIME_OF_DAY, TimeColumn, with_date_order
 
 ROLES = ("time", "date", "epoch", "stage", "event", "duration", "end")
 
@@ -36,9 +37,10 @@ def recognises(table: Table) -> bool:
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     """Return the stages of a table that holds one night."""
     table = open_table(source, settings, ROLES)
+    event = table.find("event")
+    stage = table.find("stage") if event else table.require("stage")
     with table.naming_cells():
         cells = table.read(filter(None, map(table.find, ROLES)))
-        event, stage = table.find("event"), table.find("stage")
         # RemLogic repeats the stage in force beside every arousal and apnoea.
         mixed = event and (not stage or _is_embla(cells[event]))
         header = event if event and mixed else table.require("stage")
@@ -101,7 +103,7 @@ def _is_embla(events: pa.Array) -> bool:
 
 def _with_colons(stamps: pa.Array, unit: str) -> pa.Array:
     """Some locales make RemLogic write 22.30.00."""
-    if unit.startswith("hh") and is_text(stamps):
+    if unit == CLOCK_UNIT and is_text(stamps):
         return pc.replace_substring_regex(stamps, r"^(\d+)\.(\d\d)\.(\d\d)", r"\1:\2:\3")
     return stamps
 
