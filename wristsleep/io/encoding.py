@@ -46,6 +46,8 @@ def _written(cell: Any) -> Any:
 
 def plain(value: Any) -> Any:
     """Return the value in JSON's own types. What is not a finite number becomes None."""
+    if value is None or type(value) in (int, str):
+        return value
     if is_dataclass(value) and not isinstance(value, type):
         return plain(asdict(value))
     if hasattr(value, "tolist"):

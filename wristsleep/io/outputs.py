@@ -23,6 +23,8 @@ MARKER = ".wristsleep"
 """The hidden entry of a folder that holds results, and so is not a recording."""
 
 
+_LOCK_WAIT_S = 0.5
+"""Long enough for the workers of a killed run to end."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -87,7 +89,7 @@ class OutputFolder:
         with ExitStack() as stack, self._explained():
             self.state.mkdir(parents=True, exist_ok=True)
             try:
-                stack.enter_context(FileLock(self.state / "lock", blocking=False))
+                stack.enter_context(FileLock(self.state / "lock", timeout=_LOCK_WAIT_S))
             except Timeout:
                 raise WristsleepError(
                     f"{self.folder}: another wristsleep run is writing here. "

@@ -2,8 +2,11 @@
 
 import contextlib
 import math
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
 
@@ -16,6 +19,25 @@ def worker_count(jobs: int | None, items: int, memory_bytes: float = 0) -> int:
 
     fit = available_bytes() / memory_bytes if memory_bytes else math.inf
     return max(1, int(min(jobs or math.inf, items, cpu_count(), fit)))
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold numerical libraries to one thread, whether they are loaded already or meanwhile.
+
+    More would oversubscribe the cores, and would make the rounding of sums depend on --jobs.
+    """
+    from threadpoolctl import threadpool_limits
+
+    before = {name: os.environ[name] for name in _THREAD_VARIABLES if name in os.environ}
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        for name in _THREAD_VARIABLES:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def available_bytes() -> float:

@@ -21,9 +21,11 @@ def progress(description: str, total: int) -> Iterator[Callable[[], None]]:
         from rich.progress import MofNCompleteColumn, Progress
 
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        # Without a thread to refresh it, workers can still be forked.
+        bar = Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
+        with bar:
             task = bar.add_task(description, total=total)
-            yield lambda: bar.advance(task)
+            yield lambda: bar.update(task, advance=1, refresh=True)
     else:
         yield _log_lines(description, total)
 
