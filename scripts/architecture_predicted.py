@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from wristsleep.io.epochs import one_device, read_nights
 
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings import Settings
@@ -22,6 +21,7 @@ from wristsleep.dynamics.architecture.profiles import typical_table, viewpoints
 from wristsleep.dynamics.architecture.results import Fit
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.study import Study
+from wristsleep.io.epochs import one_device, read_nights
 
 ENDPOINTS = ("TST", "WASO", "nAW", "nLight", "nSWS", "nREM", "meanLight", "meanSWS", "meanREM")
 

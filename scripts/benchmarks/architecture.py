@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import Row, best_time, data, process, scratch, wristsleep
-from wristsleep.io.epochs import read_nights
 
 from wristsleep.core.settings import Settings
 from wristsleep.dynamics.architecture.fitting import fit_model
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.study import Study
+from wristsleep.io.epochs import read_nights
 from wristsleep.pipeline.architecture import fit_architecture, simulate_architecture
 
 _TWO_STAGES = "--stages 2 --no-night-time --no-stage-time --from"

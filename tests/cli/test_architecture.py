@@ -109,7 +109,7 @@ def test_a_missing_covariate_stops_the_fit_unless_those_nights_are_dropped(cli, 
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("fit TABLE --fix N2.BPb=3", "Did you mean 'N2.BPB'"),
+        ("fit TABLE --fix N2.BBPB=3", "Did you mean 'N2.BPB'"),
         ("fit TABLE --fix N2.BPB=5000", "must lie between"),
         ("fit TABLE --fix N2-Wake.night_A=nan", "cannot be fixed"),
         ("fit TABLE --fix N2.BPB", "NAME=VALUE"),

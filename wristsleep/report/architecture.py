@@ -127,8 +127,8 @@ def _effects(fit: Fit) -> Iterator[Block]:
         yield page_table(
             effects,
             "Odds of a transition against staying, per unit of a number or against the reference "
-            f"category, with 95% intervals. The reference night has {references}. Robust p treats "
-            "subjects as the independent units: prefer it where each has several nights.",
+            f"category, with 95% intervals. The reference night has {references}. Intervals and "
+            "p use the robust errors, and are not adjusted for the number of effects.",
         )
     if len(selection := fit.selection):
         yield page_table(

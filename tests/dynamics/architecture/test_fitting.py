@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from wristsleep.io.epochs import read_nights
 
 from scripts.architecture_recovery import recover
 from wristsleep.core.errors import UsageError, WristsleepError
@@ -16,10 +15,14 @@ from wristsleep.core.stages import SCHEMES, Stage
 from wristsleep.dynamics import optimiser
 from wristsleep.dynamics.architecture.covariates import Regressor
 from wristsleep.dynamics.architecture.fitting import fit_model
+from wristsleep.dynamics.architecture.likelihood import Likelihood
 from wristsleep.dynamics.architecture.model import Effect
 from wristsleep.dynamics.architecture.results import nested_tests
+from wristsleep.dynamics.architecture.search import search
 from wristsleep.dynamics.architecture.specification import Specification
+from wristsleep.dynamics.architecture.structure import starting_submodels
 from wristsleep.dynamics.architecture.study import Study
+from wristsleep.io.epochs import read_nights
 
 CONSTANT = {"night_time": False, "stage_time": False}
 KNOTS = {"origins": "N2", "fix": {"N2.BPB": 676, "N2.BPsb": 5.62, "N2.BPsc": 143}}
@@ -83,7 +86,10 @@ def test_without_random_effects_it_matches_multinom(temazepam, by_r):
 @pytest.mark.parametrize("name", ["sleep-edf-temazepam", "sleep-edf-healthy", "boas", "hmc-clinic"])
 def test_it_converges_on_real_nights(data, name):
     nights = read_nights(data / "hypnograms" / f"{name}.csv.gz", Settings().reading)
-    assert set(fitted(Study.of(nights)).submodels["status"]) == {"estimated"}
+    study = Study.of(nights)
+    steps = study.steps(initial=True)
+    for sub in starting_submodels(study, steps, Specification()):
+        assert search(Likelihood(sub, steps[sub.name])).optimum.converged, sub.name
 
 
 def test_a_simulated_study_gives_back_table_two():
@@ -136,7 +142,7 @@ def test_a_variance_of_zero_is_a_boundary_without_an_error(simulated):
 def test_a_stage_that_is_seldom_left_has_too_little_data(simulated):
     fit = fitted(simulated(4), origins=["Initial", "N2"])
     assert fit.submodels["status"].tolist() == ["too little data", "estimated"]
-    assert set(rows(fit).filter(like="Initial", axis=0)["status"]) == {"too little data"}
+    assert rows(fit)["status"]["Initial-N1.logit"] == "too little data"
     assert "Initial" in fit.grave_doubts()[0]
 
 

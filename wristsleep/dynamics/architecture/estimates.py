@@ -31,7 +31,7 @@ class Estimates:
 
     parameters: list[Parameter]
     robust_se: dict[str, float]
-    """For covariate effects: sandwich errors, with subjects as the independent units."""
+    """For covariate effects: the larger of the error and a sandwich error over subjects."""
     condition_number: float
 
 
@@ -62,7 +62,10 @@ def estimates(likelihood: Likelihood, found: Search) -> Estimates:
     sound = np.isfinite(errors)
     sound_only = covariances[np.ix_(sound, sound)]
     robust = _robust_errors(likelihood, x, finite)
-    ordinary = {p.name: robust[p.name] for p in parameters if p.name in robust and p.se > 0}
+    # With few events a sandwich error is too small, so it may only widen an interval.
+    ordinary = {
+        p.name: max(robust[p.name], p.se) for p in parameters if p.name in robust and p.se > 0
+    }
     return Estimates(parameters, ordinary, condition_number(sound_only))
 
 
@@ -170,9 +173,11 @@ def _robust_errors(likelihood: Likelihood, x: Floats, covariances: Floats) -> di
     """Return sandwich errors of the effects. They hold when a subject's nights differ by more
     than the model allows, which makes the ordinary errors of a treatment effect too small."""
     layout, subjects = likelihood.layout, len(likelihood.subjects)
-    if not layout.sub.effects or subjects < 2:
+    if not layout.sub.effects:
         return {}
     influence = likelihood.by_subject(x)[1] @ covariances / 2
-    errors = influence[:, layout.coefficient_part].std(axis=0, ddof=1) * math.sqrt(subjects)
+    errors = (
+        influence[:, layout.coefficient_part].std(axis=0) * subjects / max(subjects - 1, 1) ** 0.5
+    )
     named = zip(layout.names, (errors / layout.scales).tolist(), strict=True)
     return dict(list(named)[-len(layout.sub.effects) :])

@@ -16,7 +16,7 @@ from wristsleep.dynamics.architecture.selection import Decision
 from wristsleep.dynamics.architecture.structure import FEWEST_EXITS, FEWEST_SUBJECTS, too_little
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.dynamics.doubts import doubts
-from wristsleep.dynamics.estimation import Parameter, Status, bic, likelihood_ratio_p, wald_p
+from wristsleep.dynamics.estimation import Z_95, Parameter, Status, bic, likelihood_ratio_p, wald_p
 from wristsleep.dynamics.laplace import shrinkage
 
 
@@ -161,16 +161,15 @@ class Fit:
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Each covariate effect as an odds ratio, with Wald tests by both standard errors."""
+        """Each covariate effect as an odds ratio, with its interval and test by `robust_se`."""
         table = self.parameters
         table = table[table["name"].str.contains(":")].reset_index(drop=True)
-        ratios = np.exp(table[["estimate", "lower", "upper"]].astype(float).clip(upper=700))
-        tests = {
-            column: [wald_p(*pair) for pair in zip(table["estimate"], table[error], strict=True)]
-            for column, error in (("p", "se"), ("robust_p", "robust_se"))
-        }
-        ratios = ratios.rename(columns={"estimate": "odds_ratio"})
-        return table[["name"]].join(ratios).assign(**tests, status=table["status"])
+        estimate, se = table["estimate"].astype(float), table["robust_se"].astype(float)
+        sides = {"odds_ratio": 0.0, "lower": -Z_95 * se, "upper": Z_95 * se}
+        ratios = {name: np.exp((estimate + side).clip(upper=700)) for name, side in sides.items()}
+        return table[["name"]].assign(
+            **ratios, p=list(map(wald_p, estimate, se)), status=table["status"]
+        )
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return the tables beside `parameters` that have something to show, by file name."""

@@ -61,7 +61,10 @@ def starting_submodels(
     known = [name for sub in submodels for name in _fixable(sub)]
     for name in specification.fix.keys() - known:
         raise UsageError(f"There is no parameter '{name}' to fix. {suggestion(name, known)}")
-    return [_with_fixed(sub, specification.fix) for sub in submodels]
+    return [
+        _with_fixed(sub, _never_seen(sub, steps[sub.name].exits()) | dict(specification.fix))
+        for sub in submodels
+    ]
 
 
 def too_little(sub: SubModel, exits: Mapping[str, int]) -> bool:
@@ -195,6 +198,13 @@ def _with_effects(sub: SubModel, exits: Mapping[str, int], requests: list[_Reque
         for regressor in request.regressors
     }
     return replace(sub, effects=effects)
+
+
+def _never_seen(sub: SubModel, exits: Mapping[str, int]) -> dict[str, float]:
+    """Fix, as Table II does, a transition that only the other part of wake ever makes."""
+    unseen = tuple(f"{sub.transition(target)}." for target in sub.targets if not exits[target])
+    names = [name for name in _fixable(sub) if name.startswith(unseen)]
+    return {name: 0.0 if ".stage_" in name or ".var" in name else -LOGIT_LIMIT for name in names}
 
 
 def _fixable(sub: SubModel) -> list[str]:
