@@ -147,7 +147,11 @@ def test_every_epoch_is_either_compared_or_accounted_for():
 def test_declined_epochs_bias_no_duration():
     table = study(right=1)
     table.loc[table["time"].between(600, 3000), "stage"] = "Unscored"
-    assert set(compare(table).metrics["bias_min"].values()) == {0}
+    result = compare(table)
+    assert set(result.metrics["bias_min"].values()) == {0}
+    asleep = table.query("stage != 'Unscored' and recording == 'n0'")["stage"] != "Wake"
+    efficiency = result.tables["night_measures"]["efficiency_pct_reference"][0]
+    assert efficiency == pytest.approx(100 * asleep.mean())
 
 
 def test_a_tracker_with_fewer_classes_is_compared_in_those():
@@ -222,6 +226,16 @@ def test_times_without_a_zone_are_read_in_the_zone_of_the_other_side():
         assert (metrics["accuracy"], metrics["epochs"]) == (1, len(truth))
     with pytest.raises(WristsleepError, match="--timezone"):
         compare(dated(tracker, "2024-06-01 22:00", "Z"), reference=local)
+
+
+def test_times_of_day_are_dated_by_the_other_side_across_midnight():
+    tracker, truth = (dated(side, "2024-06-01 23:50") for side in two_sets(study(1, right=1)))
+    late = tracker[40:].assign(time=tracker["time"].str[11:])
+    for sides in ((late, truth), (truth, late), (late, truth.assign(time=truth["time"].str[11:]))):
+        metrics = compare(sides[0], reference=sides[1]).metrics
+        assert (metrics["accuracy"], metrics["epochs"]) == (1, 160)
+    with pytest.raises(WristsleepError, match=r"times of day.*plain seconds"):
+        compare(late, reference=two_sets(study(1))[1])
 
 
 def test_sides_that_do_not_overlap_in_time_are_a_clear_error():

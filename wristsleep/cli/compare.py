@@ -17,19 +17,14 @@ from wristsleep.cli.reading import reading_options
     type=options.EXISTING,
     help="The reference hypnograms, where EPOCHS has no reference column.",
 )
-@click.option("--device", help="The device to report on.  [default: the first by name]")
-@click.option(
-    "--by",
-    multiple=True,
-    metavar="COVARIATE",
-    help="Give results by this covariate; may be repeated.  [default: all]",
-)
-@click.option("--no-report", is_flag=True, help="Write the tables and metrics.json only.")
+@options.device
+@options.by
+@options.no_report
 @reading_options
 @options.config
 @options.seed
 @options.quiet
-def command(epochs: Path, output: Path, settings: Any, no_report: bool, **choices: Any) -> None:
+def command(epochs: Path, output: Path, settings: Any, **choices: Any) -> None:
     """Compare any tracker's stages with a reference.
 
     EPOCHS is a table with recording,time,stage,reference. With --reference, each side is an epoch
@@ -37,7 +32,7 @@ def command(epochs: Path, output: Path, settings: Any, no_report: bool, **choice
     """
     from wristsleep.pipeline.compare import compare
 
-    result = compare(epochs, output, settings, report=not no_report, **choices)
+    result = compare(epochs, output, settings, **choices)
     click.echo(result.summary)
     if result.failed:
         raise SystemExit(1)

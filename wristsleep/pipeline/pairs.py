@@ -9,12 +9,14 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
-from wristsleep.core.hypnogram import Night
+from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io import clocks
 from wristsleep.io.epochs import read_nights
-from wristsleep.io.times import format_times
-from wristsleep.io.zones import utc_offsets_s
+from wristsleep.io.layout import match_names
+from wristsleep.io.times import TIME_OF_DAY, format_times
 from wristsleep.validation import matching
 from wristsleep.validation.sample import LeftOut
 
@@ -46,14 +48,9 @@ def read_two_sets(
 
     Return the pairs, what found no partner, and the names whose two sides do not overlap in time.
     """
-    tracker, truth = (
-        matching.by_recording(read_nights(side, reading, whole=True))
-        for side in (epochs, reference)
-    )
-    if len(tracker) == len(truth) == 1:
-        (nights,), (name,) = tracker.values(), truth
-        tracker = {name: [_renamed(night, name) for night in nights]}
     both = f"{source_name(epochs)} and {source_name(reference)}"
+    truth = matching.by_recording(read_nights(reference, reading, whole=True))
+    tracker = _named_like(list(truth), read_nights(epochs, reading, whole=True))
     if not tracker.keys() & truth.keys():
         raise WristsleepError(
             f"{both} have no recording name in common (they begin with '{min(tracker)}' and "
@@ -66,56 +63,81 @@ def read_two_sets(
             reason = f"the {'tracker' if references else 'reference'} has no recording of this name"
             left_out += _whole(estimates or references, reason)
             continue
-        estimates = [_on_clock_of(references[0], night) for night in estimates]
-        if matching.overlap(estimates, references):
-            paired += [n for r in references for n in matching.on_reference_grid(estimates, r)]
-            left_out += [matching.beyond_reference(night, references) for night in estimates]
-        else:
-            apart[name] = _advice(name, tracker[name], references)
+        try:
+            estimates = _on_clock_of(references, estimates)
+        except WristsleepError as error:
+            apart[name] = f"{both} do not overlap in time, in recording '{name}'. {error}"
             left_out += _whole(references, "the tracker and the reference do not overlap in time")
+            continue
+        paired += [night for r in references for night in matching.on_reference_grid(estimates, r)]
+        left_out += [matching.beyond_reference(night, references) for night in estimates]
     if not paired:
-        raise WristsleepError(f"{both} do not overlap in time. {next(iter(apart.values()))}")
-    for advice in apart.values():
-        _LOG.error("%s do not overlap in one recording. %s", both, advice)
+        raise WristsleepError(next(iter(apart.values())))
+    for message in apart.values():
+        _LOG.error("%s", message)
     return paired, left_out, list(apart)
 
 
-def _renamed(night: Night, name: str) -> Night:
-    return replace(
-        night, recording=name, subject=name if night.subject == night.recording else night.subject
-    )
+def _named_like(names: Sequence[str], nights: Sequence[Night]) -> matching.Nights:
+    """Group the tracker's nights under the reference's names for them."""
+    own = list(dict.fromkeys(night.recording for night in nights))
+    meant = {own[0]: names[0]} if len(own) == len(names) == 1 else match_names(own, names)
+
+    def renamed(night: Night) -> Night:
+        name = meant.get(night.recording, night.recording)
+        subject = name if night.subject == night.recording else night.subject
+        return replace(night, recording=name, subject=subject)
+
+    return matching.by_recording(list(map(renamed, nights)))
 
 
 def _whole(nights: Sequence[Night], reason: str) -> list[LeftOut]:
     return [LeftOut(night, reason, len(night.hypnogram)) for night in nights]
 
 
-def _on_clock_of(reference: Night, estimate: Night) -> Night:
-    """Read times that have no zone in the zone of the other side, since both slept in one bed."""
-    own, other = estimate.hypnogram, reference.hypnogram
-    kinds = {own.clock.kind, other.clock.kind}
-    zoned = own.clock if own.clock.kind == "zoned" else other.clock
-    if "local" not in kinds or not kinds & {"unix", "zoned"}:
-        return estimate
-    if not any(offset_s for _, offset_s in zoned.utc_offsets):
+def _on_clock_of(references: Sequence[Night], estimates: Sequence[Night]) -> list[Night]:
+    """Return the estimates on the references' clock, or raise if they then share no epoch."""
+    target, moved = references[0].hypnogram, []
+    for night in estimates:
+        own = night.hypnogram
+        if clocks.comparable(own.clock, target.clock) and own.clock != TIME_OF_DAY:
+            shift_s = 0.0
+        elif _completes(target.clock, own.clock):
+            shift_s = _shift_s(own, target.clock, _span_s(references), own.start_s)
+        elif _completes(own.clock, target.clock):
+            shift_s = -_shift_s(target, own.clock, _span_s(estimates), own.start_s)
+        else:
+            raise clocks.mismatch(("tracker", own.clock), ("reference", target.clock))
+        moved.append(replace(night, hypnogram=replace(own, start_s=own.start_s + shift_s)))
+    if not matching.overlap(moved, references):
         raise WristsleepError(
-            f"Recording '{reference.recording}': one side's times are in UTC or Unix time, and "
-            "the other's have no zone. Give that zone, as in --timezone Europe/Paris."
+            f"The tracker runs from {_in_words(estimates)} and the reference from "
+            f"{_in_words(references)}. Check their dates, zones and origins."
         )
-    offset_s = utc_offsets_s(np.array([own.start_s]), zoned)[0]
-    start_s = own.start_s + (offset_s if zoned is own.clock else -offset_s)
-    return replace(estimate, hypnogram=replace(own, start_s=start_s, clock=other.clock))
+    return moved
 
 
-def _advice(name: str, estimates: Sequence[Night], references: Sequence[Night]) -> str:
-    return (
-        f"In '{name}', the tracker runs from {_span(estimates)} and the reference from "
-        f"{_span(references)}. Put both on one clock: check their dates, zones and origins."
-    )
+def _completes(fuller: Clock, vaguer: Clock) -> bool:
+    """Tell whether one clock has the date or zone that the other lacks. UTC tells no zone."""
+    local_zone = any(offset_s for _, offset_s in fuller.utc_offsets)
+    if vaguer == TIME_OF_DAY:
+        return local_zone or fuller.kind == "local" or fuller == TIME_OF_DAY
+    return local_zone and vaguer.kind == "local"
 
 
-def _span(nights: Sequence[Night]) -> str:
+def _shift_s(vague: Hypnogram, clock: Clock, span_s: clocks.Span, at_s: float) -> float:
+    """Return what moves times without a date or a zone onto a clock that has them."""
+    if vague.clock == TIME_OF_DAY:
+        start_s = clocks.on_a_day("hypnogram", (vague.start_s, vague.end_s), span_s, clock)
+        return start_s - vague.start_s
+    return -clocks.offset_s(at_s, clock)
+
+
+def _span_s(nights: Sequence[Night]) -> clocks.Span:
     hypnograms = [night.hypnogram for night in nights]
-    ends_s = np.array([min(h.start_s for h in hypnograms), max(h.end_s for h in hypnograms)])
-    ends = format_times(ends_s, hypnograms[0].clock)
+    return min(each.start_s for each in hypnograms), max(each.end_s for each in hypnograms)
+
+
+def _in_words(nights: Sequence[Night]) -> str:
+    ends = format_times(np.array(_span_s(nights)), nights[0].hypnogram.clock)
     return " to ".join(end if isinstance(end, str) else f"{end:.0f} s" for end in ends)

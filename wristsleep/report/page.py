@@ -162,7 +162,7 @@ def _grid(table: Table) -> dict[str, Any]:
     }
 
 
-_NUMERIC = re.compile(rf"([-+<>\d.,%±()\[\] e]|to|inf|{UNDEFINED})*")
+_NUMERIC = re.compile(rf"([-+<>\d.,%±()\[\] ex]|to|inf|{UNDEFINED})*")
 
 
 def _inline(svg: str) -> str:

@@ -69,7 +69,7 @@ def quality_report(rows: pd.DataFrame, details: Sequence[Detail | None]) -> str:
     table = _study(rows, details)
     failed, done = table[table["status"] != "ok"], table[table["status"] == "ok"]
     facts = [
-        ("Recordings", number(table["recording"].nunique()), f"{len(table):,} counting devices"),
+        ("Recordings", number(table["recording"].nunique()), f"{len(table):,} device records"),
         ("Failed", number(len(failed)), "and left out"),
         ("To check", number(done["doubts"].astype(bool).sum()), "used, but in doubt"),
         *(
@@ -77,11 +77,13 @@ def quality_report(rows: pd.DataFrame, details: Sequence[Detail | None]) -> str:
             for column, name in _OVERVIEW.items()
         ),
     ]
-    sections = [
-        Section("Failed", _failures(failed)),
-        Section("The study", _overview(done) if len(done) else []),
-        Section("Each recording", _recordings(done) if len(done) else []),
-    ]
+    sections = [Section("Failed", _failures(failed))]
+    if len(done):
+        sections += [
+            Section("The study", _overview(done)),
+            Section("Each recording", _recordings(done)),
+            Section("In figures", _figures(done)),
+        ]
     return render(Page("Quality of the recordings", sections, lead=[Facts(facts)]))
 
 
@@ -131,11 +133,12 @@ def _overview(done: pd.DataFrame) -> list[Block]:
         "other). Pulse quality is the share of time that lies between accepted heartbeats. The "
         "alignment score is the correlation of the wrist's heart rate with the ECG's."
     )
+    return [Figure("", drawing, caption)]
+
+
+def _figures(done: pd.DataFrame) -> list[Block]:
     shown = done[list(_HEADINGS)].rename(columns=_HEADINGS).dropna(axis="columns", how="all")
-    return [
-        Figure("", drawing, caption),
-        Table("", shown, "Doubtful recordings come first.", _FORMATS, most_rows=MOST_DRAWN),
-    ]
+    return [Table("", shown, "Doubtful recordings come first.", _FORMATS, most_rows=MOST_DRAWN)]
 
 
 def _recordings(done: pd.DataFrame) -> list[Block]:

@@ -92,6 +92,35 @@ def new_figure(
     return figure, list(figure.subplots(rows, columns, squeeze=False, **subplots).flat)
 
 
+def new_grid(
+    rows: int,
+    columns: int,
+    height_in: float,
+    gap_in: float = 0.55,
+    left_in: float = 0.6,
+    **subplots: Any,
+) -> tuple[Drawing, list[Axes]]:
+    """Return a figure like `new_figure`'s with fixed margins, which is quicker to draw.
+
+    The margins hold a title, short tick labels and an axis label. `gap_in` lies between panels.
+    """
+    figure = Drawing(figsize=(WIDTH_IN, height_in))
+    right_in, top_in, bottom_in = 0.12, 0.25, 0.47
+
+    def space(room_in: float, panels: int) -> float:
+        return gap_in * panels / (room_in - gap_in * (panels - 1))
+
+    figure.subplots_adjust(
+        left=left_in / WIDTH_IN,
+        right=1 - right_in / WIDTH_IN,
+        bottom=bottom_in / height_in,
+        top=1 - top_in / height_in,
+        wspace=space(WIDTH_IN - left_in - right_in, columns),
+        hspace=space(height_in - top_in - bottom_in, rows),
+    )
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **subplots).flat)
+
+
 def draw_hypnogram(axes: Axes, hypnogram: Hypnogram, start_h: float = 0, classes: int = 0) -> None:
     """Draw stages against hours, with Wake and REM on top and unscored time shaded.
 

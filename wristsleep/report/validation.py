@@ -41,8 +41,8 @@ _CAPTIONS = {
     "durations": "Minutes per night, mean ± SD over subjects, with paired t-tests. The last column "
     "correlates the true and estimated share of the stage across subjects.",
     "limits_of_agreement": "Bias (estimate − reference) and the limits that should hold 95% of "
-    "single nights. Where the bias or the spread changes with the reference value (ref; p < 0.05), "
-    "the last two columns give better limits: that bias ± that half-width.",
+    "single nights. Where the bias or the spread changes with the reference value (x; p < 0.05), "
+    "the last two columns give better limits: the bias at x, ± the half-width at x.",
     "methods": "Other methods on the same subjects, and their kappa less this result's. The time "
     "of night alone is a rule that sees no signal: for each subject, it is learned from the "
     "others' reference stages.",
@@ -194,11 +194,13 @@ class _Report:
         return [Figure("calibration", curves, caption), *self.tabled("calibration_scores")]
 
     def features(self) -> list[Block]:
-        blocks = self.tabled("feature_counts", "selected_features")
-        if "feature_counts" not in self.tables:
-            return blocks
-        curve = figures.feature_counts(self.tables["feature_counts"])
-        return [Figure("feature_counts", curve, "Pooled kappa and its 95% interval."), *blocks]
+        blocks = self.tabled("feature_counts")
+        if blocks:
+            curve = figures.feature_counts(self.tables["feature_counts"])
+            blocks.append(Figure("feature_counts", curve, "Pooled kappa and its 95% interval."))
+        if (selected := self.tables.get("selected_features")) is not None:
+            blocks.append(self._table("selected_features", layouts.selected_features(selected)))
+        return blocks
 
     def subjects(self) -> list[Block]:
         worst_first = self.tables["subjects"].sort_values("kappa", kind="stable")

@@ -12,7 +12,7 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.stages import SCHEMES
 from wristsleep.report import style
 from wristsleep.report.page import UNDEFINED, number, shortened
-from wristsleep.report.style import Drawing, drawn, new_figure
+from wristsleep.report.style import Drawing, drawn, new_figure, new_grid
 from wristsleep.validation import agreement
 from wristsleep.validation.limits import Limits, Line
 from wristsleep.validation.night_tables import duration_measures, paired_values
@@ -27,7 +27,7 @@ _MARKERS = "osD^"
 @drawn
 def overview(sample: Sample, baseline_kappa: float) -> Drawing:
     """Draw the confusion matrix, and every subject's kappa in order."""
-    figure, (left, right) = new_figure(1, 2, 3.0, width_ratios=(1, 1.25))
+    figure, (left, right) = new_grid(1, 2, 3.0, gap_in=0.8, left_in=0.65, width_ratios=(1, 1.25))
     counts = sample.by_subject.sum(0)
     shares = agreement.row_shares(counts)
     edges = np.arange(sample.classes + 1) - 0.5
@@ -61,8 +61,8 @@ def overview(sample: Sample, baseline_kappa: float) -> Drawing:
 @drawn
 def hypnograms(sample: Sample, chosen: Mapping[str, int]) -> Drawing:
     """Draw the reference over the estimate for each chosen night (Beattie 2017, Figure 2)."""
-    row_in = 0.42 + 0.12 * sample.classes
-    figure, axes = new_figure(2 * len(chosen), 1, 0.4 + 2 * row_in * len(chosen), sharex=True)
+    rows, row_in = 2 * len(chosen), 0.6 + 0.07 * sample.classes
+    figure, axes = new_grid(rows, 1, 0.5 + rows * row_in, gap_in=0.26, left_in=0.7, sharex=True)
     for (rank, night), upper, lower in zip(chosen.items(), axes[::2], axes[1::2], strict=True):
         pair, kappa = sample.pairs[night], agreement.kappa(sample.by_night[night])
         upper.set_title(f"{rank}: {shortened(pair.night.recording)}, kappa {number(kappa, '.2f')}")
@@ -72,6 +72,8 @@ def hypnograms(sample: Sample, chosen: Mapping[str, int]) -> Drawing:
         ):
             style.draw_hypnogram(each, side, classes=sample.classes)
             each.set_ylabel(name)
+        # Closer to its own reference than to the next night.
+        lower.set_position(lower.get_position().translated(0, 0.16 / figure.get_figheight()))
     for each in axes[:-1]:
         each.xaxis.set_visible(False)
     axes[-1].set_xlabel("Hours from the start of the reference")
@@ -81,7 +83,7 @@ def hypnograms(sample: Sample, chosen: Mapping[str, int]) -> Drawing:
 @drawn
 def durations(nights: pd.DataFrame, classes: int) -> Drawing:
     """Draw estimated against true minutes in each stage (Beattie 2017, Figure 1)."""
-    figure, axes = new_figure(1, classes, 2.45)
+    figure, axes = new_grid(1, classes, 2.45)
     measures = duration_measures(classes).values()
     for each, stage, measure in zip(axes, SCHEMES[classes], measures, strict=True):
         reference, estimate, _ = paired_values(nights, measure)
@@ -97,7 +99,7 @@ def durations(nights: pd.DataFrame, classes: int) -> Drawing:
 @drawn
 def box_plots(nights: pd.DataFrame, classes: int) -> Drawing:
     """Draw the minutes in each stage, and their errors (Beattie 2017, Figure 3)."""
-    figure, (left, right) = new_figure(1, 2, 2.8)
+    figure, (left, right) = new_grid(1, 2, 2.8, gap_in=0.8)
     measures = duration_measures(classes)
     reference, estimate, _ = zip(
         *(paired_values(nights, m) for m in measures.values()), strict=True
@@ -121,7 +123,7 @@ def box_plots(nights: pd.DataFrame, classes: int) -> Drawing:
 def bland_altman(nights: pd.DataFrame, limits: pd.DataFrame, titles: Mapping[str, str]) -> Drawing:
     """Draw each measure's error against its true value (Beattie 2017, Figure 4)."""
     rows = -(-len(titles) // 4)
-    figure, axes = new_figure(rows, -(-len(titles) // rows), 2.3 * rows)
+    figure, axes = new_grid(rows, -(-len(titles) // rows), 2.3 * rows, left_in=0.7)
     for each, (measure, title) in zip(axes, titles.items(), strict=False):
         reference, estimate, _ = paired_values(nights, measure)
         each.set_title(title)
@@ -135,19 +137,19 @@ def bland_altman(nights: pd.DataFrame, limits: pd.DataFrame, titles: Mapping[str
         x = np.linspace(reference.min(), reference.max(), 20)
         each.axhline(0, color=style.GREY, linewidth=0.6)
         for y, dashes in zip(Limits(*lines).at(x), ("--", "-", "--"), strict=True):
-            each.plot(x, y, color=style.VERMILION, linestyle=dashes)
+            each.plot(x, y, color=style.VERMILION, linestyle=dashes, zorder=3)
         _points(each, reference, estimate - reference, style.BLUE)
     for each in axes[len(titles) :]:
         each.remove()
     figure.supxlabel("Reference", fontsize="medium")
-    figure.supylabel("Estimate − reference", fontsize="medium")
+    figure.supylabel("Estimate − reference", x=0.005, fontsize="medium")
     return figure
 
 
 @drawn
 def reliability(curves: pd.DataFrame, classes: int) -> Drawing:
     """Draw how often each stage came true against its probability, and how many epochs say so."""
-    figure, (left, right) = new_figure(1, 2, 2.9)
+    figure, (left, right) = new_grid(1, 2, 2.9, gap_in=0.9)
     left.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8)
     for stage, marker in zip(SCHEMES[classes], _MARKERS, strict=False):
         rows = curves[curves["stage"] == stage.label]
@@ -179,7 +181,7 @@ def kappa_intervals(names: Sequence[str], rows: pd.DataFrame, pooled: float) -> 
 @drawn
 def feature_counts(rows: pd.DataFrame) -> Drawing:
     """Draw pooled kappa against the number of features kept."""
-    figure, (axes,) = new_figure(1, 1, 2.4)
+    figure, (axes,) = new_grid(1, 1, 2.4, left_in=0.7)
     axes.fill_between(rows["features"], rows["kappa_low"], rows["kappa_high"], color=style.PALE)
     axes.plot(rows["features"], rows["kappa"], "o-")
     axes.set(xlabel="Features kept", ylabel="Pooled kappa")

@@ -79,7 +79,7 @@ def _line(name: str) -> Cell:
         if not (row["bias_slope"] or row["half_width_slope"]):
             return ""
         start, slope = number(row[f"{name}_intercept"], ".1f"), row[f"{name}_slope"]
-        return f"{start} {'+' if slope > 0 else '-'} {abs(slope):.2f} × ref" if slope else start
+        return f"{start} {'+' if slope > 0 else '-'} {abs(slope):.3f}x" if slope else start
 
     return cell
 
@@ -132,8 +132,8 @@ LAYOUTS: dict[str, Layout] = {
         "Reference": value("reference_mean", ".1f"),
         "Bias (95% CI)": with_interval("bias", "+.1f"),
         "Limits": lambda row: interval((row["lower"], row["upper"]), "+.1f"),
-        "Bias by size": _line("bias"),
-        "Half-width by size": _line("half_width"),
+        "Bias at x": _line("bias"),
+        "± at x": _line("half_width"),
     },
     "methods": {"Method": value("method"), **_METHOD},
     "feature_counts": {"Features": value("features"), **_METHOD},
@@ -152,7 +152,6 @@ LAYOUTS: dict[str, Layout] = {
         "Brier score": value("brier", ".3f"),
         "Log loss": value("log_loss", ".3f"),
     },
-    "selected_features": {"Feature": value("feature"), "Folds": value("share_of_folds", ".0%")},
 }
 """The layouts that do not depend on the stages."""
 
@@ -190,6 +189,12 @@ def error_matrix(table: pd.DataFrame) -> pd.DataFrame:
     labels = list(table["reference"].unique())
     matrix = pd.DataFrame(cells.reshape(len(labels), -1), labels, labels)
     return matrix.reset_index(names="Reference")
+
+
+def selected_features(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each share of the folds, with the features that it chose."""
+    groups = table["feature"].groupby(table["share_of_folds"].map("{:.0%}".format), sort=False)
+    return groups.agg(Count="size", Features=", ".join).reset_index(names="Folds")
 
 
 def stage_agreement(table: pd.DataFrame) -> pd.DataFrame:

@@ -89,6 +89,8 @@ def night_table(sample: Sample) -> pd.DataFrame:
         for pair in sample.pairs
     ]
     reference, estimate = map(pd.DataFrame, map(list, zip(*found, strict=True)))
+    for side in (reference, estimate):  # Epochs that were set aside are not time awake.
+        side["efficiency_pct"] = 100 * side["tst_min"] / (side["tib_min"] - side["unscored_min"])
     columns = {
         **{
             key: [getattr(pair.night, key) for pair in sample.pairs]
