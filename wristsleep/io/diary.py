@@ -80,8 +80,10 @@ def _diary(
         return WristsleepError(f"{place}: the time in bed from {when} {problem}. Correct it.")
 
     for from_s, to_s in spans:
-        if not 0 < to_s - from_s <= DAY_S:
-            raise refuse(from_s, "lasts over a day" if to_s > from_s else "ends before it begins")
+        if to_s <= from_s:
+            raise refuse(from_s, "does not end after it begins")
+        if not 60 <= to_s - from_s <= DAY_S:
+            raise refuse(from_s, "lasts under a minute or over a day")
     for (_, to_s), (from_s, _) in itertools.pairwise(spans):
         if from_s < to_s:
             raise refuse(from_s, "overlaps the one before")

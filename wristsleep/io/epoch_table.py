@@ -177,6 +177,8 @@ def _night(columns: _Columns, rows: Ints, period: int) -> Scored:
     time_s, clock = row_times(table, cells)
     duration_s = row_durations(table, cells, time_s, clock) if _has_spans(table) else None
     stages = columns.stages[rows]
+    if len(rows) == 1 and stages[0] == Stage.UNSCORED:
+        raise WristsleepError(f"{place}: has one row and no stage. If it is a total, remove it.")
     grid = lay_out(place, time_s, stages, clock, duration_s)
     present = {name: _present(coded, rows) for name, coded in columns.extra.items()}
     night = Night(

@@ -155,9 +155,9 @@ def read_table(
 
 
 def names(cells: pa.Array) -> tuple[list[str], np.ndarray]:
-    """Like `distinct`, for names: accents are composed and our own formula guard is removed."""
+    """Like `distinct`, for names: accents and spaces are made plain, and our guard removed."""
     texts, codes = distinct(cells)
-    tidied = [unicodedata.normalize("NFC", unguarded(text)) for text in texts]
+    tidied = [unicodedata.normalize("NFC", unguarded(text)).replace("\xa0", " ") for text in texts]
     position = {text: at for at, text in enumerate(dict.fromkeys(tidied))}
     return list(position), np.array([position[text] for text in tidied], np.int32)[codes]
 

@@ -135,6 +135,11 @@ class TimeColumn:
         else:
             unix = [scale for scale in (1e3, 1e6, 1e9) if _UNIX_S[0] < typical / scale < _UNIX_S[1]]
             scale = UNITS["time"].get(self.unit, unix[0] if unix else 1.0)
+        if not self.unit and scale == 1 and _are_serial_dates(numbers, typical):
+            raise WristsleepError(
+                f"{self.name}: its times look like a spreadsheet's count of days, such as "
+                f"{typical:.5f}. Format them as 2024-01-31 23:30:00, and save it again."
+            )
         if scale != 1:
             numbers /= scale
             with np.errstate(over="ignore"):
@@ -215,6 +220,11 @@ def format_times(time_s: Floats, clock: Clock) -> np.ndarray:
     minutes, which = np.unique(np.round(offsets_s / 60).astype(int), return_inverse=True)
     suffixes = [f"{'-+'[int(m >= 0)]}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes]
     return np.char.add(text, np.array(suffixes)[which])
+
+
+def _are_serial_dates(numbers: Floats, typical: float) -> bool:
+    """Days since 1900, as seconds, would put the rows less than a millisecond apart."""
+    return 30_000 < typical < 60_000 and 0 < np.ptp(numbers) < 0.0009 * (len(numbers) - 1)
 
 
 def _is_numeric(cells: pa.Array) -> bool:

@@ -33,6 +33,10 @@ class Rows:
     def in_order(self, *columns: Floats) -> list[Floats]:
         """Return times and columns, sorted and without missing values. Repeats are still there."""
         name = self.table.name
+        if np.isnan(columns[0]).all():
+            raise self.refusal(
+                f"'{self.headers[0]}' holds no samples. Export it again, or remove that column."
+            )
         time_s, kept, strays = streams.tidy(name, self.time_s, *columns, keep_repeats=True)
         self.notes.extend("times far from all the others were left out." for _ in strays)
         if streams.is_coarse(time_s, kept[0]) and not (time_s % 60).any():

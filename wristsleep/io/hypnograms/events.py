@@ -9,7 +9,7 @@ from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.core.stages import Stage
+from wristsleep.core.stages import Stage, Stages, is_asleep
 from wristsleep.io.cells import CellError, distinct
 from wristsleep.io.hypnograms import labels
 from wristsleep.io.hypnograms.grid import Grid, is_whole, lay_out
@@ -30,28 +30,39 @@ def from_events(
     known = np.full(len(texts), Stage.UNSCORED, np.int8)
     known[kinds] = labels.parse_stages([texts[kind] for kind in kinds], settings, legend)
     stages, marked = known[which], np.isin(which, kinds)
-    # An artefact or a movement is an event on top of the scoring, as often as it is a stage.
-    used = stages != Stage.UNSCORED
+    used = _scoring(stages, duration_s)
     if not used.any():
         return None
+    timed = bool((duration_s[used] > 0).any())
     grid = lay_out(name, onset_s[used], stages[used], clock, duration_s[used])
-    in_holes = _in_holes(grid, onset_s, duration_s, timed=bool((duration_s[used] > 0).any()))
-    for row in np.flatnonzero(in_holes & ~marked)[:1]:
+    for row in np.flatnonzero(_in_holes(grid, onset_s, duration_s, timed) & ~marked)[:1]:
         raise CellError(
             texts[which[row]],
             "stands where a stage should, but is not a known one. Give its meaning under "
             "[reading.stage_labels] in the configuration",
         )
-    outside = (onset_s < grid.start_s) | (onset_s >= grid.hypnogram(stages[used]).end_s)
-    unscored = marked & ~used & is_whole(onset_s - grid.start_s, grid.epoch_s)
-    if not (duration_s[used] > 0).any():
-        used |= unscored & ~np.isin(onset_s, onset_s[used])
-    else:
-        before = onset_s + duration_s <= grid.start_s + grid.epoch_s / 2
-        lasting = is_whole(duration_s, grid.epoch_s) & (duration_s > 0)
-        used |= unscored & lasting & outside & (before | (onset_s > grid.start_s))
-    grid = lay_out(name, onset_s[used], stages[used], clock, duration_s[used])
+    # An artefact or a movement is as often an event on top of a stage as a stage itself.
+    unscored = marked & (stages == Stage.UNSCORED) & is_whole(onset_s - grid.start_s, grid.epoch_s)
+    apart = _beyond(grid, onset_s, duration_s) if timed else ~np.isin(onset_s, onset_s[used])
+    used |= unscored & apart
+    grid = lay_out(name, onset_s[used], stages[used], clock, duration_s[used] if timed else None)
     return grid.hypnogram(stages[used])
+
+
+def _scoring(stages: Stages, duration_s: Floats) -> Bools:
+    """Mark the stages proper. "Sleep" may span the night, and a note may name a stage."""
+    used = stages != Stage.UNSCORED
+    if (is_asleep(stages) & (stages != Stage.SLEEP)).any():
+        used &= stages != Stage.SLEEP
+    lasting = used & (duration_s > 0)
+    return lasting if lasting.sum() > used.sum() / 2 else used
+
+
+def _beyond(grid: Grid, onset_s: Floats, duration_s: Floats) -> Bools:
+    """Mark the rows of whole epochs before the first stage or after the last."""
+    first, length = np.round((onset_s - grid.start_s) / grid.epoch_s), duration_s / grid.epoch_s
+    outside = (np.round(first + length) <= 0) | (first >= len(grid.rows))
+    return outside & is_whole(duration_s, grid.epoch_s) & (length > 0.5)
 
 
 def _stage_events(texts: list[str], settings: ReadingSettings) -> list[int]:

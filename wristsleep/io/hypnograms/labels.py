@@ -13,14 +13,15 @@ from wristsleep.io.columns import plain_name
 
 _WORDS = {
     Stage.WAKE: "w wake awake wakefulness wk s0 n0 eveil eveille reveil veille wach vigilia "
-    "despierto veglia sveglio wakker waak acordado vaken vagen",
+    "despierto veglia sveglio wakker waak acordado vaken vagen czuwanie "
+    "бодрствование 覚醒 清醒",
     Stage.N1: "n1 s1 nrem1 nonrem1 nr1 i",
     Stage.N2: "n2 s2 nrem2 nonrem2 nr2 ii",
     # Stages 3 and 4 of Rechtschaffen and Kales are together the AASM's N3.
     Stage.DEEP: "n3 n4 s3 s4 nrem3 nrem4 nonrem3 nonrem4 nr3 nr4 iii iv n34 s34 deep sws slowwave "
     "profond lentprofond tief profundo profondo diep diepe",
-    Stage.REM: "r rem sp ps paradoxal paradoxical mor",
-    Stage.LIGHT: "light core leger lentleger leicht ligero leggero licht lichte leve",
+    Stage.REM: "r rem sp ps paradoxal paradoxical mor レム",
+    Stage.LIGHT: "light n1n2 core leger lentleger leicht ligero leggero licht lichte leve",
     Stage.NREM: "nrem nonrem nr",
     Stage.SLEEP: "sleep asleep sommeil schlaf sueno sonno slaap sono",
     # Movement time is neither sleep nor wake (Rechtschaffen and Kales 1968).
@@ -48,7 +49,7 @@ _NUMBERS = {
 
 def named_stage(label: str) -> Stage | None:
     """Return the stage of a label such as `N2`, `Sleep stage 4`, `SLEEP-S0` or `Éveil`."""
-    name = plain_name(label)
+    name = plain_name(label.partition("|")[0])  # The NSRR writes "Wake|0".
     if not name:
         return Stage.UNSCORED if label.strip() in ("", "?", "??", "-", ".") else None
     if name in _STAGES:
@@ -68,9 +69,7 @@ def is_number(label: str) -> bool:
 
 def claims_to_be_stage(label: str) -> bool:
     """Tell whether an event's name says that it is a stage, whether or not it is a known one."""
-    return bool(
-        re.match(rf"(?i)(?:(?:{_SLEEP_WORD})[\s_]*)?(?:{_STAGE_WORD})(?![a-z])|SLEEP-", label)
-    )
+    return bool(re.match(r"(?i:(sleep[\s_]*)?(stage|stadium))(?![a-zA-Z])|SLEEP-", label))
 
 
 def configured_stages(settings: ReadingSettings) -> dict[str, Stage]:

@@ -49,7 +49,7 @@ def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     duration_s = times(ends, 1)[0] - start_s
     for row, stop in enumerate(stops):
         if stop == "...":
-            duration_s[row] = start_s[row + 1] - start_s[row] if row + 1 < len(stops) else 0
+            duration_s[row] = start_s[row + 1] - start_s[row] if row + 1 < len(stops) else EPOCH_S
         elif stop[0] == "+":
             duration_s[row] = _seconds(stop)
     duration_s = duration_s % DAY_S if clock == TIME_OF_DAY else duration_s

@@ -1,0 +1,128 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io.times import TIME_OF_DAY, format_times, parse_times
+
+MOMENT_S = pd.Timestamp("2024-03-14 23:05:30Z").timestamp()
+PARIS = ReadingSettings(timezone="Europe/Paris")
+AUTUMN, SPRING = "2024-10-26 21:00Z", "2024-03-30 21:00Z"
+
+
+def night(start, zone="Europe/Paris"):
+    """Return the Unix times of eight hours of epochs, and what a wall clock showed."""
+    moments = pd.date_range(start, periods=960, freq="30s").tz_convert(zone)
+    return moments.as_unit("s").asi8, moments.strftime("%Y-%m-%d %H:%M:%S").tolist()
+
+
+@pytest.mark.parametrize(
+    ("written", "kind"),
+    [
+        ("2024-03-14T23:05:30", "local"),
+        ("2024-03-14 23:05:30.000000000", "local"),
+        ("2024/03/14 23:05:30", "local"),
+        ("14.03.2024 23:05:30,000", "local"),
+        ("3/14/2024 11:05:30 PM", "local"),
+        ("14-Mar-2024 23:05:30", "local"),
+        ("Thu, March 14, 2024 23:05:30", "local"),
+        ("2024-03-14T23:05:30Z", "zoned"),
+        ("2024-03-15T04:35:30+05:30", "zoned"),
+        ("2024-03-14 18:05:30 -0500", "zoned"),
+        ("2024-03-15 00:05:30+01", "zoned"),
+        ("2024-03-14 23:05:30 UTC", "zoned"),
+        (pd.Timestamp("2024-03-15 00:05:30", tz="Europe/Paris"), "zoned"),
+        (pd.Timestamp("2024-03-14 23:05:30"), "local"),
+        *((f"{MOMENT_S:.0f}" + "0" * zeros, "unix") for zeros in (0, 3, 6, 9)),
+    ],
+)
+def test_every_spelling_of_a_moment_is_that_moment(written, kind):
+    (time_s,), clock = parse_times([written])
+    assert (time_s, clock.kind) == (MOMENT_S, kind)
+
+
+def test_day_and_month_are_never_guessed():
+    dates = ["01/02/2024 23:59:30", "02/02/2024 00:00:00"]
+    with pytest.raises(WristsleepError, match="--date-order dmy or mdy"):
+        parse_times(dates)
+    assert np.diff(parse_times(dates, ReadingSettings(date_order="dmy"))[0]) == [30]
+    settled, _ = parse_times([*dates, "13/02/2024 00:00:00"])
+    assert settled[0] == pd.Timestamp("2024-02-01 23:59:30Z").timestamp()
+
+
+def test_times_of_day_count_on_past_midnight():
+    time_s, clock = parse_times(["23:59:30", "00:00:00", "12:00:30 AM"])
+    assert (time_s.tolist(), clock) == ([86_370, 86_400, 86_430], TIME_OF_DAY)
+
+
+def test_elapsed_hours_and_minutes_are_seconds_from_the_start():
+    time_s, clock = parse_times(["00:00:00", "13:00:00", "25:00:30"])
+    assert time_s.tolist() == [0, 46_800, 90_030]
+    assert clock != TIME_OF_DAY
+
+
+@pytest.mark.parametrize("start", [AUTUMN, SPRING])
+def test_a_change_of_the_clocks_moves_nothing_once_the_zone_is_given(start):
+    unix_s, wall = night(start)
+    with pytest.raises(WristsleepError, match="--timezone"):
+        parse_times(wall)
+    time_s, clock = parse_times(wall, PARIS)
+    assert (time_s == unix_s).all()
+    written = pd.to_datetime(unix_s, unit="s", utc=True).tz_convert("Europe/Paris")
+    assert format_times(time_s, clock).tolist() == [moment.isoformat() for moment in written]
+
+
+@pytest.mark.parametrize("settings", [ReadingSettings(), PARIS])
+def test_a_repeated_hour_that_was_sorted_is_refused(settings):
+    with pytest.raises(WristsleepError, match="daylight"):
+        parse_times(sorted(night(AUTUMN)[1]), settings)
+
+
+@pytest.mark.parametrize(("start", "fixed"), [(AUTUMN, "Etc/GMT-2"), (SPRING, "Etc/GMT-1")])
+def test_a_clock_that_ran_through_the_change_keeps_its_offset(start, fixed):
+    unix_s, wall = night(start, fixed)
+    assert (parse_times(wall, PARIS)[0] == unix_s).all()
+    assert set(np.diff(parse_times(wall)[0])) == {30}
+
+
+def test_zoned_and_local_times_in_one_column_need_the_zone():
+    mixed = ["2024-01-01T00:00:00Z", "2024-01-01T01:00:30"]
+    with pytest.raises(WristsleepError, match="--timezone"):
+        parse_times(mixed)
+    assert np.diff(parse_times(mixed, PARIS)[0]) == [30]
+
+
+@given(
+    st.integers(0, 4 * 10**12),
+    st.sampled_from(["UTC", "America/St_Johns", "Australia/Lord_Howe", "Asia/Kathmandu"]),
+)
+def test_zoned_times_are_written_back_as_they_came(unix_ms, zone):
+    moments = pd.to_datetime(unix_ms + np.arange(3) * 10**10, unit="ms", utc=True).tz_convert(zone)
+    written = [moment.isoformat(timespec="milliseconds") for moment in moments]
+    back = format_times(*parse_times(written))
+    assert [pd.Timestamp(text).isoformat(timespec="milliseconds") for text in back] == written
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        (["2024-02-30 10:00:00"], "not a date"),
+        (["2024-02-03 25:00:00"], "impossible hour"),
+        (["2024-02-03 10:00:00", "10:00:30"], "only some times have a date"),
+        ([45_365.5, 45_365.500_06, 45_365.500_12], "spreadsheet's count of days"),
+    ],
+)
+def test_what_is_no_time_is_refused(column, cause):
+    with pytest.raises(WristsleepError, match=cause):
+        parse_times(column)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"timezone": "Paris"}, {"encoding": "hex"}, {"columns": {"pgg": "a"}}]
+)
+def test_a_wrong_setting_is_wrong_usage(setting):
+    with pytest.raises(UsageError):
+        ReadingSettings(**setting)
