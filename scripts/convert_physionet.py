@@ -4,7 +4,7 @@ python scripts/convert_physionet.py sleep-accel DOWNLOAD STUDY
 python scripts/convert_physionet.py slpdb DOWNLOAD STUDY
 
 DOWNLOAD is the unpacked https://physionet.org/content/sleep-accel/1.0.0/ or
-https://physionet.org/content/slpdb/1.0.0/, at any depth. slpdb needs the `wfdb` package.
+https://physionet.org/content/slpdb/1.0.0/, at any depth. slpdb needs `wfdb` 7.2 or later.
 """
 
 import argparse
@@ -59,9 +59,8 @@ def slpdb_record(stages: Path, _name: str) -> Tables:
     """Return one record's annotated beats and stages. Its signals are not needed."""
     import wfdb
 
-    record = str(stages.with_suffix(""))
-    rate_hz = wfdb.rdheader(record).fs
-    scored, marks = wfdb.rdann(record, "st"), wfdb.rdann(record, "ecg")
+    rate_hz = wfdb.read_header(stages.with_suffix(".hea")).fs
+    scored, marks = wfdb.read_annotations(stages), wfdb.read_annotations(stages.with_suffix(".ecg"))
     # A note is a stage and then any events; movement time has no stage. The first is at sample 1.
     codes = pd.Series(scored.aux_note).str.extract(r"(\w+)", expand=False)
     time_s = pd.Series(np.floor(scored.sample / rate_hz / EPOCH_S) * EPOCH_S)

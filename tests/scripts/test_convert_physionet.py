@@ -54,9 +54,12 @@ def test_slpdb_keeps_beats_and_stages_and_joins_one_persons_records(tmp_path):
             f"{name}.dat 212 -200/mV 12 0 0 0 0 ECG\n# 40 M 80 x\n"
         )
         notes = {1: "W", 7500: "1 OA LA", 15000: "MT", 22500: "4", 37500: "R H"}
-        where = {"write_dir": str(download)}
-        wfdb.wrann(name, "st", np.array([*notes]), ['"'] * 5, aux_note=[*notes.values()], **where)
-        wfdb.wrann(name, "ecg", np.array([25, 275, 300, 500, 3000]), list("NV~NN"), **where)
+        samples = np.array([25, 275, 300, 500, 3000])
+        for marks in (
+            wfdb.Annotation(name, "st", np.array([*notes]), ['"'] * 5, aux_note=[*notes.values()]),
+            wfdb.Annotation(name, "ecg", samples, list("NV~NN")),
+        ):
+            wfdb.write_annotations(download / f"{name}.{marks.extension}", marks)
     study = tmp_path / "study"
     assert convert("slpdb", download, study) == 3
     assert pd.read_csv(study / "recordings.csv").subject.tolist() == ["slp01", "slp01", "slp67"]

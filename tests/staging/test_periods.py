@@ -95,6 +95,20 @@ def test_counts_that_stay_at_zero_for_hours_are_not_sleep_without_a_heart():
     assert hours(day) == []
 
 
+@pytest.mark.parametrize("signals", ["heart motion", "motion"])
+def test_an_hour_on_the_charger_is_not_a_nap(signals):
+    day = invent(("up", 5), signals=signals)
+    day["motion_counts_30s"][HOUR : 2 * HOUR] = 0
+    day["heart_rate_mean_30s"][HOUR : 2 * HOUR] = np.nan
+    assert hours(day) == []
+
+
+def test_lying_awake_is_told_from_a_nap_by_small_turns_of_the_wrist():
+    rest = invent(("up", 1), ("bed", 0.7), ("up", 1))
+    assert hours(rest) == near((1, 1.7))
+    assert hours(rest | {"motion_rotation_30s": 0.02 * (np.arange(324) % 3 == 0)}) == []
+
+
 def test_a_still_wrist_beside_a_waking_heart_is_not_a_nap():
     day = invent(("up", 5))
     day["motion_counts_30s"][HOUR : 2 * HOUR] = 0

@@ -26,7 +26,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     multiple=True,
     help="Also write hypnograms as EDF+ annotations or BIDS events. May be repeated.",
 )
-@click.option("--report/--no-report", default=True, help="Write report.html.")
+@options.no_report
 @reading_options
 @options.config
 @options.jobs

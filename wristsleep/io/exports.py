@@ -13,8 +13,15 @@ from wristsleep.io.outputs import OutputFolder
 from wristsleep.io.times import format_times
 from wristsleep.io.zones import utc_offsets_s
 
-_EDF_CODES = {Stage.WAKE: "W", Stage.DEEP: "N3", Stage.REM: "R", Stage.UNSCORED: "?"}
-"""EDF+'s standard texts. It has none for Light or Sleep, which keep their own names."""
+_EDF_TEXTS = {
+    Stage.WAKE: "Sleep stage W",
+    Stage.LIGHT: "Sleep stage Light",
+    Stage.DEEP: "Sleep stage N3",
+    Stage.REM: "Sleep stage R",
+    Stage.SLEEP: "Sleep",
+    Stage.UNSCORED: "Sleep stage ?",
+}
+"""EDF+'s standard texts, except for Light and Sleep, which have none."""
 
 _MEANINGS = {
     Stage.WAKE: "Awake, in or out of bed",
@@ -30,10 +37,10 @@ def write_edf_annotations(
     hypnogram: Hypnogram, output: OutputFolder, stem: str, _record: Mapping[str, Any]
 ) -> None:
     """Write `<stem>.edf` with an annotation per bout. Its start is local time, as EDF has it."""
+    starts, ends = runs(hypnogram.stages)
     annotations = [
-        (start * hypnogram.epoch_s, (end - start) * hypnogram.epoch_s, _edf_text(stage))
-        for start, end in np.column_stack(runs(hypnogram.stages)).tolist()
-        for stage in [Stage(hypnogram.stages[start])]
+        (start * hypnogram.epoch_s, (end - start) * hypnogram.epoch_s, _EDF_TEXTS[stage])
+        for start, end, stage in zip(starts, ends, hypnogram.stages[starts], strict=True)
     ]
     (offset_s,) = utc_offsets_s(np.array([hypnogram.start_s]), hypnogram.clock)
     write_edf(output.path(f"{stem}.edf"), hypnogram.start_s + offset_s, [], annotations)
@@ -59,10 +66,6 @@ def write_bids_events(
         "wristsleep": record,
     }
     output.json(f"{stem}_events.json", sidecar)
-
-
-def _edf_text(stage: Stage) -> str:
-    return f"Sleep stage {_EDF_CODES.get(stage, stage.label)}"
 
 
 EXPORTS: dict[str, Callable[[Hypnogram, OutputFolder, str, Mapping[str, Any]], None]] = {

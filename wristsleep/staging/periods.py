@@ -99,7 +99,9 @@ def _could_be_sleep(rest: Rest, period: slice) -> bool:
     has_motion = bool(np.isfinite(rest.movement[period]).sum() > epochs / 2)
     steps_bpm = rest.step_bpm[period][np.isfinite(rest.step_bpm[period])]
     if len(steps_bpm) < epochs / 4:
-        return has_motion
+        # A sleeper has a pulse, or stirs now and then. A device that was put down does neither.
+        alive = np.isfinite(rest.bpm[period]) | (rest.movement[period] < 0)
+        return has_motion and bool(alive.any())
     if has_motion and epochs >= NIGHT and rest.moved[period].sum() < epochs / 10:
         return True  # Hours of stillness outweigh a racing or badly measured heart.
     calm_bpm = _CALM_NIGHT_BPM if epochs >= NIGHT else _CALM_NAP_BPM
