@@ -4,6 +4,7 @@ python scripts/benchmark.py [AREA ...]
 """
 
 import argparse
+import compileall
 import importlib
 import os
 import platform
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.harness import markdown
 
+import wristsleep
 from wristsleep.core.version import __version__
 
 
@@ -23,6 +25,8 @@ def main() -> None:
     chosen = parser.parse_args().areas or areas
     for unknown in set(chosen) - set(areas):
         parser.error(f"there is no area '{unknown}'; choose from {', '.join(areas)}")
+    # As an installation would have, whether or not Python may write bytecode here.
+    compileall.compile_dir(Path(wristsleep.__file__).parent, quiet=1)
     print(
         f"wristsleep {__version__}, Python {platform.python_version()}, "
         f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores"

@@ -87,7 +87,13 @@ def test_epochs_follow_the_hypnograms_grid_over_all_the_wrist_data(tmp_path, out
     table = extract(night(tmp_path / "a", stages=["W", "N2", "N3"], first_stage_s=277), out)
     found = pd.read_parquet(out / "a.parquet").set_index("time")
     assert found.index.tolist() == list(range(-23, 600, 30))
-    assert found["reference"].loc[247:367].tolist() == "Unscored Wake Light Deep Unscored".split()
+    assert found["reference"].loc[247:367].tolist() == [
+        "Unscored",
+        "Wake",
+        "Light",
+        "Deep",
+        "Unscored",
+    ]
     assert found["heart_rate_mean_30s"].loc[[247, 307]].tolist() == [60, 80]
     assert "own clocks" in table["message"][0]
 

@@ -27,6 +27,11 @@ logger = logging.getLogger(__name__)
 
 _REPORT = "report.html"
 _NAMES_SHOWN = 3
+_BASE_BYTES = 300e6
+_MEMORY_PER_BYTE = {".csv": 1.5, ".tsv": 1.5, ".txt": 1.5, ".json": 1.5, ".xml": 1.5, ".edf": 1.0}
+"""A raw text log was measured at 0.9; of a PSG, only the ECG is held."""
+_PACKED = 8.0
+"""The same, for compressed and binary files."""
 
 
 def extract(
@@ -72,7 +77,14 @@ def extract(
 
 def memory_needed(sources: Sequence[RecordingSource]) -> float:
     """Estimate a worker's peak memory on the largest recording, in bytes."""
-    return 300e6
+
+    def held_bytes(file: Path) -> float:
+        try:
+            return file.stat().st_size * _MEMORY_PER_BYTE.get(file.suffix.lower(), _PACKED)
+        except OSError:  # Reading it will say what is wrong.
+            return 0
+
+    return _BASE_BYTES + max((sum(map(held_bytes, each.files)) for each in sources), default=0)
 
 
 def log_messages(table: pd.DataFrame) -> None:
