@@ -1,8 +1,9 @@
 """Each reader on a night and on ten times that, and beside other readers where there are any."""
 
 import sys
+import time
+import timeit
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 from zipfile import ZipFile
@@ -10,7 +11,7 @@ from zipfile import ZipFile
 import actfast
 import edfio
 import numpy as np
-from benchmarks.harness import Row, best_time, process, scratch
+from benchmarks.harness import Row, process, scratch
 
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices import read_device_files
@@ -48,14 +49,19 @@ def _growth(
 ) -> Iterator[Row]:
     with scratch() as folder:
         path = write(folder, NIGHT_S)
-        night_s = best_time(partial(read, path))
-        peer_s = best_time(partial(peer[1], path)) if peer else None
-    yield Row(f"Read {name}", "8 h", night_s, peer_s, peer[0] if peer else "")
+        night_s = _cpu_s(read, path, 3)
+        peer_s = _cpu_s(peer[1], path, 3) if peer else None
+    yield Row(f"Read {name}", "8 h, CPU time", night_s, peer_s, peer[0] if peer else "")
     with scratch() as folder:
-        longer_s = best_time(partial(read, write(folder, 10 * NIGHT_S)), repeats=1)
+        longer_s = _cpu_s(read, write(folder, 10 * NIGHT_S), 2)
     yield Row(
         f"Read {name}, growth", "80 h over 8 h", longer_s / night_s, limit=MOST_GROWTH, unit="×"
     )
+
+
+def _cpu_s(read: Callable[[Path], object], path: Path, repeats: int) -> float:
+    """Use CPU time, since the shortest jobs are lost in the noise of the wall clock."""
+    return min(timeit.repeat(lambda: read(path), timer=time.process_time, number=1, repeat=repeats))
 
 
 def _read_device(path: Path) -> object:

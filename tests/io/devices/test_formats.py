@@ -13,10 +13,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.io.devices import exports
 from tests.io.devices.exports import START_S, WRITERS, saved, zipped
+from wristsleep.core import limits
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
-from wristsleep.io.devices import DEVICES, device_of, read_device_files, read_sleep_logs, stitching
+from wristsleep.io.devices import DEVICES, device_of, read_device_files, read_sleep_logs
 from wristsleep.io.edf_writing import Channel, write_edf
 
 SIGNALS = {
@@ -302,7 +303,7 @@ def test_a_laboratorys_pulse_wave_and_axes_are_not_a_wrists(labels, tmp_path):
 
 
 def test_long_recordings_are_thinned_evenly_but_not_below_24_hz(tmp_path, monkeypatch):
-    monkeypatch.setattr(stitching, "MOST_SAMPLES", 1000)
+    monkeypatch.setattr(limits, "MAX_HELD_SAMPLES", 1000)
     wrist = read(exports.axivity(tmp_path, 8000))
     assert_true(wrist, seconds=8000)
     assert_allclose(np.diff(wrist.acceleration.time_s), 4 / 98.5, atol=1e-3)

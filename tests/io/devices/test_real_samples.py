@@ -114,6 +114,7 @@ def test_fitbit_takeout_agrees_with_pandas_and_with_fitbits_own_totals(data):
     assert_array_equal(found.heart_rate.bpm, heart["value.bpm"])
     steps = json.loads(next(folder.glob("steps*")).read_text())
     assert found.motion.counts.tolist() == [int(entry["value"]) for entry in steps]
+    assert (found.motion.steps, found.motion.bin_s) == (True, 60)
     logs = json.loads(next(folder.glob("sleep*")).read_text())[::-1]
     for night, log in zip(read_sleep_logs([folder], ReadingSettings()), logs, strict=True):
         assert (night.start_s, night.end_s) == (seconds(log["startTime"]), seconds(log["endTime"]))

@@ -29,12 +29,13 @@ def from_ppg(staged, night):
 
 
 def test_embraceplus_night_is_plausible(from_ppg):
+    """The bounds hold the middle 95% of Sleep-EDF's 153 healthy nights."""
     (night,) = from_ppg[1].itertuples()
-    assert 70 < night.efficiency_pct < 99
+    assert 56 < night.efficiency_pct < 96
     assert night.tib_min > 360
-    assert 35 < night.light_pct < 80
-    assert 4 < night.deep_pct < 35
-    assert 8 < night.rem_pct < 35
+    assert 42 < night.light_pct < 89
+    assert 0 < night.deep_pct < 35
+    assert 8 < night.rem_pct < 33
 
 
 def test_embraceplus_night_stages_alike_when_reduced_to_heart_rate(

@@ -35,7 +35,7 @@ _LARGEST_MIB = 128
 _UTC = Clock("zoned", ((0.0, 0),))
 STEPS_NOTE = (
     "Fitbit's steps per minute are the only motion here. They miss movement in bed, "
-    "so brief awakenings rest on heart rate alone."
+    "so they help to find the night, and its stages rest on heart rate alone."
 )
 _LEVELS = {
     "wake": Stage.WAKE,
@@ -173,5 +173,5 @@ def _heart(clock: Clock, time_s: Floats, values: Any) -> Wrist:
 
 
 def _steps(clock: Clock, time_s: Floats, values: Any, minutes: int) -> Wrist:
-    motion = Motion(time_s, 60.0 * minutes, np.array(values, float))
+    motion = Motion(time_s, 60.0 * minutes, np.array(values, float), steps=True)
     return Wrist(clock=clock, motion=motion, notes=(STEPS_NOTE,))

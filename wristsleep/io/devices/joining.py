@@ -10,10 +10,9 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io import zones
 from wristsleep.io.columns import plain_name
 from wristsleep.io.devices.fitbit import STEPS_NOTE
-from wristsleep.io.streams import span_s
+from wristsleep.io.streams import has_heart, span_s
 
-_HEART = ("ppg", "beats", "heart_rate")
-_MOTION = ("acceleration", "motion")
+_SIGNALS = ("acceleration", "motion", "ppg", "beats", "heart_rate")
 
 
 def join_wrists(wrists: Sequence[Wrist], settings: ReadingSettings) -> list[Wrist]:
@@ -21,8 +20,8 @@ def join_wrists(wrists: Sequence[Wrist], settings: ReadingSettings) -> list[Wris
 
     Whatever still makes several wrists is named for its format.
     """
-    hearts = [wrist for wrist in wrists if _signals(wrist, _HEART)]
-    movers = [wrist for wrist in wrists if not _signals(wrist, _HEART)]
+    hearts = [wrist for wrist in wrists if has_heart(wrist)]
+    movers = [wrist for wrist in wrists if not has_heart(wrist)]
     if len(hearts) > 1 and len(movers) > 1:
         raise WristsleepError(
             f"It is not clear which of {', '.join(map(_name, wrists))} belong together. "
@@ -51,7 +50,8 @@ def in_zone(wrist: Wrist, zone: str) -> Wrist:
     shift_s = zones.unix_time(first_s, zone) - first_s
     moved: dict[str, Any] = {
         kind: replace(signal, time_s=signal.time_s + shift_s)
-        for kind, signal in _signals(wrist, _HEART + _MOTION).items()
+        for kind in _SIGNALS
+        if (signal := getattr(wrist, kind))
     }
     if wrist.acceleration:
         idle = tuple((a + shift_s, b + shift_s) for a, b in wrist.acceleration.idle)
@@ -90,10 +90,6 @@ def _paired(mover: Wrist, heart: Wrist, zone: str) -> Wrist:
         formats=mover.formats + heart.formats,
         notes=(*mover.notes, *kept, f"{both} were joined by their own clocks."),
     )
-
-
-def _signals(wrist: Wrist, kinds: tuple[str, ...]) -> dict[str, Any]:
-    return {kind: signal for kind in kinds if (signal := getattr(wrist, kind))}
 
 
 def _name(wrist: Wrist) -> str:

@@ -18,11 +18,6 @@ from wristsleep.io import zones
 from wristsleep.io.sources import Source
 from wristsleep.io.streams import select, tidy, usual_step_s
 
-MOST_SAMPLES = 2**25
-"""A raw signal longer than this (four days at 100 Hz) is thinned, if it is fast enough."""
-LOWEST_THINNED_HZ = 24.0
-"""The paper's devices sample at 25 Hz, and activity counts need the band up to 11 Hz."""
-
 _VALUES = {
     "acceleration": "xyz_g",
     "ppg": "value",
@@ -62,8 +57,8 @@ class _Stream:
         limits.check_samples(source, self.seen)
         self.times += time_s[kept].astype(np.float64, copy=False).tobytes()
         self.values += values[kept].astype(self._dtype, copy=False).tobytes()
-        long = self.kind in _RAW and len(self.times) > 8 * MOST_SAMPLES
-        if long and 0 < usual_step_s(self._arrays()[0][-1000:]) <= 0.5 / LOWEST_THINNED_HZ:
+        long = self.kind in _RAW and len(self.times) > 8 * limits.MAX_HELD_SAMPLES
+        if long and 0 < usual_step_s(self._arrays()[0][-1000:]) <= 0.5 / limits.LOWEST_THINNED_HZ:
             self.step *= 2
             self.times = bytearray(self._arrays()[0][::2].data)
             values = np.frombuffer(self.values, self._dtype).reshape(-1, *values.shape[1:])
