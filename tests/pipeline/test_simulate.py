@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pyedflib
 import pytest
-from wristsleep.io.study import find_recordings, read_recording
 
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import LABELS
+from wristsleep.io.study import find_recordings, read_recording
 from wristsleep.pipeline.simulate import simulate
 from wristsleep.signals.alignment import align
 from wristsleep.signals.reduction import reduce_wrist

@@ -110,6 +110,14 @@ def test_a_spoilt_stretch_has_no_pulses_and_no_interval_spans_it(fault):
     assert np.nanmax(beats.interval_s) < 1
 
 
+def test_running_neither_turns_the_signal_over_nor_gives_pulses():
+    time_s = clock()
+    strides = -8 * wave(time_s, np.arange(125, time_s[-1], 0.7)) * (time_s > 125)
+    found_s = find_pulses(Ppg(time_s, wave(time_s) + strides)).time_s
+    assert np.sum(found_s > 130) == 0
+    assert np.abs(found_s[5:100, None] - BEATS_S).min(axis=1).max() < 0.05
+
+
 def test_the_seams_between_blocks_lose_nothing():
     time_s = clock()
     plain, cut = (find_pulses(Ppg(time_s + at_s, wave(time_s))) for at_s in (0, 1111.1))

@@ -85,7 +85,7 @@ def judge(
     unlike |= (size > 5 * usual(size)) | (period < 0.7 * usual_period)
     resembles = ~_near(unlike, 1) & _near(sure, 200)
     pulse = resembles | (sure & (running_mean(likeness, 1) > least - 0.1))
-    return pulse, pulse & (likeness > _SOUND_LIKENESS)
+    return pulse, likeness > _SOUND_LIKENESS
 
 
 def _sure(unrest: Floats, recent: Floats, clear: Bools, slow: Bools) -> Bools:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -20,8 +21,20 @@ _GAP_S = 0.25
 _SHORTEST_S = 5.0
 _PERIODS_S = (0.3, 2.0)
 _HOP_S = 4
+_PERIODIC = 0.35
 _POLARITY_S = 43_200
 """Slopes are held in memory for this long, so that all of them vote on the polarity."""
+
+
+class _Hops(NamedTuple):
+    """The slope's character, every few seconds."""
+
+    period: Floats
+    """In samples."""
+    periodicity: Floats
+    skew: Floats
+    """Positive where the waves rise faster than they fall, as upright pulses do."""
+    size: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +48,7 @@ class _Slope:
     size: Floats
     scaled: Floats
     """In units of its local size, so that weak pulses count as much as artefacts."""
-    period: Floats
-    """Samples per pulse, at every hop."""
-    skew: float
-    """Positive if the pulses rise faster than they fall, as upright ones do."""
+    hops: _Hops
 
 
 def find_pulses(ppg: Ppg) -> Beats:
@@ -55,8 +65,12 @@ def find_pulses(ppg: Ppg) -> Beats:
     skew = 0.0
     for _, group in groupby(usable, lambda b: (b.to_s - ppg.time_s[0]) // _POLARITY_S):
         slopes = [_slope(block) for block in group]
-        skew += sum(slope.skew for slope in slopes)
-        parts += [_pulses(slope, 1 if skew >= 0 else -1) for slope in slopes]
+        hops = _Hops(*np.concatenate([slope.hops for slope in slopes], axis=1))
+        periodic = hops.periodicity > _PERIODIC
+        loud = 2 * float(np.median(hops.size[periodic])) if periodic.any() else np.inf
+        # Walking and running are periodic too, and often lean the other way, but they are louder.
+        skew += (np.minimum(hops.periodicity, 0.5) ** 2 * hops.skew)[hops.size < loud].sum()
+        parts += [_pulses(slope, 1 if skew >= 0 else -1, loud) for slope in slopes]
     time_s, interval_s = np.concatenate(parts, axis=1)
     # Two blocks can each claim a pulse that lies on their seam.
     distinct = np.diff(time_s, prepend=-np.inf) > _PERIODS_S[0] / 2
@@ -77,13 +91,12 @@ def _slope(block: Block) -> _Slope:
     bends = np.abs(np.diff(steps, prepend=steps[0])) > 1e-12 * np.abs(raw).max()
     alive = running_mean(bends.astype(float), round(0.8 * rate_hz)) > 0.25
     scaled = np.divide(value, size, out=np.zeros_like(value), where=alive & (size > 0))
-    period, skew = _rhythm(scaled, rate_hz)
     start_s = block.time_s[0] + (factor - 0.5) / block.rate_hz
-    return _Slope(block, start_s, rate_hz, value, size, scaled, period, skew)
+    return _Slope(block, start_s, rate_hz, value, size, scaled, _hops(scaled, size, rate_hz))
 
 
-def _rhythm(scaled: Floats, rate_hz: float) -> tuple[Floats, float]:
-    """Return the period at each hop, by autocorrelation, and the skew of the periodic parts."""
+def _hops(scaled: Floats, size: Floats, rate_hz: float) -> _Hops:
+    """The period is the best lag of the autocorrelation over five hops."""
     hop = round(_HOP_S * rate_hz)
     shortest, longest = (int(period_s * rate_hz) for period_s in _PERIODS_S)
     hops = -(-len(scaled) // hop)
@@ -99,19 +112,23 @@ def _rhythm(scaled: Floats, rate_hz: float) -> tuple[Floats, float]:
     lags = np.arange(shortest, longest + 1)
     heights = np.where(is_peak, np.maximum(inner, 0), 0)
     best = (heights * lags**-0.25).argmax(axis=1)
-    strength = heights[np.arange(hops), best]
-    skew = float(strength**2 @ (own * own * own).mean(axis=1))
-    return running_quantile(lags[best].astype(float), 3), skew
+    return _Hops(
+        running_quantile(lags[best].astype(float), 3),
+        heights[np.arange(hops), best],
+        running_mean((own * own * own).mean(axis=1), 1),
+        size[::hop],
+    )
 
 
-def _pulses(slope: _Slope, sign: int) -> Floats:
+def _pulses(slope: _Slope, sign: int, loud: float) -> Floats:
     """Return two rows: the time of each pulse that the block owns, and its interval."""
     rise = sign * slope.scaled
     peaks = 1 + np.flatnonzero((rise[1:-1] > np.maximum(rise[:-2], 0)) & (rise[1:-1] >= rise[2:]))
     if len(peaks) < 4:
         return np.empty((2, 0))
     position = peaks + vertex(*(sign * slope.value[peaks + step] for step in (-1, 0, 1)))
-    period = slope.period[peaks // round(_HOP_S * slope.rate_hz)]
+    hop = peaks // round(_HOP_S * slope.rate_hz)
+    period = slope.hops.period[hop]
     clear = clear_peaks(rise, slope.rate_hz, position)
     if clear.sum() > 1:
         # Strong sinus arrhythmia blurs the autocorrelation, but clear pulses give their own period.
@@ -121,6 +138,7 @@ def _pulses(slope: _Slope, sign: int) -> Floats:
     chain = best_chain(position, np.minimum(rise[peaks], 3) / 2 + clear, period)
     size = slope.size[peaks[chain]]
     pulse, timed = judge(rise, slope.rate_hz, position[chain], period[chain], size, clear[chain])
+    pulse &= ~((sign * slope.hops.skew[hop[chain]] < 0) & (size > loud))
     time_s = slope.start_s + position[chain] / slope.rate_hz
-    interval_s = np.diff(np.where(timed, time_s, np.nan), prepend=np.nan)
+    interval_s = np.diff(np.where(pulse & timed, time_s, np.nan), prepend=np.nan)
     return np.array([time_s, interval_s])[:, pulse & slope.block.owns(time_s)]
