@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 import pyarrow.csv
-
 from benchmarks.harness import Row, Usage, best_time, data, scratch, wristsleep
+
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.simulate import simulate
 
