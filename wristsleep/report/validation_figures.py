@@ -54,14 +54,14 @@ def overview(sample: Sample, baseline_kappa: float) -> Drawing:
     right.set(title="Kappa by subject", xlabel="Subjects, in order of kappa", ylabel="Kappa")
     right.set_ylim(np.nanmin([*kappas, baseline_kappa, 0]) - 0.04, 1.04)
     right.locator_params("x", integer=True, min_n_ticks=1)
-    right.legend(loc="upper left")
+    right.legend(loc="center right" if agreement.kappa(counts) > 0.75 else "upper left")
     return figure
 
 
 @drawn
 def hypnograms(sample: Sample, chosen: Mapping[str, int]) -> Drawing:
     """Draw the reference over the estimate for each chosen night (Beattie 2017, Figure 2)."""
-    rows, row_in = 2 * len(chosen), 0.6 + 0.07 * sample.classes
+    rows, row_in = 2 * len(chosen), 0.88
     figure, axes = new_grid(rows, 1, 0.5 + rows * row_in, gap_in=0.26, left_in=0.7, sharex=True)
     for (rank, night), upper, lower in zip(chosen.items(), axes[::2], axes[1::2], strict=True):
         pair, kappa = sample.pairs[night], agreement.kappa(sample.by_night[night])
