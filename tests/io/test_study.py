@@ -159,7 +159,7 @@ def test_a_wrist_in_seconds_is_aligned_against_seconds_from_the_psgs_start(tmp_p
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        ("2024-07-13 23:50:00,W\n2024-07-13 23:50:30,W\n", "no time in common"),
+        ("2024-07-13 23:50:00,W\n2024-07-13 23:50:30,W\n", "do not overlap"),
         ("00:49:00,W\n00:49:30,W\n00:50:00,W\n00:50:30,W\n00:51:00,W\n", "as elapsed time"),
     ],
 )

@@ -125,7 +125,7 @@ def _on_psg(hypnogram: Hypnogram, psg: Psg) -> Hypnogram:
     else:
         start_s = _filling(hypnogram, psg)
     placed = replace(hypnogram, start_s=start_s, clock=psg.clock)
-    _check_overlap("hypnogram", (placed.start_s, placed.end_s), "PSG", span, psg.clock)
+    check_overlap("hypnogram", (placed.start_s, placed.end_s), "PSG", span, psg.clock)
     return placed
 
 
@@ -162,7 +162,7 @@ def _on_wrists(hypnogram: Hypnogram, wrists: tuple[Wrist, ...]) -> Hypnogram:
         if not comparable(hypnogram.clock, wrist.clock):
             raise mismatch(("hypnogram", hypnogram.clock), ("wrist", wrist.clock))
         scored = hypnogram.start_s, hypnogram.end_s
-        _check_overlap("hypnogram", scored, "wrist data", span_s(wrist), wrist.clock)
+        check_overlap("hypnogram", scored, "wrist data", span_s(wrist), wrist.clock)
     return hypnogram
 
 
@@ -183,13 +183,14 @@ def _check_unaligned(wrist: Wrist, psg: Psg) -> None:
     if not comparable(wrist.clock, psg.clock):
         raise mismatch(("wrist", wrist.clock), ("PSG, with no heartbeats to align by,", psg.clock))
     span = psg.start_s, psg.start_s + psg.duration_s
-    _check_overlap("PSG", span, "wrist data", span_s(wrist), psg.clock)
+    check_overlap("PSG", span, "wrist data", span_s(wrist), psg.clock)
 
 
-def _check_overlap(one: str, one_s: Span, other: str, other_s: Span, clock: Clock) -> None:
+def check_overlap(one: str, one_s: Span, other: str, other_s: Span, clock: Clock) -> None:
+    """Refuse two named spans on one clock that have no time in common."""
     if one_s[0] > other_s[1] or other_s[0] > one_s[1]:
         shown = format_times(np.clip(np.round([*one_s, *other_s]), -1e11, 1e11), clock)
         raise WristsleepError(
             f"The {one} ({shown[0]} to {shown[1]}) and the {other} ({shown[2]} to {shown[3]}) "
-            "have no time in common. Check that they are of one night and on one clock."
+            "do not overlap. Check that they are of one night and on one clock."
         )

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from wristsleep.io.times import format_times
 
 logger = logging.getLogger(__name__)
 
-EpochSource = str | Path | pd.DataFrame
+EpochSource: TypeAlias = str | Path | pd.DataFrame
 
 
 def read_nights(
@@ -36,7 +36,7 @@ def read_nights(
     `source` is an epoch table, a hypnogram file, a tracker's sleep log, or a folder of any of them.
     With `whole`, a recording that has epochs between its periods is one night, those included.
     """
-    return [night for night, _ in _read(source, settings or ReadingSettings(), whole)]
+    return [night for night, _ in read_scored(source, settings or ReadingSettings(), whole)]
 
 
 def read_epochs(
@@ -47,7 +47,7 @@ def read_epochs(
     `time` is as the input wrote it, and `time_s` is in seconds. Extra columns that change during
     a night are kept.
     """
-    parts = [_columns(*part) for part in _read(source, settings or ReadingSettings(), whole)]
+    parts = [_columns(*part) for part in read_scored(source, settings or ReadingSettings(), whole)]
     lengths = [len(part["time"]) for part in parts]
     names = dict.fromkeys(name for part in parts for name in part)
     return pd.DataFrame({name: _stacked([p.get(name) for p in parts], lengths) for name in names})
@@ -63,7 +63,10 @@ def one_device(nights: Sequence[Night]) -> list[Night]:
     return [night for night in nights if night.device == best[night.recording]]
 
 
-def _read(source: EpochSource, settings: ReadingSettings, whole: bool) -> list[Scored]:
+def read_scored(
+    source: EpochSource, settings: ReadingSettings, whole: bool = False
+) -> list[Scored]:
+    """Return each night with the extra columns that change during it."""
     if isinstance(source, pd.DataFrame):
         return table_nights(open_table(source, settings, ROLES), "recording", whole)
     path = Path(source).absolute()
@@ -81,7 +84,7 @@ def _read(source: EpochSource, settings: ReadingSettings, whole: bool) -> list[S
 
 def _folder(folder: Path, settings: ReadingSettings, whole: bool) -> list[Scored]:
     if (folder / "epochs.csv").is_file():
-        return _read(folder / "epochs.csv", settings, whole)
+        return read_scored(folder / "epochs.csv", settings, whole)
     index = index_of(folder)
     files = [file for file in data_files(folder) if file != index]
     found = _files(folder, [Source(file) for file in files], settings, whole)

@@ -13,6 +13,7 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io import hypnograms
 from wristsleep.io.archives import opened
 from wristsleep.io.clocks import on_shared_clocks
+from wristsleep.io.devices import read_device_files
 from wristsleep.io.edf import is_psg, read_psg
 from wristsleep.io.hypnograms.annotations import read_from_start
 from wristsleep.io.layout import RecordingSource, find_recordings, is_export, stem
@@ -93,6 +94,8 @@ class Contents:
             self.others |= others
             names = ("-".join(filter(None, [folder, wrist.device])) or "main" for wrist in found)
             wrists += [replace(w, device=name) for w, name in zip(found, names, strict=True)]
+        if not wrists and self.psgs:  # A wearable that also records an ECG looks like a PSG.
+            wrists = read_device_files(self.psgs, self.settings)[0]
         return [replace(wrists[0], device="")] if len(wrists) == 1 else wrists
 
     def no_wrists(self) -> WristsleepError:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ from wristsleep.io.encoding import unguarded
 from wristsleep.io.sources import Source
 from wristsleep.io.times import with_dates
 
-TableSource = str | Path | Source | pd.DataFrame
+TableSource: TypeAlias = str | Path | Source | pd.DataFrame
 Cells = dict[str, pa.Array]
 """Columns by header: text from a text file, and otherwise as they were typed."""
 

@@ -38,6 +38,8 @@ CLOCK_UNIT = "hh:mm:ss"
 
 _UNIX_S = (3e8, 1e10)
 """1979 to 2286. Smaller numbers count from some other origin."""
+_LARGEST = 1e19
+"""Past the last Unix time in nanoseconds."""
 _ZONE = r"(?i:Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)"
 _STAMP = (
     r"^(?:(?P<date>.+?)[T\s,_]+)??(?P<hour>\d{1,4}):(?P<minute>[0-5]\d)"
@@ -101,9 +103,9 @@ class TimeColumn:
             seconds, date, zone = _iso(cells) or _spelled(cells)
             self._dates.add(date, len(cells))
             self._zones.add(zone, len(cells))
-        if not np.isfinite(seconds).all():
+        if (wrong := ~(np.abs(seconds) < _LARGEST)).any():
             problem = "stands where a time should. Give that row a time, or remove it"
-            raise CellError(first(to_text(cells), ~np.isfinite(seconds)), problem)
+            raise CellError(first(to_text(cells), wrong), problem)
         self._seconds += np.ascontiguousarray(seconds).data
 
     def finish(self, log: bool = True) -> tuple[Floats, Clock]:
@@ -142,8 +144,7 @@ class TimeColumn:
             )
         if scale != 1:
             numbers /= scale
-            with np.errstate(over="ignore"):
-                numbers.round(6, out=numbers)
+            numbers.round(6, out=numbers)
         return numbers, Clock("unix" if _UNIX_S[0] < typical / scale < _UNIX_S[1] else "seconds")
 
     def _local(self, time_s: Floats, log: bool) -> tuple[Floats, Clock]:
@@ -224,7 +225,7 @@ def format_times(time_s: Floats, clock: Clock) -> np.ndarray:
 
 def _are_serial_dates(numbers: Floats, typical: float) -> bool:
     """Days since 1900, as seconds, would put the rows less than a millisecond apart."""
-    return 30_000 < typical < 60_000 and 0 < np.ptp(numbers) < 0.0009 * (len(numbers) - 1)
+    return 30_000 < typical < 60_000 and 0 < float(np.ptp(numbers)) < 0.0009 * (len(numbers) - 1)
 
 
 def _is_numeric(cells: pa.Array) -> bool:

@@ -15,7 +15,7 @@ from wristsleep.core.recording import Beats, Psg, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.features.compute import compute_features
-from wristsleep.io.clocks import _check_overlap
+from wristsleep.io.clocks import check_overlap
 from wristsleep.io.streams import span_s
 from wristsleep.pipeline.cache import explain
 from wristsleep.signals.alignment import Alignment, align, ecg_beats
@@ -116,7 +116,7 @@ def _grid(recording: Recording, first_s: float, last_s: float) -> tuple[float, i
     if hypnogram := recording.hypnogram:
         origin_s = hypnogram.start_s
         scored_s = _scored_span_s(hypnogram)
-        _check_overlap("hypnogram", scored_s, "wrist data", (first_s, last_s), hypnogram.clock)
+        check_overlap("hypnogram", scored_s, "wrist data", (first_s, last_s), hypnogram.clock)
         first_s, last_s = min(first_s, scored_s[0]), max(last_s, scored_s[1])
     check_duration(recording.name, last_s - first_s)
     first, last = (math.floor((time_s - origin_s) / EPOCH_S) for time_s in (first_s, last_s))

@@ -52,6 +52,8 @@ def lay_out(
         duration_s = np.nan_to_num(duration_s[order]).clip(0)
     else:
         duration_s = _until_next(onsets_s, stages)
+    epochs: Ints
+    rows: Ints
     if duration_s is None:
         epoch_s = _step_s(onsets_s)
         limits.check_epoch(name, epoch_s)

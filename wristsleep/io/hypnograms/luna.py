@@ -29,9 +29,7 @@ _DATED = re.compile(r"(\d+[-/.]\w+[-/.]\d+)[- ](?=\d+:)")
 
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     """Read starts and stops in seconds, clock times or epochs (`e:1`)."""
-    rows = [
-        row for line in whole_text(source, settings.encoding).split("\n") if (row := _row(line))
-    ]
+    rows = list(filter(None, map(_row, whole_text(source, settings.encoding).split("\n"))))
     if not rows:
         return None
     # L marks the epochs with lights on.
