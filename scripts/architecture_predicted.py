@@ -66,11 +66,8 @@ def main() -> None:
         "\n| Transition | Count, PSG | Count, predicted | Typical %, PSG | Typical %, predicted |"
     )
     print("|---|--:|--:|--:|--:|")
-    for name, (count, typical, other_count, other_typical) in table.iterrows():
-        if max(count, other_count) >= 20:
-            print(
-                f"| {name} | {count:.0f} | {other_count:.0f} | {typical:.2f} | {other_typical:.2f} |"
-            )
+    for name, row in table[table.iloc[:, ::2].max(axis="columns") >= 20].iterrows():
+        print("| {0} | {1:.0f} | {3:.0f} | {2:.2f} | {4:.2f} |".format(name, *row))
     medians = [median_endpoints(fit.study) for fit in fits.values()]
     print("\n| Median |", " | ".join(ENDPOINTS), "|\n|---|" + "--:|" * len(ENDPOINTS))
     for name, found in zip(fits, medians, strict=True):

@@ -1,7 +1,8 @@
 """The counterparts of Figures 1 to 7 of Bizzotto et al. 2011."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,7 @@ from matplotlib.figure import Figure as Drawing
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from wristsleep.core.stages import Stage
-from wristsleep.dynamics.architecture.model import SubModel
+from wristsleep.dynamics.architecture.model import ANY, SubModel
 from wristsleep.dynamics.architecture.profiles import STATISTICS, Viewpoint
 from wristsleep.report.style import (
     BLUE,
@@ -28,7 +28,8 @@ from wristsleep.report.style import (
 )
 
 _COLOURS = {stage.label: colour for stage, colour in STAGE_COLOURS.items()}
-_ORDER = (Stage.WAKE, Stage.N1, Stage.N2, Stage.LIGHT, Stage.NREM, Stage.DEEP, Stage.REM)
+_ORDER = ("Wake", "N1", "N2", "Light", "NREM", "Sleep", "Deep", "REM", ANY)
+_NEARLY_NEVER = 0.002
 _HOURS = "Hours from the start of the night"
 
 
@@ -42,9 +43,31 @@ def _panels(count: int, columns: int, row_in: float) -> tuple[Drawing, list[Axes
     return figure, axes[:count]
 
 
+def _matrix(table: pd.DataFrame) -> tuple[Drawing, list[tuple[Axes, pd.DataFrame]]]:
+    """Return a row of panels for each stage left and a column for each entered, with their data."""
+    origins, targets = table["from"].unique(), _in_order(table["to"].unique())
+    figure, axes = _panels(len(origins) * len(targets), len(targets), 1.3)
+    groups, found = dict(list(table.groupby(["from", "to"]))), []
+    for panel, (origin, target) in zip(axes, product(origins, targets), strict=True):
+        if (rows := groups.get((origin, target))) is None:
+            panel.remove()
+            continue
+        panel.set_title(f"{origin} → {target}" if origin else f"In {target}")
+        if not (rows[["observed", "upper"]] > _NEARLY_NEVER).any(axis=None):
+            panel.set_ylim(-0.05 * _NEARLY_NEVER, _NEARLY_NEVER)
+        found.append((panel, rows))
+    return figure, found
+
+
+def _in_order(labels: Iterable[str]) -> list[str]:
+    return sorted(set(labels), key=_ORDER.index)
+
+
 def _target_legend(figure: Drawing, targets: Sequence[str]) -> None:
-    order = [label for label in (*(stage.label for stage in _ORDER), *targets) if label in targets]
-    lines = {f"To {label}": Line2D([], [], color=_COLOURS.get(label, INK)) for label in order}
+    lines = {
+        f"To {label}": Line2D([], [], color=_COLOURS.get(label, INK))
+        for label in _in_order(targets)
+    }
     _legend(figure, lines)
 
 
@@ -113,16 +136,13 @@ def endpoint_deviations(deviations: pd.DataFrame, dots: pd.Series | None = None)
 @drawn
 def frequency_bands(table: pd.DataFrame) -> Drawing:
     """Figure 4: a row per stage that is left, then a row of stage frequencies."""
-    groups = table.groupby(["from", "to"], sort=False)
-    figure, axes = _panels(len(groups), table["to"].nunique(), 1.3)
-    for panel, ((origin, target), rows) in zip(axes, groups, strict=True):
+    figure, panels = _matrix(table)
+    for panel, rows in panels:
         panel.fill_between(rows["tenth"], rows["lower"], rows["upper"], color=SKY, alpha=0.5, lw=0)
         panel.plot(rows["tenth"], rows["observed"], "o-", color=INK, markersize=2, linewidth=0.8)
-        panel.set(title=f"{origin} → {target}" if origin else f"In {target}", xticks=[1, 5, 10])
-        if not (rows[["observed", "upper"]] > 0).any(axis=None):
-            panel.set_ylim(-0.0005, 0.01)
+        panel.set_xticks([1, 5, 10])
     band = Patch(color=SKY, alpha=0.5, linewidth=0)
-    _legend(figure, {"Observed": axes[0].lines[0], "95% of simulated studies": band})
+    _legend(figure, {"Observed": panel.lines[0], "95% of simulated studies": band})
     figure.supxlabel("Tenth of the night")
     figure.supylabel("Frequency")
     return figure
@@ -131,15 +151,13 @@ def frequency_bands(table: pd.DataFrame) -> Drawing:
 @drawn
 def profile_bands(table: pd.DataFrame) -> Drawing:
     """Figure 5."""
-    groups = table.groupby(["from", "to"], sort=False)
-    figure, axes = _panels(len(groups), 5, 1.4)
-    for panel, ((origin, target), rows) in zip(axes, groups, strict=True):
+    figure, panels = _matrix(table)
+    for panel, rows in panels:
         for statistic, line in rows.groupby("statistic"):
             colour, dashes = (VERMILION, "-") if statistic == STATISTICS[0] else (BLUE, "--")
             hours = line["hours"]
             panel.fill_between(hours, line["lower"], line["upper"], color=colour, alpha=0.25, lw=0)
             panel.plot(hours, line["observed"], dashes, color=colour, linewidth=0.9)
-        panel.set_title(f"{origin} → {target}")
     entries = {
         "Typical person": Line2D([], [], color=VERMILION),
         "5th and 95th percentiles of people": Line2D([], [], color=BLUE, linestyle="--"),

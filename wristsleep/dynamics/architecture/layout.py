@@ -1,6 +1,6 @@
 """A sub-model's parameters as one vector: coefficients, break points, then omega's root."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,13 +8,15 @@ import numpy as np
 
 from wristsleep.core.arrays import Floats
 from wristsleep.dynamics.architecture.covariates import Regressor
-from wristsleep.dynamics.architecture.model import LOGIT_LIMIT, POINTS, SubModel, hats
+from wristsleep.dynamics.architecture.model import LOGIT_LIMIT, POINTS, Effect, SubModel, hats
 
 Clock = Literal["night", "stage"]
 KNOT_NAMES: dict[Clock, tuple[str, str]] = {"night": ("BPB", "BPC"), "stage": ("BPsb", "BPsc")}
 """The paper's names for the middle and the last knot."""
 
 _LARGEST_SD = 5.0
+_LARGEST_EFFECT = 3 * LOGIT_LIMIT
+"""On the most extreme night. The two slopes of a piecewise effect can be large and cancel."""
 _EDGE = 0.01
 """A break point keeps this share of the steps on either side, or it could fit a single epoch."""
 
@@ -125,6 +127,7 @@ class Layout:
 
     def _bounds(self) -> tuple[Floats, Floats]:
         upper = np.full(self.size, LOGIT_LIMIT)
+        upper[self.places(self.sub.effects)] = _LARGEST_EFFECT
         upper[self.root_part] = _LARGEST_SD
         lower = -upper
         lower[self.break_part] = [point.packed(point.lowest) for point in self.breaks]
@@ -132,6 +135,11 @@ class Layout:
         fixed = [index for index, name in enumerate(self.names) if name in self.sub.fixed]
         lower[fixed] = upper[fixed] = self.pack(self.sub)[fixed]
         return lower, upper
+
+    def places(self, effects: Iterable[Effect]) -> list[int]:
+        """Return where some effects stand in the vector."""
+        order = list(self.sub.effects)
+        return [len(self.names) - len(order) + order.index(effect) for effect in effects]
 
     def place(self, point: Break) -> int:
         """Return where a break point stands in the vector."""

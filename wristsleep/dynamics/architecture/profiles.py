@@ -36,7 +36,7 @@ def viewpoints(model: Model, study: Study) -> dict[str, Viewpoint]:
     for sub in model.submodels:
         if sub.targets and len(steps := by_name[sub.name]):
             onset = float(np.median(steps.onsets))
-            last = steps.epoch.max() if sub.name == INITIAL else night
+            last = np.quantile(steps.epoch, 0.9) if sub.name == INITIAL else night
             epochs = np.linspace(min(onset, last) if sub.onset_to else 2, last, _TIMES)
             hours = (epochs - 1) * study.epoch_s / 3600
             found[sub.name] = Viewpoint(epochs, hours, float(np.median(steps.stage_time)), onset)

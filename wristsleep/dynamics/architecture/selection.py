@@ -1,23 +1,25 @@
 """Stepwise covariate selection in one sub-model: forward inclusion, then backward exclusion."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wristsleep.core.arrays import Bools, Floats
 from wristsleep.dynamics.architecture.covariates import Regressor
 from wristsleep.dynamics.architecture.estimates import FEWEST_EVENTS
+from wristsleep.dynamics.architecture.layout import Layout
 from wristsleep.dynamics.architecture.likelihood import Likelihood
 from wristsleep.dynamics.architecture.model import POINTS, Effect, SubModel
 from wristsleep.dynamics.architecture.search import refine
 from wristsleep.dynamics.architecture.steps import Steps
-from wristsleep.dynamics.estimation import likelihood_ratio_p
+from wristsleep.dynamics.estimation import covariance, likelihood_ratio_p
 
 Relation = tuple[Effect, ...]
 """The effects that one test adds or removes."""
 
-_SHORTLIST = 4
-"""Score tests rank all relations from one evaluation; this many of the best are then fitted."""
+_SHORTLIST = 3
+"""Score or Wald tests rank all relations from one evaluation; this many are then fitted."""
 _SCORE_SLACK = 4.0
 """A relation is not fitted if its score test's p exceeds the threshold by this factor."""
 
@@ -88,8 +90,7 @@ def _additions(
 ) -> list[tuple[Decision, _Fitted]]:
     missing = (tuple(e for e in r if e not in current.sub.effects) for r in candidates)
     relations = [relation for relation in missing if relation]
-    scores = _score_tests(current.sub, steps, relations) if relations else []
-    ranked = sorted(zip(scores, relations, strict=True), key=lambda pair: pair[0])
+    ranked = _ranked(relations, _score_tests(current.sub, steps, relations))
     best = [relation for p, relation in ranked[:_SHORTLIST] if p < _SCORE_SLACK * threshold]
     trials = [(relation, _fitted(_with(current.sub, relation), steps)) for relation in best]
     return [(_decision("added", r, current, found), found) for r, found in trials]
@@ -99,38 +100,52 @@ def _removals(
     current: _Fitted, steps: Steps, candidates: list[Relation]
 ) -> list[tuple[Decision, _Fitted]]:
     present = [r for r in candidates if all(effect in current.sub.effects for effect in r)]
-    # A piecewise relation must first become a linear one, and only then can it go.
+    bends = [relation[-1:] for relation in present if relation[-1].regressor.above]
+    # A piecewise relation can lose its bend or go altogether, but not lose its slope alone.
     bent = {relation[:-1] for relation in present if relation[-1].regressor.above}
+    relations = [relation for relation in present if relation not in bent] + bends
+    ranked = _ranked(relations, _wald_tests(current.sub, steps, relations))
     trials = []
-    for relation in (relation for relation in present if relation not in bent):
-        gone = relation[-1:] if relation[:-1] in bent else relation
+    for _, gone in ranked[-_SHORTLIST:]:
         effects = {e: size for e, size in current.sub.effects.items() if e not in gone}
         found = _fitted(replace(current.sub, effects=effects), steps)
         trials.append((_decision("removed", gone, current, found), found))
     return trials
 
 
-def _score_tests(sub: SubModel, steps: Steps, relations: list[Relation]) -> list[float]:
-    """Return each relation's p from the fall that one Newton step would bring."""
-    widest = _with(sub, tuple(effect for relation in relations for effect in relation))
-    likelihood = Likelihood(widest, steps)
-    layout, x = likelihood.layout, likelihood.layout.pack(widest)
-    _, gradient, curvature = likelihood(x)
-    places = {
-        effect: at for at, effect in enumerate(widest.effects, sub.night.size + sub.stage.size)
-    }
-    free = (x > layout.lower) & (x < layout.upper) & ~layout.kinked
-    free[[places[effect] for effect in widest.effects if effect not in sub.effects]] = False
+def _ranked(relations: list[Relation], p: Iterable[float]) -> list[tuple[float, Relation]]:
+    return sorted(zip(p, relations, strict=True), key=lambda pair: pair[0])
+
+
+def _score_tests(sub: SubModel, steps: Steps, relations: list[Relation]) -> Iterator[float]:
+    """Yield each absent relation's p from the fall that one Newton step would bring."""
+    absent = tuple(effect for relation in relations for effect in relation)
+    layout, _, gradient, curvature, free = _quadratic(_with(sub, absent), steps)
+    free[layout.places(absent)] = False
     # What is left of the gradient and the curvature once the present parameters have adjusted.
     adjust = curvature[:, free] @ np.linalg.pinv(curvature[np.ix_(free, free)], hermitian=True)
     gradient, curvature = gradient - adjust @ gradient[free], curvature - adjust @ curvature[free]
-    found = []
-    for relation in relations:
-        own = [places[effect] for effect in relation]
-        inner = curvature[np.ix_(own, own)] + 1e-6 * np.eye(len(own))
-        fall = gradient[own] @ np.linalg.solve(inner, gradient[own]) / 2
-        found.append(likelihood_ratio_p(fall, len(own)))
-    return found
+    for own in map(layout.places, relations):
+        yield _chi_square_p(gradient[own], 2 * curvature[np.ix_(own, own)])
+
+
+def _wald_tests(sub: SubModel, steps: Steps, relations: list[Relation]) -> Iterator[float]:
+    layout, x, _, curvature, free = _quadratic(sub, steps)
+    spread = np.nan_to_num(covariance(curvature, free), posinf=1e9)
+    for own in map(layout.places, relations):
+        yield _chi_square_p(x[own], spread[np.ix_(own, own)])
+
+
+def _quadratic(sub: SubModel, steps: Steps) -> tuple[Layout, Floats, Floats, Floats, Bools]:
+    """Return a sub-model's layout, vector, gradient and curvature, and what is free to move."""
+    likelihood = Likelihood(sub, steps)
+    layout, x = likelihood.layout, likelihood.layout.pack(sub)
+    return layout, x, *likelihood(x)[1:], (x > layout.lower) & (x < layout.upper) & ~layout.kinked
+
+
+def _chi_square_p(values: Floats, spread: Floats) -> float:
+    statistic = values @ np.linalg.solve(spread + 1e-6 * np.eye(len(values)), values)
+    return likelihood_ratio_p(float(statistic), len(values))
 
 
 def _with(sub: SubModel, relation: Relation) -> SubModel:
@@ -139,7 +154,7 @@ def _with(sub: SubModel, relation: Relation) -> SubModel:
 
 def _fitted(sub: SubModel, steps: Steps) -> _Fitted:
     likelihood = Likelihood(sub, steps)
-    optimum = refine(likelihood, likelihood.layout.pack(sub), tolerance=2e-3)
+    optimum = refine(likelihood, likelihood.layout.pack(sub), tolerance=5e-3)
     return _Fitted(likelihood.layout.unpack(optimum.x), optimum.value)
 
 
