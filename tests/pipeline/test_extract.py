@@ -72,6 +72,7 @@ def test_another_persons_wrist_fails_and_the_right_one_does_not(raw, tmp_path, o
     table = extract(recording, out).set_index("device")
     assert table["status"].to_dict() == {"left": "ok", "right": "failed"}
     assert "does not match" in table.loc["right", "message"]
+    assert str(recording) in table.loc["right", "message"]
     assert parquets(out) == ["night.left.parquet"]
 
 

@@ -46,8 +46,10 @@ def _written(cell: Any) -> Any:
 
 def plain(value: Any) -> Any:
     """Return the value in JSON's own types. What is not a finite number becomes None."""
-    if value is None or type(value) in (int, str):
+    if value is None or type(value) is int:
         return value
+    if isinstance(value, str | PurePath):  # A file's name need not be valid Unicode.
+        return str(value).encode(errors="backslashreplace").decode()
     if is_dataclass(value) and not isinstance(value, type):
         return plain(asdict(value))
     if hasattr(value, "tolist"):
@@ -58,7 +60,7 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    return str(value) if isinstance(value, PurePath) else value
+    return value
 
 
 def json_text(value: Any) -> str:

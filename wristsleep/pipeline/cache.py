@@ -169,7 +169,7 @@ class _Cache:
                 name: hashlib.sha256(data).hexdigest() for name, data in outcome.files.items()
             },
             "summary": plain(outcome.summary),
-            "error": outcome.error,
+            "error": plain(outcome.error),
         }
         self._path(task).write_text(json.dumps(entry))
         self._accept(task, entry)

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -111,6 +112,8 @@ def _extract_recording(
         if any(name.startswith(f"{other}.") for other in namesakes if result.device):
             clash = f"{name} could also be another recording's file. Rename that recording."
             result = DeviceResult(result.device, error=clash)
+        if result.error and str(source.path) not in result.error:
+            result = replace(result, error=f"{source.path}: {result.error}")
         if result.features:
             files[name] = encode_features(result.features, record)
         detail = result.features and quality_detail(result.features, result.alignment)

@@ -57,6 +57,7 @@ def cluster(address: str, jobs: int | None) -> Iterator[Parallel]:
         raise UsageError(
             "--scheduler needs Dask, the `cluster` extra. Install it with: pip install distributed"
         ) from None
+    logger.info("Connecting to %s.", address)
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -64,7 +65,7 @@ def cluster(address: str, jobs: int | None) -> Iterator[Parallel]:
             f"No Dask scheduler answers at {address} ({error}). "
             "Give the address that `dask scheduler` printed."
         ) from None
-    with client:
+    with _silenced("distributed.client"), client:
         threads = sum(client.nthreads().values())
         if not threads:
             logger.info("Waiting for workers to join %s.", address)
@@ -79,6 +80,18 @@ def cluster(address: str, jobs: int | None) -> Iterator[Parallel]:
             raise WristsleepError(
                 f"The Dask scheduler at {address} was lost. Start it and run the command again."
             ) from None
+
+
+@contextmanager
+def _silenced(library: str) -> Iterator[None]:
+    """Keep out the tracebacks that a library logs for failures which are explained here."""
+    log = logging.getLogger(library)
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 class _OnExecutor(ParallelBackendBase):
