@@ -113,6 +113,9 @@ def read_events(header: Header) -> list[Annotation]:
     events = []
     chunks = _chunks(header, range(header.records)) if signals else ()
     for block in (rows[:, signal.columns] for rows in chunks for signal in signals):
+        # Most records hold only their time: no text follows any of their separators.
+        after = block[:, 1:]
+        block = block[((block[:, :-1] == 0x14) & (after != 0x14) & (after != 0)).any(axis=1)]
         # A list may fill its record to the last byte, so each record gets a closing zero.
         for onset, duration, texts in _TAL.findall(np.pad(block, ((0, 0), (0, 1))).tobytes()):
             events += [
