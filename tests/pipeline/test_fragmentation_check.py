@@ -79,7 +79,7 @@ def test_the_printed_misclassification_is_simulated_at_its_average_rates(data):
     table = data / "reference/mouse_blocks.csv"
     printed = fit(table, misclassification="printed")
     observed = (pd.read_csv(table)["wake_min"] > 2.5).mean()
-    assert (simulate(printed, subjects=60)["wake_min"] > 2.5).mean() == pytest.approx(
+    assert (simulate(printed, subjects=60)["stage"] == "Wake").mean() == pytest.approx(
         observed, abs=0.04
     )
     assert check(printed, table, replicates=5).minus2loglik == pytest.approx(printed.minus2loglik)

@@ -130,8 +130,8 @@ def test_a_covariate_far_from_zero_gives_the_same_effect_as_one_near_it(rats):
 
 
 def test_a_treatment_without_transitions_gets_no_ordinary_estimate_or_verdict(rats):
-    table = rats.drop(columns="stage").assign(drug=(rats["dose"] == 30) * 1)
-    table.loc[table["drug"] == 1, "wake_min"] = 5.0
+    table = rats.assign(drug=(rats["dose"] == 30) * 1)
+    table.loc[table["drug"] == 1, "stage"] = "Wake"
     result = fit(table, covariates=["drug"], **OBSERVED)
     assert "estimated" not in set(result.parameters["status"][-2:])
     assert list(result.treatment_effects["verdict"]) == ["not identified"]
@@ -146,7 +146,7 @@ def test_a_comparison_names_the_forms_that_a_single_dose_cannot_identify(rats):
     ("change", "options", "message"),
     [
         (lambda t: t.drop(columns="stage").assign(wake_min=0), {}, "no transitions"),
-        (lambda t: t.drop(columns="wake_min").assign(stage="W"), {}, "no transitions"),
+        (lambda t: t.assign(stage="W"), {}, "no transitions"),
         (lambda t: t.query("dose in (0, 10)"), {"drug_effect": "emax"}, "A single dose cannot"),
         (lambda t: t.query("dose == 0"), {"drug_effect": "linear"}, "no recording has any drug"),
         (lambda t: t.query("subject == 'rat1'"), {"random_effects": True}, "from one subject"),

@@ -110,6 +110,12 @@ def test_a_table_of_concentrations_counts_from_the_dose_and_averages_animals(key
         Design(read(blocks(recording="c", dose=9)), model).exposure  # noqa: B018
 
 
+def test_hours_under_the_name_of_seconds_are_not_read_as_seconds():
+    table = pd.DataFrame({"dose": 3, "time": [0.5, 1, 8], "concentration": [2, 3, 1]})
+    with pytest.raises(WristsleepError, match="Name their unit"):
+        exposure_source(None, table, SETTINGS)
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [

@@ -112,6 +112,14 @@ def test_a_second_wrist_is_not_a_second_night_and_undefined_values_are_counted()
     assert result.left_out == {"second device of a recording": 48, "undefined y": 2}
 
 
+def test_a_nap_is_not_a_night_unless_asked_for_but_a_short_night_alone_is():
+    nights = people().assign(recording=range(48), tib_min=[100, *[450] * 47])
+    table = pd.concat([nights, nights[5:8].assign(tib_min=60, y=5)])
+    result = icc(table, value="y")
+    assert (result.icc, result.left_out) == (icc(people(), value="y").icc, {"nap": 3})
+    assert icc(table, value="y", naps=True).observations == 51
+
+
 def test_placebo_is_the_reference_level():
     table = people().assign(drug=["active", "placebo"] * 24)
     table["y"] += 10 * (table["drug"] == "active")
@@ -139,6 +147,11 @@ def test_placebo_is_the_reference_level():
         ),
         (people(subjects=2).eval("arm = subject"), {"covariates": ["arm"]}, "between subjects"),
         (people(), {"covariates": ["nigth"]}, "Did you mean 'night'"),
+        (
+            people().assign(arm=["Drug", *["drug", "none"] * 23, "none"]),
+            {"order": "arm"},
+            "spelling",
+        ),
         (people(), {"covariates": ["Y"]}, "named twice"),
     ],
 )

@@ -10,21 +10,6 @@ from wristsleep.cli import options, statistics
 from wristsleep.cli.reading import reading_options
 
 
-def _assignments(*names: str, description: str) -> Any:
-    """Return an option of the form NAME=NUMBER,NAME=NUMBER."""
-
-    def parse(_context: click.Context, _option: object, given: tuple[str, ...]) -> dict[str, float]:
-        pairs = [word.rpartition("=") for word in ",".join(given).split(",") if word.strip()]
-        try:
-            return {name.strip(): float(value) for name, _, value in pairs}
-        except ValueError:
-            raise click.BadParameter("write each as NAME=NUMBER, with a decimal point.") from None
-
-    return click.option(
-        *names, multiple=True, callback=parse, metavar="NAME=X,...", help=description
-    )
-
-
 def _choice(name: str, choices: str, description: str) -> Any:
     """Return an option whose first choice is the default."""
     words = choices.split()
@@ -34,7 +19,7 @@ def _choice(name: str, choices: str, description: str) -> Any:
 
 
 _table = click.argument("table", type=options.EXISTING)
-_pk = _assignments(
+_pk = statistics.assignments(
     "--pk", description="Pharmacokinetics, per hour: ka, cl, v, and for two compartments q, v2."
 )
 _concentrations = click.option(
@@ -76,8 +61,8 @@ def command() -> None:
 @click.option("--dose", metavar="COLUMN", help="The amounts.  [default: dose]")
 @click.option("--dose-time", metavar="COLUMN", help="The dosing times.  [default: dose_time]")
 @click.option("--random-effects", is_flag=True, help="Let both rates vary between subjects.")
-@_assignments("--fix", description="Hold parameters at these values.")
-@statistics.report
+@statistics.assignments("--fix", description="Hold parameters at these values.")
+@options.no_report
 @reading_options
 @options.config
 @options.jobs
@@ -116,7 +101,7 @@ def fit(table: Path, output: Path | None, **choices: Any) -> None:
 @statistics.listed("--doses", "0,3,10", "A crossover of these doses; 0 is placebo.", click.FLOAT)
 @click.option("--hours", type=float, help="Of each recording.  [default: as fitted, or 12]")
 @_pk
-@_assignments("--set", "values", description="Give parameters other values.")
+@statistics.assignments("--set", "values", description="Give parameters other values.")
 @options.config
 @options.seed
 @options.quiet
@@ -140,7 +125,7 @@ def simulate(fit: Path | None, output: Path, settings: Any, **choices: Any) -> N
     help="Simulated studies.",
 )
 @_concentrations
-@statistics.report
+@options.no_report
 @reading_options
 @options.config
 @options.jobs

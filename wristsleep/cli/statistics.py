@@ -18,6 +18,21 @@ def listed(name: str, metavar: str, description: str, item: click.ParamType = cl
     return click.option(name, multiple=True, callback=split, metavar=metavar, help=description)
 
 
+def assignments(*names: str, description: str) -> Any:
+    """Return an option of the form NAME=NUMBER,NAME=NUMBER."""
+
+    def parse(_context: click.Context, _option: object, given: tuple[str, ...]) -> dict[str, float]:
+        pairs = [word.rpartition("=") for word in ",".join(given).split(",") if word.strip()]
+        try:
+            return {name.strip(): float(value) for name, _, value in pairs}
+        except ValueError:
+            raise click.BadParameter("write each as NAME=NUMBER, with a decimal point.") from None
+
+    return click.option(
+        *names, multiple=True, callback=parse, metavar="NAME=X,...", help=description
+    )
+
+
 output = click.option(
     "-o",
     "--output",

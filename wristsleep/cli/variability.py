@@ -32,8 +32,9 @@ def command() -> None:
     show_default=True,
     help="Count the nights that a personal mean of this reliability needs.",
 )
+@click.option("--naps", is_flag=True, help="Count the naps in nights.csv as nights.")
 @statistics.output
-@statistics.report
+@options.no_report
 @options.config
 @options.quiet
 def icc(table: Path, output: Path | None, **choices: Any) -> None:
@@ -75,7 +76,7 @@ def icc(table: Path, output: Path | None, **choices: Any) -> None:
     "--forecast", "T1,T2", "Times to forecast.  [default: one step past the data]", click.FLOAT
 )
 @statistics.output
-@statistics.report
+@options.no_report
 @options.config
 @options.quiet
 def trend(table: Path, output: Path | None, baseline: Any, **choices: Any) -> None:

@@ -1,5 +1,6 @@
 """Columns of a table as the terms of a linear predictor."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -54,10 +55,23 @@ def control_first(levels: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(levels, key=lambda level: level.lower() not in _CONTROLS))
 
 
+def require_one_spelling(names: Iterable[str]) -> None:
+    """Refuse names such as "Drug" and "drug.", which may be one group or two."""
+    seen: dict[str, str] = {}
+    for name in names:
+        other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if other != name:
+            raise WristsleepError(
+                f"'{other}' and '{name}' differ only in spelling. Write them alike, or if they "
+                "are different, give them clearly different names."
+            )
+
+
 def numbered(values: NDArray[Any]) -> tuple[tuple[str, ...], Ints]:
     """Return the different values as text, with the control first, and which one each is."""
     distinct, index = np.unique(values, return_inverse=True)
     names = labels(distinct).tolist()
+    require_one_spelling(names)
     levels = control_first(names)
     position = {level: at for at, level in enumerate(levels)}
     return levels, np.array([position[name] for name in names])[index]

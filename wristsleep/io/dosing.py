@@ -23,6 +23,8 @@ from wristsleep.io.wake_tables import TIME_UNITS, WakeTable, WakeTrace, time_col
 
 Given = tuple[NDArray[np.intp], NDArray[Any]]
 """The steps of a trace at which a column is filled in, and its values there."""
+Schedule = tuple[tuple[float, float], ...]
+"""Doses, as (minutes from the trace's start, amount)."""
 
 _MOST_NAMED = 10
 
@@ -59,7 +61,7 @@ def complete_column(table: WakeTable, header: str, numeric: bool = False) -> lis
         more = f" and {len(lacking) - _MOST_NAMED} more" * (len(lacking) > _MOST_NAMED)
         raise WristsleepError(
             f"{table.name}: '{header}' is missing for {', '.join(lacking[:_MOST_NAMED])}{more}. "
-            "Fill it in (placebo is dose 0), or leave those recordings out."
+            f"Fill it in{' (0 for placebo)' * numeric}, or leave those recordings out."
         )
     return found
 
@@ -71,32 +73,29 @@ def in_force(given: Given, steps: NDArray[np.intp]) -> NDArray[Any]:
 
 def read_doses(
     table: WakeTable, amounts: str | None, times: str | None, settings: ReadingSettings
-) -> list[tuple[tuple[float, float], ...]]:
-    """Return each trace's doses as (minutes from its start, amount). Untimed, that is 0."""
+) -> list[Schedule]:
+    """Return each trace's doses. Without times they fall at its start; without amounts, are 0."""
     written = [_given(trace.columns.get(times or "")) for trace in table.traces]
     moments, clock = _moments(table, times or "", [values for _, values in written], settings)
     sizes = complete_column(table, amounts, True) if amounts else [_given(0.0)] * len(written)
     schedules = []
-    for trace, given, (steps, values) in zip(table.traces, sizes, written, strict=True):
+    for trace, size, when in zip(table.traces, sizes, written, strict=True):
         place = f"{table.name}, recording '{trace.recording}'"
-        if given[1].min() < 0:
+        if size[1].min() < 0:
             raise WristsleepError(f"{place}: has a negative '{amounts}'. Correct it.")
-        if not len(steps):
-            if np.ptp(given[1]) or (times and given[1].any()):
-                raise WristsleepError(
-                    f"{place}: does not say when its doses were given. Put the time beside each "
-                    "amount, in a 'dose_time' column."
-                )
-            schedules.append(((0.0, float(given[1][0])),))
-            continue
-        steps = np.union1d(steps, given[0]) if len(steps) == 1 else steps
-        values, doses = np.resize(values, len(steps)), {}
-        for moment, amount in set(
-            zip(values.tolist(), in_force(given, steps).tolist(), strict=True)
-        ):
-            minute = _after_start_s(place, trace, moments[moment], clock) / 60
-            doses[minute] = max(amount, doses.get(minute, 0.0))
-        schedules.append(tuple(sorted(doses.items())))
+        doses: dict[float, float] = {}
+        if len(when[0]):
+            steps = when[0] if len(when[0]) > 1 else np.union1d(when[0], size[0])
+            pairs = zip(in_force(when, steps).tolist(), in_force(size, steps).tolist(), strict=True)
+            # A column that reads 0 until the dose is given names one dose, not two.
+            for moment, amount in sorted(set(pairs), key=lambda pair: pair[1]):
+                doses[_after_start_s(place, trace, moments[moment], clock) / 60] = amount
+        elif np.ptp(size[1]) or (times and size[1].any()):
+            raise WristsleepError(
+                f"{place}: does not say when its doses were given. Put the time beside each "
+                "amount, in a 'dose_time' column."
+            )
+        schedules.append(tuple(sorted(doses.items())) or ((0.0, float(size[1][0])),))
     return schedules
 
 
@@ -114,6 +113,11 @@ def read_concentrations(
     by = "recording" if table.find("recording") else "dose"
     rows = LongTable(table, [by, time, "concentration"])
     minute = rows.numbers(time) / UNITS["time"].get(unit, 1.0) / 60
+    if not unit and not np.nan_to_num(minute).max() > 60:
+        raise WristsleepError(
+            f"{table.name}: as seconds, its times would all lie within an hour of the dose. "
+            "Name their unit: call the column 'minute', 'hour' or 'time_s'."
+        )
     key = rows.text(by) if by == "recording" else rows.numbers(by)
     samples = pd.DataFrame({"key": key, "minute": minute, "level": rows.numbers("concentration")})
     samples = samples.dropna(subset="level")

@@ -17,8 +17,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import PROBABILITY_COLUMNS, Stage
-from wristsleep.io.epochs import _read as read_scored
-from wristsleep.io.epochs import one_device
+from wristsleep.io.epochs import one_device, read_scored
 from wristsleep.io.long_tables import LongTable
 from wristsleep.io.tables import IDENTIFIERS, Table, TableSource, open_table, values
 from wristsleep.io.times import TimeColumn, with_date_order
@@ -69,8 +68,10 @@ def read_wake(source: TableSource, settings: ReadingSettings) -> WakeTable:
         table = None
     unit = time_column(table)[1] if table else ""
     if table and (wake := next(filter(table.find, _WAKE), None)):
+        if table.find("stage"):
+            logger.info("%s: reading '%s', and not its stages.", table.name, wake)
         return WakeTable(table.name, list(_block_traces(table, wake)), unit, in_blocks=True)
-    scored = read_scored(source, settings, False)  # type: ignore[arg-type]
+    scored = read_scored(source, settings, False)
     kept = set(one_device([night for night, _ in scored]))
     traces = [_trace(night, changing) for night, changing in scored if night in kept]
     return WakeTable(table.name if table else str(source), traces, unit, in_blocks=False)
@@ -121,8 +122,7 @@ def _block_traces(table: Table, wake: str) -> Iterator[WakeTrace]:
         scoring = np.full(at.max() + 1, -1)
         scoring[at] = own
         awake = np.where(scoring < 0, np.nan, 60 * minutes[scoring] / step_s)
-        columns = {name: _on_grid(column, scoring) for name, column in extra.items()}
-        columns["period"] = period
+        columns = {"period": period, **{h: _on_grid(cells, scoring) for h, cells in extra.items()}}
         yield WakeTrace(
             recording, subject, period, time_s.min(), step_s, clock, awake, columns, predicted
         )
@@ -176,4 +176,6 @@ def _grid(place: str, time_s: Floats, minutes: Floats) -> tuple[float, Ints]:
 
 
 def _on_grid(column: np.ndarray, scoring: Ints) -> np.ndarray:
-    return np.where(scoring < 0, np.nan if column.dtype.kind in "iufb" else None, column[scoring])
+    placed = column[scoring].astype(float if column.dtype.kind in "iufb" else object)
+    placed[scoring < 0] = np.nan
+    return placed

@@ -142,7 +142,7 @@ def simulate(
     table = tables.simulated_table(design, states, awake)
     if output is not None:
         study = {"preset": preset, "subjects": subjects, "doses": doses, "hours": hours}
-        record = provenance(model=model, values=changed, seed=seed, **study)
+        record = provenance(model=model, values=changed, seed=seed, study=study)
         with output_file(
             output, "fragmentation simulate", inputs=_files(fit), record=record
         ) as draft:

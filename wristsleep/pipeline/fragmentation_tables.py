@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -142,7 +141,9 @@ def simulated_table(design: Design, states: Bools, awake: Bools) -> pd.DataFrame
     table["time"] = (60 * design.minute).round(6)
     if 60 * model.block_min <= MAX_EPOCH_S:
         table["stage"] = _labels(awake)
-    table["wake_min"], table["hidden_state"] = model.block_min * awake, _labels(states)
+    else:
+        table["wake_min"] = model.block_min * awake
+    table["hidden_state"] = _labels(states)
     if any(each.doses for each in design.occasions):
         minutes = np.split(design.minute, design.starts[1:])
         amounts, times = np.hstack(list(map(_dosing, design.occasions, minutes)))
@@ -171,7 +172,7 @@ def _labels(awake: Bools) -> pd.Series:
 
 def _doses(
     table: WakeTable, names: tuple[str | None, str | None], needed: bool, settings: ReadingSettings
-) -> list[Any]:
+) -> list[dosing.Schedule]:
     """A model that does not use the doses only draws by them, and so can do without."""
     amounts = dosing.header_of(table, names[0] or "dose", required=bool(names[0]))
     times = dosing.header_of(table, names[1] or "dose_time", required=bool(names[1]))
@@ -195,7 +196,7 @@ def _blocks(table: WakeTable, trace: WakeTrace, block_min: float) -> Floats:
 
 
 def _sampled(
-    table: WakeTable, trace: WakeTrace, given: dosing.Given, doses: Any, minute: Floats
+    table: WakeTable, trace: WakeTrace, given: dosing.Given, doses: dosing.Schedule, minute: Floats
 ) -> Floats:
     """Return the concentration at the start of each block, from samples at any of the steps."""
     steps, levels = given

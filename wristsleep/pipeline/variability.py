@@ -12,7 +12,7 @@ from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings import Settings
 from wristsleep.dynamics.doubts import doubts, naming
 from wristsleep.dynamics.estimation import Parameter, wald
-from wristsleep.dynamics.terms import column_terms, level_terms, numbered
+from wristsleep.dynamics.terms import column_terms, level_terms, numbered, require_one_spelling
 from wristsleep.dynamics.variability.icc import fit_icc, nights_needed
 from wristsleep.dynamics.variability.mixed import MixedFit
 from wristsleep.dynamics.variability.panel import SERIES, Panel
@@ -36,18 +36,20 @@ def icc(
     order: str | None = None,
     covariates: Sequence[str] = (),
     reliability: float = 0.8,
+    naps: bool = False,
     report: bool = True,
     settings: Settings | None = None,
 ) -> IccResult:
     """Split the variance of the column `value` between and within subjects, by REML.
 
     Each value of the column `order` gets a fixed effect of its own; numeric `covariates` get a
-    slope. `reliability` is what `nights_needed` nights give a person's mean.
+    slope. `reliability` is what `nights_needed` nights give a person's mean. In a `nights.csv`,
+    periods under 3 h beside a longer one count only with `naps`.
     """
     if not 0 < reliability < 1:
         raise UsageError(f"The reliability must lie between 0 and 1, not {reliability:g}.")
     reading, orders = (settings or Settings()).reading, [order] if order else []
-    data = read_measurements(table, reading, subject, [value], [*orders, *covariates])
+    data = read_measurements(table, reading, subject, [value], [*orders, *covariates], naps)
     columns = data.columns
     with naming(data.name):
         terms = [term for name in orders for term in level_terms(name, columns[name])]
@@ -70,7 +72,8 @@ def icc(
         ),
     )
     if output is not None:
-        options = {"subject": subject, "order": order, "covariates": covariates, "reading": reading}
+        named = {"subject": subject, "order": order, "covariates": covariates}
+        options = {**named, "naps": naps, "reading": reading}
         _write(result, "icc", table, output, report, options)
     return result
 
@@ -94,19 +97,16 @@ def trend(
     baseline values. Without it the values are already changes. `forecast` lists times to forecast.
     """
     reading = (settings or Settings()).reading
-    numbers = [value, time, *[baseline] * isinstance(baseline, str)]
+    numbers = [value, time, baseline] if isinstance(baseline, str) else [value, time]
     data = read_measurements(table, reading, subject, numbers, [condition] if condition else [])
     origin = 0.0 if baseline is None or isinstance(baseline, str) else float(baseline)
     data = data.without(data.columns[time] < origin, "before the baseline")
-    conditions, index = numbered(data.columns[condition] if condition else np.array(["all"]))
-    rows = pd.DataFrame(
-        {
-            role: data.columns[name]
-            for role, name in {"subject": subject, "time": time, "value": value}.items()
-        }
-    )
-    rows["condition"] = np.broadcast_to(np.array(conditions)[index], len(rows))
+    roles = {"subject": subject, "time": time, "value": value}
+    rows = pd.DataFrame({role: data.columns[name] for role, name in roles.items()})
     with naming(data.name):
+        require_one_spelling(rows["subject"].unique())
+        conditions, index = numbered(data.columns[condition] if condition else np.array(["all"]))
+        rows["condition"] = np.broadcast_to(np.array(conditions)[index], len(rows))
         rows["baseline"] = _baselines(rows, baseline, data.columns)
     data = data.without(rows["baseline"].isna().to_numpy(), "subject has no baseline")
     rows = rows.dropna().assign(change=rows["value"] - rows["baseline"])
@@ -134,8 +134,8 @@ def trend(
         trend=fit,
     )
     if output is not None:
-        options = {"subject": subject, "time": time, "condition": condition, "baseline": baseline}
-        options |= {"forecast": forecast, "reading": reading}
+        columns = {"subject": subject, "time": time, "condition": condition}
+        options = {**columns, "baseline": baseline, "forecast": forecast, "reading": reading}
         _write(result, "trend", table, output, report, options)
     return result
 
@@ -149,7 +149,8 @@ def _baselines(rows: pd.DataFrame, baseline: float | str | None, columns: Mappin
         if abs(at_start.mean()) > max(at_start.std(), 5 * at_start.sem()):
             raise WristsleepError(
                 f"The values at time 0 average {at_start.mean():.4g}, so they are not changes from "
-                "a baseline. Give --baseline 0, or the time from which changes count."
+                "a baseline. Give --baseline 0, or the time from which changes count; if they are "
+                "changes, remove those rows."
             )
         return 0.0
     if at_start.isna().all():

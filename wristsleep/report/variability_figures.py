@@ -24,7 +24,7 @@ def subjects(result: IccResult) -> Drawing:
     rank = means.rank(method="first")
     axes.plot(rows["subject"].map(rank), rows["value"], ".", color=BLUE, alpha=0.6, rasterized=many)
     axes.plot(rank, means, "_", color=INK, markersize=7, rasterized=many)
-    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.locator_params("x", integer=True)
     axes.set(xlabel="Subject, by rank", ylabel=shortened(result.value))
     return figure
 

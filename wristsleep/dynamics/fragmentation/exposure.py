@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.dynamics.fragmentation.blocks import CONCENTRATION, Doses, Occasion
 
@@ -129,7 +129,7 @@ class Exposure:
             kept[shift:] = kept[shift:] * kept[:-shift]
         return np.maximum(level.real[at_blocks], 0), level.imag[at_blocks] * 1e20
 
-    def _find_knots(self) -> tuple[Floats, Floats, Floats, int]:
+    def _find_knots(self) -> tuple[Floats, Floats, Ints, int]:
         """Lay each distinct plasma curve end to end; a gap of 0 marks the start of one."""
         gaps, plasma, places, offset = [], [], {}, 0
         for key, occasion in self._kinds.items():

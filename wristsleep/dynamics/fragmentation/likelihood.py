@@ -84,8 +84,10 @@ class Conditional:
         return find_modes(with_information, omega, start)
 
     def _by_subject(self, blocks: Floats) -> Floats:
-        design = self.design
-        return np.bincount(design.subject[design.starts], np.add.reduceat(blocks, design.starts))
+        starts = self.design.starts
+        return np.bincount(self.design.subject[starts], np.add.reduceat(blocks, starts)).astype(
+            float
+        )
 
 
 class Likelihood:
@@ -110,7 +112,7 @@ class Likelihood:
         value, gradient, modes = self._evaluate(x)
         if modes is None:
             moved = [self._given(x + step, None)[0] for step in _STEP * np.eye(len(x))]
-            curvature = (np.reshape(moved, (len(x), len(x))) - gradient) / _STEP
+            curvature: Floats = (np.reshape(moved, (len(x), len(x))) - gradient) / _STEP
         else:
             curvature = self._mixed_curvature(x, modes)
         sizes, directions = np.linalg.eigh((curvature + curvature.T) / 2)

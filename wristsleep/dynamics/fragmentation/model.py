@@ -24,7 +24,7 @@ _LOGIT_LIMIT = 20.0
 
 @dataclass(frozen=True)
 class Model:
-    """The structure of a model. `terms` and `peak_concentration` come from the fitted data."""
+    """The structure of a model. The last three fields come from the fitted data."""
 
     block_min: float = 5.0
     cutoff_min: float = 2.5
@@ -39,6 +39,7 @@ class Model:
     fixed: Values = field(default_factory=dict)
     terms: tuple[Term, ...] = ()
     peak_concentration: float = 1.0
+    longest_min: float = 720.0
 
     def __post_init__(self) -> None:
         if not 0 < self.block_min < math.inf:
@@ -181,4 +182,5 @@ def _effect(name: str, unit: float = 1.0) -> Unknown:
 
 
 def _half_life(name: str, model: Model, starts: tuple[float, ...]) -> Unknown:
-    return Unknown(name, "log", min(model.block_min, 5) / 20, 2880, starts)
+    """One that outlasts the recordings could not be told from a change of baseline or of size."""
+    return Unknown(name, "log", min(model.block_min, 5) / 20, model.longest_min, starts)

@@ -29,10 +29,16 @@ def prepared(occasions: Sequence[Occasion], model: Model) -> Design:
             "or check the 'subject' column."
         )
     terms = tuple(term for name in model.covariates for term in _terms(design, name))
-    design.model = replace(model, terms=terms, start=_start(design))
+    model = replace(
+        model,
+        start=_start(design),
+        terms=terms,
+        peak_concentration=_peak_concentration(design) if model.drug_effect != "none" else 1.0,
+        longest_min=float(design.minute.max()),
+    )
+    design = Design(occasions, model)
     columns = dict(design.terms)
     if model.drug_effect != "none":
-        design.model = replace(design.model, peak_concentration=_peak_concentration(design))
         columns["the drug"] = design.exposure.plasma
     require_separable(list(columns), list(columns.values()))
     return design

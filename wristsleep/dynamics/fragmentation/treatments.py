@@ -71,7 +71,7 @@ class Cells:
 
     def total(self, values: np.ndarray) -> Floats:
         """Sum a value of every block within each cell."""
-        return np.bincount(self.index, values[self.blocks])
+        return np.bincount(self.index, values[self.blocks]).astype(float)
 
     def mean(self, values: np.ndarray) -> Floats:
         """Average a value of every block within each cell."""
@@ -105,7 +105,7 @@ def treatment_groups(design: Design) -> Groups:
 
 def _by_amount(design: Design, word: str, amounts: Floats) -> Groups:
     """Many different amounts, as when doses follow body weight, are grouped by quartile."""
-    keys = amounts
+    keys: np.ndarray = amounts
     if len(np.unique(amounts)) > _MOST_GROUPS:
         keys = np.searchsorted(
             np.quantile(amounts[amounts > 0], [0, 0.25, 0.5, 0.75]), amounts, "right"

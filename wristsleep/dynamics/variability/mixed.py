@@ -71,7 +71,7 @@ class MixedModel:
     def of(cls, y: Floats, x: Floats, z: Floats, subject: Ints) -> Self:
         """Summarise rows whose subjects are numbered from 0."""
         columns = np.column_stack([x, y])
-        weight = np.bincount(subject, z * z)
+        weight = np.bincount(subject, z * z).astype(float)
         slopes = np.column_stack([np.bincount(subject, z * each) / weight for each in columns.T])
         rest = columns - z[:, None] * slopes[subject]
         return cls(len(y), weight, slopes * np.sqrt(weight)[:, None], rest.T @ rest)
