@@ -1,5 +1,5 @@
 """Run the command line as `python -m wristsleep`."""
 
-from wristsleep.cli.main import main
+from wristsleep.cli.main import run
 
-main(prog_name="wristsleep")
+run()

@@ -1,5 +1,7 @@
 """The `wristsleep` command."""
 
+import atexit
+import gc
 import importlib
 import sys
 
@@ -50,3 +52,11 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="wristsleep")
 def main() -> None:
     """Sleep stages from wrist accelerometer and PPG recordings."""
+
+
+def run() -> None:
+    """Run a command as the whole of a process."""
+    # The collector would otherwise sweep all through the libraries' imports, and again at exit.
+    gc.set_threshold(100_000, 20, 20)
+    atexit.register(gc.freeze)
+    main(prog_name="wristsleep")

@@ -31,6 +31,8 @@ class Motion:
     bin_s: float
     counts: Floats
     xyz_g: Floats | None = None
+    steps: bool = False
+    """The counts are steps: they show being up, but miss the movements made in bed."""
 
 
 @dataclass(frozen=True, eq=False)

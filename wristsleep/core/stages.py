@@ -1,6 +1,7 @@
 """Sleep stages, and the schemes of two to five classes that group them."""
 
 from enum import IntEnum
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,8 +69,15 @@ def collapse(stages: Stages, classes: int) -> Stages:
             f"These stages tell only {finest_scheme(stages)} classes apart, "
             f"and {classes} are needed."
         )
-    table = np.array([_ancestor(stage, SCHEMES[classes]) for stage in Stage], np.int8)
-    return table[stages]
+    return merging(classes)[stages]
+
+
+@cache
+def merging(classes: int) -> Stages:
+    """Return, by `Stage`, its class in a scheme. A stage too coarse for it stays as it is."""
+    scheme = SCHEMES[classes]
+    merged = [_ancestor(stage, scheme) for stage in Stage]
+    return np.where(np.isin(merged, scheme), merged, list(Stage)).astype(np.int8)
 
 
 def is_asleep(stages: Stages) -> NDArray[np.bool_]:

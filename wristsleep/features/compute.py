@@ -1,6 +1,7 @@
 """Compute the catalogue for one recording."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from wristsleep.features.windows import Windows
 
 QUALITY_COLUMNS = ("quality_heart", "quality_beats", "quality_motion", "quality_off_wrist")
 
-_CHUNK_EPOCHS = 1200
+_CHUNK_EPOCHS = 400
 """Windows overlap twentyfold, so they are laid out for this many epochs at a time."""
 
 
@@ -27,6 +28,9 @@ def compute_features(wrist: Wrist, start_s: float, epochs: int) -> Columns:
     """
     sources = Sources.of(wrist, start_s, epochs)
     columns = compute(sources, FEATURES)
+    if wrist.motion and wrist.motion.steps:
+        # No step is no evidence of stillness, or even of being worn, so staging must not see them.
+        sources = replace(sources, counts=np.full_like(sources.counts, np.nan))
     columns |= Traces(sources.rhythm.bpm, sources.counts, sources.axes).to_columns()
     columns |= _quality(sources, _share_within(wrist.off_wrist, start_s, epochs))
     return {name: values.astype(np.float32) for name, values in columns.items()}

@@ -52,6 +52,7 @@ def tachogram_ms(beats: Beats, epochs: int) -> Floats:
         return np.full(len(grid_s), np.nan)
     value = 1000 * beats.interval_s[known][first]
     slope = np.gradient(value, time_s)
+    slope[1:-1] -= np.diff(slope, 2) / 6  # Central differences flatten; this is the next order.
     left = np.clip(np.searchsorted(time_s, grid_s) - 1, 0, len(time_s) - 2)
     width, rise = np.diff(time_s)[left], np.diff(value)[left]
     part = (grid_s - time_s[left]) / width

@@ -23,6 +23,10 @@ BUNDLED = Path(__file__).parents[1] / "staging" / "bundled.model"
 _HEADER = "model.json"
 _FINGERPRINTS = "fingerprints"
 _MOST_BYTES = 2**30
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(LookupError, TypeError, ValueError, MemoryError),
+)
 
 
 def write_model(model: Model, path: Path) -> None:
@@ -31,6 +35,7 @@ def write_model(model: Model, path: Path) -> None:
         FORMAT_VERSION, model=model.settings, network=model.network, smoothing=model.smoothing
     )
     facts = {name: getattr(model, name) for name in ("seed", "inputs", "signals", "stage_epochs")}
+    facts["arrays"] = list(model.arrays)
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(_member(_HEADER), json_text(record | facts))
         for name, array in (model.arrays | {_FINGERPRINTS: model.fingerprints}).items():
@@ -48,9 +53,7 @@ def read_model(path: Path | str | None = None) -> Model:
         raise WristsleepError(
             f"{path} is not a file. Give the model that `wristsleep train` wrote."
         ) from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError) as error:
-        raise _damaged(path, error) from None
-    except (OSError, RuntimeError, MemoryError) as error:  # zipfile's, for altered headers.
+    except _DAMAGE as error:
         raise _damaged(path, error) from None
 
 
@@ -67,12 +70,6 @@ def _model(archive: zipfile.ZipFile, path: Path) -> Model:
         settings = settings_from(Settings, header["settings"])
     except WristsleepError as error:
         raise _damaged(path, error) from None
-    arrays = {
-        name.removesuffix(".npy"): _array(archive, name)
-        for name in archive.namelist()
-        if name != _HEADER
-    }
-    fingerprints = arrays.pop(_FINGERPRINTS)
     return Model(
         settings.model,
         settings.network,
@@ -81,14 +78,14 @@ def _model(archive: zipfile.ZipFile, path: Path) -> Model:
         tuple(header["inputs"]),
         tuple(header["signals"]),
         tuple(header["stage_epochs"]),
-        arrays,
-        fingerprints,
+        {name: _array(archive, name) for name in header["arrays"]},
+        _array(archive, _FINGERPRINTS),
     )
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
     # Reading the whole member first checks its CRC before numpy believes its header.
-    return np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
+    return np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
 
 
 def _member(name: str) -> zipfile.ZipInfo:

@@ -9,7 +9,7 @@ from wristsleep.staging.probability import softmax
 _ROUNDS = 60
 _STEP = 0.25
 _SHARPNESS = 8.0
-_RESTRAINT = 0.2
+_MOST_LOG_WEIGHT = 0.8
 """Keeps a stage that is nowhere likely, such as REM in a nap, from being forced in."""
 
 
@@ -24,5 +24,6 @@ def balanced_stages(probabilities: Floats) -> Stages:
     expected, log_weights = probabilities.sum(axis=0), np.zeros(probabilities.shape[1])
     for _ in range(_ROUNDS):
         chosen = softmax(_SHARPNESS * (scores + log_weights)).sum(axis=0)
-        log_weights += _STEP * (np.log((expected + 1) / (chosen + 1)) - _RESTRAINT * log_weights)
+        log_weights += _STEP * np.log((expected + 1) / (chosen + 1))
+        log_weights = (log_weights - log_weights.mean()).clip(-_MOST_LOG_WEIGHT, _MOST_LOG_WEIGHT)
     return (scores + log_weights).argmax(axis=1).astype(np.int8)

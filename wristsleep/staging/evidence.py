@@ -6,7 +6,7 @@ import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.epoch_features import Columns
-from wristsleep.features.catalogue import FEATURES, Signal
+from wristsleep.features.catalogue import Signal
 from wristsleep.features.series import moving_mean
 from wristsleep.features.traces import TRACE_COLUMNS
 
@@ -21,6 +21,11 @@ MIN_COVERAGE = 0.05
 """A signal that covers less of a sleep period is absent: a sample every 5 min covers 0.02."""
 
 _NEAR_EPOCHS = 21
+_PREFIXES = {
+    "motion": ("motion_", "trace_counts", "trace_axes", "quality_motion"),
+    "heart": ("heart_", "trace_bpm", "quality_heart", "quality_beats"),
+    "breath": ("breath_",),
+}
 
 
 def signals_in(columns: Columns) -> set[Signal]:
@@ -49,21 +54,16 @@ def stageable(columns: Columns, by_heart: bool) -> Bools:
 
 
 def only_groups(columns: Columns, groups: Iterable[str]) -> Columns:
-    """Return the columns as if the sensors that no chosen group needs had been absent."""
-    chosen, hidden = set(groups), []
-    hidden += [name for name, feature in FEATURES.items() if feature.group not in chosen]
-    if "motion" not in chosen:
-        hidden += [name for name in TRACE_COLUMNS if "bpm" not in name]
-    if chosen == {"motion"}:
-        hidden += [name for name in TRACE_COLUMNS if "bpm" in name]
-    absent = {
-        "quality_motion": "motion" not in chosen,
-        "quality_heart": chosen == {"motion"},
-        "quality_beats": chosen == {"motion"},
+    """Return the columns as if what no chosen group needs had never been recorded."""
+    needed = set(groups)
+    if "breath" in needed:  # Breathing is read from the heart.
+        needed.add("heart")
+    hidden = tuple(prefix for group in _PREFIXES.keys() - needed for prefix in _PREFIXES[group])
+    return columns | {
+        name: np.full_like(values, 0 if name.startswith("quality") else np.nan)
+        for name, values in columns.items()
+        if name.startswith(hidden)
     }
-    blank = np.full(len(columns["quality_heart"]), np.nan, np.float32)
-    uncovered = {name: np.zeros_like(blank) for name in absent if absent[name]}
-    return columns | dict.fromkeys(hidden, blank) | uncovered
 
 
 def within(columns: Columns, period: slice) -> Columns:

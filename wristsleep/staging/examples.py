@@ -7,15 +7,11 @@ import numpy as np
 from wristsleep.core.arrays import Bools
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.settings import Settings
-from wristsleep.core.stages import Stage, Stages
+from wristsleep.core.stages import Stage, Stages, merging
 from wristsleep.staging.evidence import only_groups, stageable, within
 from wristsleep.staging.periods import find_periods
 
 CLASSES = 4
-
-_TARGETS = np.full(len(Stage), Stage.UNSCORED, np.int8)
-_TARGETS[[Stage.WAKE, Stage.DEEP, Stage.REM]] = Stage.WAKE, Stage.DEEP, Stage.REM
-_TARGETS[[Stage.LIGHT, Stage.N1, Stage.N2]] = Stage.LIGHT
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +31,8 @@ def examples_of(columns: Columns, settings: Settings) -> list[Example]:
     """Return a recording's scored sleep periods, found as `stage` finds them."""
     columns = only_groups(columns, settings.model.groups)
     usable = stageable(columns, by_heart=bool(columns["quality_heart"].any()))
-    targets = np.where(usable, _TARGETS[columns["reference"]], np.int8(Stage.UNSCORED))
+    stages = merging(CLASSES)[columns["reference"]]
+    targets = np.where(usable & (stages < CLASSES), stages, np.int8(Stage.UNSCORED))
     examples = (
         Example(within(columns, period), targets[period])
         for period in find_periods(columns, settings.periods)

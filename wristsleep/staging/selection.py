@@ -8,7 +8,7 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.settings.staging import ModelSettings
 from wristsleep.staging.tally import Moments
 
-_LEAST_RIDGE = 1e-9
+_LEAST_RIDGE = 1e-8
 """Keeps the covariance invertible when two inputs are the same."""
 
 
@@ -23,7 +23,9 @@ def eliminate(moments: Moments, settings: ModelSettings) -> Moments:
     Dropping an input changes the inverse covariance by a rank-one term, so a refit costs one
     row of that inverse and never touches the epochs.
     """
-    inverse = np.linalg.inv(regularised(moments.covariance, settings.ridge))
+    # By way of its factor the inverse is exactly symmetric, which the downdates rely on.
+    root = np.linalg.inv(np.linalg.cholesky(regularised(moments.covariance, settings.ridge)))
+    inverse = root.T @ root
     coefficients = moments.stage_means @ inverse
     diagonal = np.diag(inverse).copy()
     kept = np.ones(len(inverse), bool)

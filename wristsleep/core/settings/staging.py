@@ -35,7 +35,7 @@ class ModelSettings:
     ridge: float = 0.1
     """Added to the diagonal of the standardised covariance in elimination, LDA and QDA."""
     balance_minutes: bool = True
-    """Give each stage the minutes that its probabilities add up to, not just the likeliest epochs."""
+    """Give each stage about the minutes that its probabilities add up to."""
 
     def __post_init__(self) -> None:
         _check_range(self, "model", features=(1, 1000), ridge=(0, 100))

@@ -48,6 +48,19 @@ def _of_features(suffix: str, scale: Callable[[Floats], Floats], *patterns: str)
     ]
 
 
+def _of_whole_night(suffix: str, share: float) -> list[Input]:
+    """Return inputs that hold one quantile of the night in every epoch."""
+
+    def quantile(values: Floats) -> Floats:
+        return 0 * values + _quantile(values, share)
+
+    sizes = ("heart_flux_5min", "heart_rate_step_5min", "heart_calm_slow_10min")
+    return [
+        *_of_features(suffix, lambda v: 3 * np.log(quantile(v) + 0.1), *sizes),
+        *_of_features(suffix, lambda v: 5 * quantile(v) - 2, "heart_rate_persistence_5min"),
+    ]
+
+
 def _of_steps(name: str, signal: Signal, steps: int) -> list[Input]:
     def of(step: int) -> Input:
         return Input(f"{name}_{step}", signal, lambda known: known[name][step::steps])
@@ -69,6 +82,10 @@ INPUTS = [
     *_of_features(
         ":log", lambda v: 1.5 * np.log(v + 0.1), "*_calm_*_5min", "*_flux_[58]*", "*_rate_sd_5min"
     ),
+    *_of_features(":log", lambda v: 0.8 * np.log(v + 0.05), "*_rate_vlf_*", "*_rate_slow_*"),
+    *_of_features("", lambda v: 3 * v - 1.5, "*_persistence_*"),
+    *_of_whole_night(":night_low", 0.15),
+    *_of_whole_night(":night_median", 0.5),
     *_of_features(":asinh", lambda v: np.arcsinh(v / 3), "heart_rate_excess_30s"),
     Input("relative_rate", "rate", lambda k: np.clip(12.5 * k["log_rate"], -4, 4)),
     Input("absolute_rate", "rate", lambda k: 5 * np.log(k["typical_bpm"] / _TYPICAL_BPM)),
@@ -107,7 +124,7 @@ def beat_inputs(period: Columns) -> Floats:
 def _series(traces: Traces) -> Columns:
     # Devices smooth heart rate to different degrees; what they share lies above 15 s.
     smooth = series.moving_mean(traces.bpm, 3) + 0 * traces.bpm
-    relative = smooth / _median(smooth)
+    relative = smooth / _quantile(smooth, 0.5)
     bpm, movement = _TYPICAL_BPM * relative, series.movement_size(traces.counts)
     sources = Sources(Rhythm(bpm, bpm), movement, traces.axes)
     detail = np.log(relative) - series.moving_mean(np.log(relative), 25)
@@ -115,12 +132,12 @@ def _series(traces: Traces) -> Columns:
         "minutes": np.arange(sources.epochs) * EPOCH_S / 60,
         "log_rate": per_epoch(np.log(relative)),
         "typical_bpm": series.moving_quantile(per_epoch(traces.bpm), 21, 0.5),
-        "rate_detail": np.arcsinh(detail / (_median(np.abs(detail)) + 0.002)) / 1.5,
+        "rate_detail": np.arcsinh(detail / (_quantile(np.abs(detail), 0.5) + 0.002)) / 1.5,
         "movement": np.log1p(3 * movement),
         "posture_step": (np.log(sources.posture_step_g + 0.001) + 6) / 1.5,
     }
 
 
-def _median(values: Floats) -> float:
+def _quantile(values: Floats, share: float) -> float:
     known = values[np.isfinite(values)]
-    return float(np.median(known)) if len(known) else np.nan
+    return float(np.quantile(known, share)) if len(known) else np.nan

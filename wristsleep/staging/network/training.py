@@ -1,6 +1,7 @@
 """Train the ensemble, then its intercepts and the evidence of the beats."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,6 +16,7 @@ from wristsleep.staging.network.augmentation import altered
 from wristsleep.staging.network.batches import Version, batches
 from wristsleep.staging.network.descent import descend
 from wristsleep.staging.network.ensemble import MEMBER, mean_scores
+from wristsleep.staging.network.grafting import Night, grafted
 from wristsleep.staging.network.inputs import BEAT_INPUTS, INPUTS, beat_inputs, network_inputs
 from wristsleep.staging.network.layers import initial_weights
 from wristsleep.staging.probability import softmax
@@ -23,8 +25,9 @@ _USUAL_NIGHTS = 30
 _MOST_COPIES = 12
 _COPIES_IN_ALL = 600
 """A large study brings its own variety, and its copies would fill the memory."""
+_MOST_DONORS = 100
 _MOST_CORRECTION_NIGHTS = 300
-_BEAT_PENALTY = 1500.0
+_BEAT_PENALTY = 700.0
 """The ridge on the beats' weights, against a log loss summed over epochs."""
 
 
@@ -36,9 +39,11 @@ def fit_network(
     copies = min(_MOST_COPIES, _COPIES_IN_ALL // periods)
     signals: set[str | None] = {None}
     nights, originals = [], []
+    with_motion = (each for each in examples() if (each.columns["quality_motion"] > 0).mean() > 0.9)
+    donors = [_traced(each) for each in islice(with_motion, _MOST_DONORS)]
     for example in examples():
         signals |= signals_in(example.columns)
-        nights.append(_versions(example, copies, random))
+        nights.append(_versions(_traced(example), copies, donors, random))
         if random.random() < _MOST_CORRECTION_NIGHTS / periods:
             originals.append((nights[-1][0], beat_inputs(example.columns)))
 
@@ -57,9 +62,20 @@ def fit_network(
     return names, signals, arrays | _correction(arrays, originals)
 
 
-def _versions(example: Example, copies: int, random: np.random.Generator) -> list[Version]:
-    original = Traces.from_columns(example.columns), example.targets
-    variants = [original, *(altered(*original, random) for _ in range(copies))]
+def _traced(example: Example) -> Night:
+    return Traces.from_columns(example.columns), example.targets
+
+
+def _versions(
+    night: Night, copies: int, donors: Sequence[Night], random: np.random.Generator
+) -> list[Version]:
+    """Return the inputs and targets of a night, and then of its altered copies."""
+    traces, targets = night
+    borrows = bool(donors) and np.isnan(traces.counts).all()
+    variants = [night]
+    for _ in range(max(copies, borrows)):
+        own = grafted(night, donors[random.integers(len(donors))], random) if borrows else traces
+        variants.append(altered(own, targets, random))
     return [(network_inputs(traces), targets) for traces, targets in variants]
 
 
