@@ -191,6 +191,10 @@ def stability() -> Iterator[str]:
         "Raw signals reduced | simulated": ((w, reduced(w), -np.inf, np.inf) for w in simulated),
         "Beats reduced | mmash": ((wrist, reduced(wrist), *bed) for wrist, *bed in people),
         "The 3 h before bed put in front | mmash": own_evening,
+        "The same, from the heart alone | mmash": (
+            (replace(one, motion=None), replace(other, motion=None), *bed)
+            for one, other, *bed in own_evening
+        ),
         "3 h of an mmash day put in front | sleep-accel": others_day,
     }
     for name, pairs in rows.items():

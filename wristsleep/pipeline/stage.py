@@ -133,7 +133,7 @@ def _stage_recording(
     key = hashlib.sha256(source.name.encode(errors="backslashreplace")).hexdigest()[:32]
     for number, result in enumerate(device_results(source, settings)):
         try:
-            track = result.features and stage_track(result.features, model, bounds)
+            track = stage_track(result.features, model, bounds) if result.features else None
         except WristsleepError as error:
             result, track = replace(result, error=str(error)), None
         rows.append(_row(result, track))

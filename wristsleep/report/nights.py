@@ -98,9 +98,10 @@ def _periods(nights: pd.DataFrame) -> list[Block]:
     names = ["recording", *(["device"] if nights["device"].any() else []), "period"]
     shown = nights[names].rename(columns=str.capitalize)
     shown["Start"] = nights["start"].head(MOST_NIGHTS).map(_moment)
-    shown["Bounds"] = nights["bounds_source"]
+    if (nights["bounds_source"] != "detection").any():
+        shown["Bounds"] = nights["bounds_source"]
     shown = shown.join(nights[list(_MEASURES)].rename(columns=_MEASURES))
-    caption = "Minutes, unless marked. nights.csv has every period and measure."
+    caption = "Minutes, and efficiency in per cent. nights.csv has every period and measure."
     return [Table("", shown, caption, dict.fromkeys(_MEASURES.values(), ".0f"), None, MOST_NIGHTS)]
 
 
