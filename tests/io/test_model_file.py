@@ -12,7 +12,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.io.model_file import read_model, write_model
 from wristsleep.staging.stager import stage_epochs
 
-STORED = Path(__file__).parents[1] / "stored" / "models-1"
+STORED = Path(__file__).parents[1] / "fixtures" / "models-1"
 
 
 def changed(source, target, change):
