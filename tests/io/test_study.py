@@ -90,6 +90,36 @@ def test_a_zip_of_tables_is_a_recording(tmp_path):
     assert (wrist.heart_rate.bpm.tolist(), wrist.motion.counts.tolist()) == ([60, 61], [0, 3])
 
 
+def test_a_hypnogram_in_a_zip_is_not_passed_over(tmp_path):
+    with zipfile.ZipFile(tmp_path / "night.zip", "w") as archive:
+        archive.writestr("heart_rate.csv", RATE)
+        archive.writestr("hypnogram.csv", "time,stage\n0,W\n")
+    with pytest.raises(WristsleepError, match="Unpack"):
+        read(tmp_path / "night.zip")
+
+
+def test_a_gyroscope_and_a_list_of_participants_are_not_wrist_data(tmp_path):
+    others = {"gyro.csv": "time,x,y,z\n0,9,9,9\n", "people.csv": "name,hr\na,60\n"}
+    (wrist,) = read(make(tmp_path, {"watch.csv": RATE, **others})).wrists
+    assert wrist.formats == ("table watch.csv",)
+
+
+def test_signals_of_different_days_are_not_one_wrist(tmp_path):
+    make(tmp_path, {"heart_rate.csv": "time,bpm\n90000,60\n", "motion.csv": MOTION})
+    with pytest.raises(WristsleepError, match="25 h apart"):
+        read(tmp_path)
+
+
+def test_one_edf_may_be_both_the_wrist_and_the_ecg(tmp_path):
+    wave = np.sin(np.arange(640))
+    channels = [
+        Channel(label, 64, wave, "g") for label in ("ECG", "PPG", "ACC X", "ACC Y", "ACC Z")
+    ]
+    write_edf(tmp_path / "patch.edf", LOCAL_S, channels, [])
+    recording = read(tmp_path / "patch.edf")
+    assert (len(recording.wrists[0].ppg.value), recording.psg.ecg_channel) == (640, "ECG")
+
+
 def test_one_of_two_devices_may_fail_alone(tmp_path):
     left, right = read(make(tmp_path, {"left/motion.csv": MOTION, "right/motion.csv": ""})).wrists
     assert (left.device, right.device, right.motion) == ("left", "right", None)

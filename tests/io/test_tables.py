@@ -114,6 +114,11 @@ def test_a_bad_file_is_refused_with_its_cause(read, content, cause):
         read(content)
 
 
+def test_a_fault_far_down_a_long_table_is_placed_on_its_line(read):
+    with pytest.raises(WristsleepError, match="line 300002: 3 cells"):
+        read("time,ppg\n" + "100.25,7\n" * 300_000 + "1,2,3\n")
+
+
 def test_a_gzip_bomb_is_refused_part_way(read, monkeypatch):
     monkeypatch.setattr(limits, "EXPANSION_ALLOWANCE_BYTES", 2**20)
     with pytest.raises(WristsleepError, match="expands past the limit"):

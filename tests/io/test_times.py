@@ -88,6 +88,11 @@ def test_a_clock_that_ran_through_the_change_keeps_its_offset(start, fixed):
     assert set(np.diff(parse_times(wall)[0])) == {30}
 
 
+def test_two_hours_on_such_a_night_are_not_taken_for_a_repeated_one():
+    wall = pd.date_range("2024-10-27 00:30", periods=240, freq="30s").astype(str)
+    assert set(np.diff(parse_times(wall)[0])) == {30}
+
+
 def test_zoned_and_local_times_in_one_column_need_the_zone():
     mixed = ["2024-01-01T00:00:00Z", "2024-01-01T01:00:30"]
     with pytest.raises(WristsleepError, match="--timezone"):

@@ -76,10 +76,10 @@ def decimal_mark(cells: list[str], delimiter: str) -> str:
 
 def to_numbers(cells: pa.Array, decimal: str = "") -> Floats:
     """Return float64 values, NaN where a cell is missing. Raise `CellError` for any other text."""
-    if not (decimal == "," and is_text(cells) and _any(pc.match_substring(cells, "."))):
+    commas = decimal == "," and is_text(cells)
+    if not (commas and _any(pc.match_substring(cells, "."))):
         try:
-            points = pc.replace_substring(cells, ",", ".") if decimal == "," else cells
-            return _floats(points)
+            return _floats(pc.replace_substring(cells, ",", ".") if commas else cells)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass  # Only now pay for tidying.
     written = to_text(cells)

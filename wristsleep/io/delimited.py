@@ -2,9 +2,10 @@
 
 import csv
 import io
+import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -20,6 +21,9 @@ from wristsleep.io.text import head, text_blocks
 _DELIMITERS = "\t;,| "
 _LINES = 200
 """How far down a header is looked for."""
+_SAMPLE_ROWS = 20
+_WORD = re.compile(r"(?m)^[# ]*[^\W\d_]")
+_PLAIN_NUMBER = re.compile(r"(-?\d+([.,]\d+)?([eE][+-]?\d+)?)?")
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,8 @@ class Layout:
     """Empty for a column without a name."""
     units: tuple[str, ...]
     decimal: str
-    preamble: tuple[str, ...]
-    """The lines above the header."""
+    numeric: frozenset[int]
+    """The positions of the columns that begin with plain numbers."""
     header_line: str
     skipped_lines: int
 
@@ -67,26 +71,44 @@ def find_layout(source: Source, encoding: str, expected: set[str]) -> Layout:
         headers=headers,
         units=tuple(map(plain_unit, units)),
         decimal=decimal_mark([cell for row in rows[body:] for cell in row], delimiter),
-        preamble=tuple(lines[:at]),
+        numeric=_numeric_columns(rows[body : body + _SAMPLE_ROWS]),
         header_line=lines[at],
         skipped_lines=body,
     )
 
 
-def read_blocks(layout: Layout, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
-    """Yield the cells of some columns as text, for one block of rows at a time."""
-    for line, block in _row_blocks(layout):
-        yield _regular(layout, block, positions) or _irregular(layout, block, positions, line)
+def read_blocks(
+    layout: Layout, positions: Sequence[int], numbers: Collection[int]
+) -> Iterator[list[pa.Array]]:
+    """Yield some columns, a block of rows at a time. They are text, unless among `numbers`."""
+    typed = layout.numeric.intersection(numbers)
+    for index, block in enumerate(_row_blocks(layout)):
+        yield (
+            _regular(layout, block, positions, typed)
+            or (typed and _regular(layout, block, positions, ()))
+            or _irregular(layout, block, positions, index)
+        )
 
 
 def line_of(layout: Layout, value: str) -> int | None:
     """Return the number of the first line that has a cell with this value."""
     edge = rf'[^{re.escape(layout.delimiter)}\s"]'
     cell = re.compile(rf"(?<!{edge}){re.escape(value)}(?!{edge})")
-    for line, block in _row_blocks(layout):
+    for index, block in enumerate(_row_blocks(layout)):
         if value in block and (match := cell.search(block)):
-            return line + block.count("\n", 0, match.start())
+            return _first_line(layout, index) + block.count("\n", 0, match.start())
     return None
+
+
+def _first_line(layout: Layout, index: int) -> int:
+    """Lines are counted only for a message, by reading the earlier blocks again."""
+    earlier = itertools.islice(_row_blocks(layout), index)
+    return layout.skipped_lines + 1 + sum(block.count("\n") for block in earlier)
+
+
+def _numeric_columns(rows: list[list[str]]) -> frozenset[int]:
+    columns = enumerate(itertools.zip_longest(*rows, fillvalue=""))
+    return frozenset(at for at, cells in columns if all(map(_PLAIN_NUMBER.fullmatch, cells)))
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -99,7 +121,10 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _width(row: list[str]) -> int:
-    return max((position + 1 for position, cell in enumerate(row) if cell), default=0)
+    width = len(row)
+    while width and not row[width - 1]:
+        width -= 1
+    return width
 
 
 def _best_header(rows: list[list[str]], expected: set[str]) -> tuple[tuple[int, ...], int]:
@@ -109,14 +134,13 @@ def _best_header(rows: list[list[str]], expected: set[str]) -> tuple[tuple[int, 
 
     def merit(at: int) -> tuple[int, ...]:
         cells = [cell for cell in rows[at][: limits.MAX_COLUMNS] if cell]
-        if not cells or not any(cell.lstrip("# ")[:1].isalpha() for cell in cells):
-            return -1, False, False
         named = {name for cell in cells for name in (name_and_unit(cell)[0], plain_name(cell))}
         fits = _width(rows[at]) >= usual and len(cells) > usual / 2
         return len(named & expected), fits, usual > 1
 
-    at = max(range(len(rows)), key=merit)
-    return merit(at), at
+    worded = [at for at, row in enumerate(rows) if _WORD.search("\n".join(row))]
+    at = max(worded, key=merit, default=0)
+    return merit(at) if worded else (-1,), at
 
 
 def _are_units(row: list[str]) -> bool:
@@ -125,24 +149,25 @@ def _are_units(row: list[str]) -> bool:
     )
 
 
-def _row_blocks(layout: Layout) -> Iterator[tuple[int, str]]:
-    """Yield the rows below the header, with the number of each block's first line."""
-    line, pending = layout.skipped_lines + 1, ""
-    for number, block in enumerate(text_blocks(layout.source, layout.encoding)):
-        if number == 0:
+def _row_blocks(layout: Layout) -> Iterator[str]:
+    """Yield the text below the header."""
+    pending = ""
+    for index, block in enumerate(text_blocks(layout.source, layout.encoding)):
+        if index == 0:
             block = "".join(block.split("\n", layout.skipped_lines)[layout.skipped_lines :])
         # A quoted cell may hold a line end, and must not be cut there.
         if not pending and '"' in block and block.count('"') % 2:
             pending = block
             continue
         block, pending = pending + block, ""
-        yield line, block
-        line += block.count("\n")
+        yield block
     if pending:
-        yield line, pending
+        yield pending
 
 
-def _regular(layout: Layout, block: str, positions: Sequence[int]) -> list[pa.Array] | None:
+def _regular(
+    layout: Layout, block: str, positions: Sequence[int], typed: Collection[int]
+) -> list[pa.Array] | None:
     """Parse quickly, if every row has the same cells."""
     delimiter = layout.delimiter
     quoted = '"' in block
@@ -166,7 +191,10 @@ def _regular(layout: Layout, block: str, positions: Sequence[int]) -> list[pa.Ar
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
-                column_types=dict.fromkeys(names, pa.string()),
+                column_types={
+                    str(at): pa.float64() if at in typed else pa.string() for at in range(width)
+                },
+                decimal_point=layout.decimal or ".",
                 include_columns=[*dict.fromkeys(wanted), *spare],
                 null_values=[""],
                 strings_can_be_null=True,
@@ -174,9 +202,10 @@ def _regular(layout: Layout, block: str, positions: Sequence[int]) -> list[pa.Ar
         )
     except pa.ArrowInvalid:
         return None
-    if any(table[name].null_count < len(table) for name in spare):
+    table = table.combine_chunks()
+    if not len(table) or any(table[name].null_count < len(table) for name in spare):
         return None
-    return [table[name].combine_chunks() for name in wanted]
+    return [table[name].chunk(0) for name in wanted]
 
 
 def _repeats_header(layout: Layout, block: str) -> bool:
@@ -185,7 +214,7 @@ def _repeats_header(layout: Layout, block: str) -> bool:
     return letter in block and layout.header_line in block
 
 
-def _irregular(layout: Layout, block: str, positions: Sequence[int], line: int) -> list[pa.Array]:
+def _irregular(layout: Layout, block: str, positions: Sequence[int], index: int) -> list[pa.Array]:
     """Parse rows that may be short, blank, comments or the header again."""
     width = len(layout.headers)
     header = _cells(layout.header_line, layout.delimiter)
@@ -202,8 +231,9 @@ def _irregular(layout: Layout, block: str, positions: Sequence[int], line: int) 
             if row[0].strip() != header[0] or [cell.strip() for cell in row] != header:
                 rows.append(row + [""] * (width - len(row)))
     except csv.Error as error:
+        line = _first_line(layout, index) + reader.line_num - 1
         raise WristsleepError(
-            f"{layout.source}, line {line + reader.line_num - 1}: {error}. Correct that row: "
+            f"{layout.source}, line {line}: {error}. Correct that row: "
             "a cell that holds the separator needs quotes, and quotes need closing."
         ) from None
     return [pa.array([row[at] or None for row in rows], pa.string()) for at in positions]

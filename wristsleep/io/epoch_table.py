@@ -12,7 +12,7 @@ from wristsleep.core.arrays import Floats, Ints, runs
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.stages import PROBABILITY_COLUMNS, Stage, Stages
-from wristsleep.io.cells import CellError, first, is_text, to_numbers, to_text
+from wristsleep.io.cells import CellError, first, to_numbers, to_text
 from wristsleep.io.columns import name_and_unit
 from wristsleep.io.hypnograms.grid import Grid, from_labels, lay_out
 from wristsleep.io.hypnograms.tabular import row_durations, row_times
@@ -53,18 +53,18 @@ def table_nights(table: Table, name: str, whole: bool) -> list[Scored]:
         table.require("stage")
         if not table.find("epoch") and any(map(table.find, IDENTIFIERS)):
             table.require("time")
-        cells = table.read()
+        cells = table.read(numbers=map(table.find, ("time", "period", *PROBABILITY_COLUMNS)))
         periods = _periods(table, cells)
         columns = _columns(table, cells, name)
         del cells
-        nights, epochs = [], 0
+        nights, missing = [], 0
         for rows, period in _groups(columns, periods, whole):
             nights.append(_night(columns, rows, period))
-            epochs += len(nights[-1][0].hypnogram)
-            if epochs > limits.MAX_EPOCHS:
+            missing += len(nights[-1][0].hypnogram) - len(rows)
+            if missing > limits.MAX_MISSING_EPOCHS:
                 raise WristsleepError(
-                    f"{table.name}: spans more than the limit of {limits.MAX_EPOCHS:,} epochs. "
-                    "Correct any stray times, or split it."
+                    f"{table.name}: its holes are over the limit of {limits.MAX_MISSING_EPOCHS:,} "
+                    "epochs. Correct any stray times, or give each night a name of its own."
                 )
     if not nights:
         raise WristsleepError(
@@ -133,12 +133,8 @@ def _coded(cells: pa.Array, decimal: str) -> _Coded:
     if pa.types.is_null(cells.type):
         cells = cells.cast(pa.string())
     encoded = cells.dictionary_encode(null_encoding="encode")
-    different = values(encoded.dictionary, decimal)
-    codes, different = (
-        pd.factorize(different, use_na_sentinel=False)
-        if is_text(cells)
-        else (np.arange(len(different)), different)
-    )
+    # Texts that differ may be one value, as 1 and 1.0 are.
+    codes, different = pd.factorize(values(encoded.dictionary, decimal), use_na_sentinel=False)
     return different, codes.astype(np.int32)[encoded.indices.to_numpy()]
 
 

@@ -156,6 +156,11 @@ class Contents:
         return folders
 
     def _unnamed_hypnogram(self) -> Hypnogram | None:
+        for file in (file for file in self.others if file.member):
+            if hypnograms.is_named_so(file.name) or file.name.lower().endswith(_EDF):
+                raise WristsleepError(
+                    f"{file}: PSGs and hypnograms are not read in a zip. Unpack it."
+                )
         found = {}
         for file in (file for file in self.others if not file.member):
             kind = hypnograms.format_of(file, self.settings)

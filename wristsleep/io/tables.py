@@ -2,9 +2,9 @@
 
 import functools
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -48,9 +48,11 @@ class Table:
     name: str
     headers: tuple[str, ...]
     settings: ReadingSettings
-    blocks: Callable[[Sequence[int]], Iterator[list[pa.Array]]]
-    """Yields the columns at these positions, a block of rows at a time."""
+    blocks: Callable[[Sequence[int], Collection[int]], Iterator[list[pa.Array]]]
+    """Yields the columns at these positions, a block of rows at a time. Those at the second
+    positions may come as numbers."""
     layout: delimited.Layout | None = None
+    _found: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def decimal(self) -> str:
@@ -59,7 +61,9 @@ class Table:
 
     def find(self, role: str) -> str | None:
         """Return the header of the column with this role or name."""
-        return find_column(self.headers, role, self.settings.columns)
+        if role not in self._found:
+            self._found[role] = find_column(self.headers, role, self.settings.columns)
+        return self._found[role]
 
     def require(self, role: str) -> str:
         """Return the header of a column that must be there."""
@@ -80,25 +84,35 @@ class Table:
         below = dict(zip(self.headers, self.layout.units, strict=False)) if self.layout else {}
         return name_and_unit(header)[1] or below.get(header, "")
 
-    def batches(self, headers: Iterable[str]) -> Iterator[Cells]:
-        """Yield some columns block by block, so that a long log is never in memory as text."""
+    def batches(
+        self, headers: Iterable[str], numbers: Iterable[str | None] = ()
+    ) -> Iterator[Cells]:
+        """Yield some columns block by block, so that a long log is never in memory as text.
+
+        Columns among `numbers` are parsed as such at once where they are clean, which is quicker.
+        """
         wanted = list(dict.fromkeys(headers))
         for header in wanted:
             if self.headers.count(header) > 1:
                 raise WristsleepError(f"{self.name}: has two columns '{header}'. Rename one.")
         rows = 0
-        for block in self.blocks([self.headers.index(header) for header in wanted]):
+        typed = [self.headers.index(header) for header in numbers if header]
+        for block in self.blocks([self.headers.index(header) for header in wanted], typed):
             rows += len(block[0])
             limits.check_samples(self.name, rows)
             yield dict(zip(wanted, block, strict=True))
 
-    def read(self, headers: Iterable[str] | None = None) -> Cells:
+    def read(
+        self, headers: Iterable[str] | None = None, numbers: Iterable[str | None] = ()
+    ) -> Cells:
         """Return whole columns (default: all that have a name), without the empty rows."""
-        wanted = list(filter(None, self.headers if headers is None else headers))
-        blocks = [_without_empty_rows(cells) for cells in self.batches(wanted)] if wanted else []
+        wanted = list(dict.fromkeys(filter(None, self.headers if headers is None else headers)))
+        blocks = list(map(_without_empty_rows, self.batches(wanted, numbers))) if wanted else []
         if not any(len(cells[wanted[0]]) for cells in blocks):
             raise WristsleepError(f"{self.name}: has no rows of data. Export or copy it again.")
-        return {name: pa.concat_arrays([cells.pop(name) for cells in blocks]) for name in {*wanted}}
+        if any(len({cells[name].type for cells in blocks}) > 1 for name in wanted):
+            return self.read(wanted)  # Some blocks of numbers were not clean.
+        return {name: pa.concat_arrays([cells.pop(name) for cells in blocks]) for name in wanted}
 
     def stamps(self, cells: Cells, header: str) -> pa.Array:
         """Return a column of times; times of day get their dates from a column of those."""
@@ -205,7 +219,9 @@ def _plain(cells: Any) -> pa.Array:
     return cells
 
 
-def _frame_blocks(frame: pd.DataFrame, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+def _frame_blocks(
+    frame: pd.DataFrame, positions: Sequence[int], _: Collection[int]
+) -> Iterator[list[pa.Array]]:
     def column(series: pd.Series) -> pa.Array:
         try:
             return _plain(pa.array(series, from_pandas=True))
@@ -237,7 +253,9 @@ def _parquet(source: Source) -> Iterator[Any]:
             ) from None
 
 
-def _parquet_blocks(source: Source, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+def _parquet_blocks(
+    source: Source, positions: Sequence[int], _: Collection[int]
+) -> Iterator[list[pa.Array]]:
     with _parquet(source) as parquet:
         headers = [parquet.schema_arrow.names[position] for position in positions]
         for batch in parquet.iter_batches(2**18, columns=headers, use_threads=False):

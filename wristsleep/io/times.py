@@ -131,7 +131,7 @@ class TimeColumn:
         return self._zoned(time_s, self._zones.spread(np.array(offsets_s, np.int32)), log)
 
     def _numbers(self, numbers: Floats) -> tuple[Floats, Clock]:
-        typical = float(np.median(numbers[:: max(1, len(numbers) // 1001)]))
+        typical = zones.middle(numbers)
         if "time" in self.settings.units:
             scale = per_unit(self.settings.units["time"], "time")
         else:

@@ -15,7 +15,6 @@ from wristsleep.io.clocks import comparable, mismatch
 from wristsleep.io.devices import read_devices
 from wristsleep.io.devices.joining import join_wrists
 from wristsleep.io.sources import Source
-from wristsleep.io.streams import span_s
 from wristsleep.io.wrist_tables import read_wrist_table, signals_in, usual_signal
 
 _FAMILY = {
@@ -78,15 +77,23 @@ def _merged(parts: dict[Source, Wrist]) -> Wrist:
         if (pieces := {s: signal for s, wrist in parts.items() if (signal := getattr(wrist, kind))})
     }
     clocks = [wrist.clock for wrist in parts.values()]
-    merged = Wrist(
+    _check_together(f"{source.path.parent} ({', '.join(s.name for s in list(parts)[:5])})", signals)
+    return Wrist(
         clock=max(clocks, key=lambda clock: len(clock.utc_offsets)),
         formats=tuple(name for wrist in parts.values() for name in wrist.formats),
         notes=tuple(note for wrist in parts.values() for note in wrist.notes),
         **signals,
     )
-    first_s, last_s = span_s(merged)
-    limits.check_duration(" and ".join(map(str, list(parts)[:3])), last_s - first_s)
-    return merged
+
+
+def _check_together(name: str, signals: dict[str, Any]) -> None:
+    firsts_s, lasts_s = np.array([signal.time_s[[0, -1]] for signal in signals.values()]).T
+    if (apart_s := firsts_s.max() - lasts_s.min()) > limits.DAY_S / 2:
+        raise WristsleepError(
+            f"{name}: the signals are {apart_s / 3600:,.0f} h apart. "
+            "Check that they are of one night and on one clock."
+        )
+    limits.check_duration(name, lasts_s.max() - firsts_s.min())
 
 
 def _end_to_end(pieces: dict[Source, Any]) -> Any:

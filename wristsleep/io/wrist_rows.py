@@ -59,10 +59,10 @@ def read_rows(table: Table, wanted: Wanted, step: int = 1) -> Log:
     times = TimeColumn(table.settings, table.name, table.unit(time) if time else "", table.decimal)
     stores = {signal: _Values(signal, headers) for signal, headers in wanted.items()}
     owners: dict[str, set[str]] = {h: set() for h in map(table.find, IDENTIFIERS) if h}
-    headers = [time, table.find("date"), *owners, *(h for own in wanted.values() for h in own)]
+    numbers = [time, *(header for own in wanted.values() for header in own)]
     seen = untimed = 0
     may_thin = bool(time) and step == 1 and wanted.keys() <= set(_RAW)
-    for cells in table.batches(filter(None, headers)):
+    for cells in table.batches(filter(None, [*numbers, table.find("date"), *owners]), numbers):
         _check_one_owner(table, cells, owners)
         blocks = {signal: _numbers(table, cells, own) for signal, own in wanted.items() if own}
         kept = _with_values(cells, blocks, "beats" in wanted)

@@ -13,7 +13,7 @@ from wristsleep.io.wrist_rows import Wanted, read_rows
 from wristsleep.io.wrist_signals import BUILDERS, Rows, implied_times
 
 USUAL_FILES = {
-    "accel": "acceleration",
+    **dict.fromkeys(("accel", "acc", "acceleration", "accelerometer"), "acceleration"),
     "motion": "motion",
     "ppg": "ppg",
     "beats": "beats",
@@ -24,6 +24,8 @@ USUAL_FILES = {
 _AXES = ("x", "y", "z")
 _COLUMN = {"motion": "counts", "ppg": "ppg", "beats": "interval", "heart_rate": "bpm"}
 _ROLES = ("time", "date", *_AXES, *_COLUMN.values())
+_OTHER_SENSORS = re.compile("(?i)gyro|magn")
+"""Their tables also have x, y and z."""
 _TABLE = re.compile(r"(?i)(.*?)[\d_ -]*\.(csv|tsv|txt|parquet|xlsx?)(\.gz)?")
 
 
@@ -40,7 +42,13 @@ def usual_signal(name: str) -> str | None:
 
 def signals_in(source: Source, settings: ReadingSettings, alone: bool = False) -> list[str]:
     """Return the signals that a table's header shows. Bare times are beats if it stands `alone`."""
-    return list(_wanted(open_table(source, settings, _ROLES), usual_signal(source.name), alone))
+    if not alone and _OTHER_SENSORS.search(source.name):
+        return []
+    table = open_table(source, settings, _ROLES)
+    signals = list(_wanted(table, usual_signal(source.name), alone))
+    # A table of participants may well have a heart rate, but it has no times.
+    timed = table.find("time") or settings.sample_rate_hz or signals == ["beats"]
+    return signals if alone or timed else []
 
 
 def read_wrist_table(source: Source, settings: ReadingSettings) -> Wrist:

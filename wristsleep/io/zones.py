@@ -35,9 +35,8 @@ def zoned_clock(zone: str, first_s: float, last_s: float) -> Clock:
     for before, after in itertools.pairwise(range(first, last, int(DAY_S))):
         if offset(after) != offsets[-1][1]:
             while after - before > 1:
-                middle = (before + after) // 2
-                same = offset(middle) == offsets[-1][1]
-                before, after = (middle, after) if same else (before, middle)
+                half = (before + after) // 2
+                before, after = (half, after) if offset(half) == offsets[-1][1] else (before, half)
             offsets.append((float(after), offset(after)))
     return Clock("zoned", tuple(offsets))
 
@@ -92,14 +91,17 @@ def check_no_change(time_s: Floats, name: object) -> None:
             )
 
 
+def middle(times: Floats) -> float:
+    """Return a time among the bulk of them, without sorting them all."""
+    sample = times[:: max(1, len(times) // 101)]
+    return float(np.sort(sample)[len(sample) // 2])
+
+
 def _bulk(time_s: Floats) -> tuple[float, float]:
     """Return the first and the last time, strays apart."""
-    sample = time_s[:: max(1, len(time_s) // 1001)]
-    middle = np.sort(sample)[len(sample) // 2]
-    first, last = np.clip(
-        [time_s.min(), time_s.max()], *(middle + np.array([-1, 1]) * MAX_DURATION_S)
-    )
-    return float(np.clip(first, *DATED_S)), float(np.clip(last, *DATED_S))
+    first_s = max(time_s.min(), middle(time_s) - MAX_DURATION_S)
+    last_s = min(time_s.max(), middle(time_s) + MAX_DURATION_S)
+    return float(np.clip(first_s, *DATED_S)), float(np.clip(last_s, *DATED_S))
 
 
 def _second_pass(
@@ -123,8 +125,11 @@ def _second_pass(
 def _doubled(time_s: Floats, low_s: float, high_s: float) -> bool:
     """Tell whether an hour has twice the rows of its neighbours, as when both passes are sorted."""
     length_s = high_s - low_s
-    before, during, after = np.histogram(time_s, 3, (low_s - length_s, high_s + length_s))[0]
-    return during > 20 and all(1.7 * rows < during < 2.3 * rows for rows in (before, after))
+    counts, _ = np.histogram(time_s, 18, (low_s - length_s, high_s + length_s))
+    before, during, after = np.split(counts, 3)
+    if not (before[-1] and after[0] and during.min() > 3):
+        return False
+    return all(1.7 < np.median(during) / side.max() < 2.3 for side in (before, after))
 
 
 def _repeats(night_s: Floats, hour_s: float) -> bool:

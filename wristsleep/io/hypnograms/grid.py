@@ -43,6 +43,10 @@ def lay_out(
     name: object, time_s: Floats, stages: Stages, clock: Clock, duration_s: Floats | None = None
 ) -> Grid:
     """Find the epoch length, and the epochs that each row covers."""
+    if duration_s is None and (step_s := _even_step_s(time_s)):
+        limits.check_duration(name, step_s * (len(time_s) - 1))
+        limits.check_epoch(name, step_s)
+        return Grid(float(time_s[0]), step_s, clock, np.arange(len(time_s)))
     order = np.argsort(time_s, kind="stable")
     time_s, stages = time_s[order], stages[order]
     start_s = float(time_s[0])
@@ -86,6 +90,12 @@ def is_whole(seconds: Floats, epoch_s: float) -> Bools:
     """Mark the lengths that are a whole number of epochs."""
     epochs = seconds / epoch_s
     return np.abs(epochs - np.round(epochs)) <= _TOLERANCE
+
+
+def _even_step_s(time_s: Floats) -> float:
+    """Return the step of rows that are a grid already, as most are; otherwise 0."""
+    steps_s = time_s[1:] - time_s[:-1]
+    return max(float(steps_s[0]), 0.0) if len(steps_s) and (steps_s == steps_s[0]).all() else 0.0
 
 
 def _step_s(onsets_s: Floats) -> float:
