@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -90,3 +89,17 @@ def test_an_index_that_does_not_fit_the_folder_is_refused(tmp_path, index, reaso
     (tmp_path / "recordings.csv").write_text(index)
     with pytest.raises(WristsleepError, match=reason):
         open_features(tmp_path)
+
+
+def test_a_stored_folder_of_format_1_is_still_read_and_trained_on():
+    # It is `extract` of the left wrist of `simulate --subjects 1 --hours 1.5 --seed 3`.
+    # Never make it again: a new format gets a new folder beside it.
+    (stored,) = open_features(FORMAT_1)
+    features = stored.load()
+    assert (features.subject, features.covariates) == ("subject01", {"age": 40})
+    assert features.clock == Clock("local")
+    assert set(FEATURES) <= set(features.columns)
+    assert features.columns["time"][100] == pd.Timestamp("2024-03-01T23:49:00").timestamp()
+    assert features.columns["heart_rate_mean_30s"][100] == pytest.approx(60.208225)
+    assert np.bincount(features.columns["reference"]).tolist() == [71, 0, 8, 20, 5, 76, 0, 0, 3]
+    assert train(FORMAT_1).stage_epochs[Stage.REM] == 20

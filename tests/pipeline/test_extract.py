@@ -1,12 +1,17 @@
+import json
+import os
 import shutil
+import sys
 import unicodedata
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.staging import ModelSettings
+from wristsleep.core.version import __version__
 from wristsleep.io.feature_store import open_features
 from wristsleep.pipeline import extract as module
 from wristsleep.pipeline.extract import extract
@@ -53,6 +58,10 @@ def test_raw_logs_hours_off_the_psgs_clock_get_the_right_stages_and_beats(raw, o
     assert table["status"].tolist() == ["ok"] * 4
     assert np.allclose(table["offset_s"], truth["offset_s"] + truth["pulse_transit_s"], atol=0.1)
     assert np.allclose(table["drift_ppm"], 300, atol=20)
+
+    record = json.loads(pq.read_metadata(out / "night01.left.parquet").metadata[b"wristsleep"])
+    assert (record["format_version"], record["wristsleep_version"]) == (1, __version__)
+    assert list(record["settings"]) == ["reading", "signals"]
 
     found = pd.read_parquet(out / "night01.left.parquet")
     assert len(found.filter(regex="^(motion|heart|breath)_").columns) == 180
@@ -115,7 +124,7 @@ def test_scored_epochs_without_wrist_data_are_kept_and_lower_the_coverage(tmp_pa
 def test_a_hypnogram_of_another_time_fails(tmp_path, out, start_s):
     table = extract(night(tmp_path / "a", stages=["W", *"?" * 20], first_stage_s=start_s), out)
     assert table["status"].tolist() == ["failed"]
-    assert "no time in common" in table["message"][0]
+    assert "do not overlap" in table["message"][0]
 
 
 @pytest.mark.parametrize("stray_s", [0, 4_070_908_800])
@@ -198,3 +207,11 @@ def test_every_real_sleep_accel_night_keeps_all_its_scored_epochs(data, out):
         scored = pd.read_csv(next((study / each.recording).glob("hypnogram.*")))["stage"]
         found = pd.read_parquet(each.path)["reference"]
         assert (found != "Unscored").sum() == (~scored.isin(["?", "Unscored"])).sum()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_folder_name_that_is_not_unicode_is_no_obstacle(study, out):
+    (study / "a").rename(study / os.fsdecode(b"caf\xe9"))
+    (study / os.fsdecode(b"vid\xe9")).mkdir()
+    assert extract(study, out, jobs=1)["status"].tolist() == ["ok", "ok", "failed"]
+    assert len(open_features(out)) == 2

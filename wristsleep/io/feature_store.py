@@ -115,11 +115,6 @@ class StoredFeatures:
             self.recording, self.subject, found, self.device, clock, self.covariates
         )
 
-    def record(self) -> dict[str, Any]:
-        """Return the format version, wristsleep version and settings that made the file."""
-        with self._open() as (_, header):
-            return header
-
     @contextmanager
     def _open(self) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:
         try:
