@@ -17,7 +17,7 @@ from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.dynamics.architecture.endpoints import median_endpoints
 from wristsleep.dynamics.architecture.fitting import fit_model
-from wristsleep.dynamics.architecture.profiles import typical_table, viewpoints
+from wristsleep.dynamics.architecture.profiles import Viewpoint, typical_table, viewpoints
 from wristsleep.dynamics.architecture.results import Fit
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.study import Study
@@ -39,10 +39,9 @@ def paired(nights: list[Night]) -> dict[str, list[Night]]:
     return found
 
 
-def described(fit: Fit) -> pd.DataFrame:
-    """Return each transition's count, and its typical probability averaged over the night."""
-    profiles = typical_table(fit.model, viewpoints(fit.model, fit.study))
-    typical = profiles.groupby(["from", "to"])["probability"].mean()
+def described(fit: Fit, views: dict[str, Viewpoint]) -> pd.DataFrame:
+    """Return each transition's count, and the night's median of its typical probability."""
+    typical = typical_table(fit.model, views).groupby(["from", "to"])["probability"].median()
     rows = {
         part.sub.transition(target): (count, 100 * typical.get((part.sub.name, target), 0.0))
         for part in fit.parts
@@ -61,7 +60,8 @@ def main() -> None:
         changes = sum(part.exits["Any"] for part in fit.parts) / len(fit.study.nights)
         print(f"{name}: {len(fit.study.nights)} nights, {changes:.1f} changes of stage a night,")
         print(f"  converged: {fit.converged}", *fit.grave_doubts(), sep="\n  ")
-    table = pd.concat({name: described(fit) for name, fit in fits.items()}, axis="columns")
+    views = viewpoints(fits["PSG"].model, fits["PSG"].study)  # The same stage times for both.
+    table = pd.concat({name: described(fit, views) for name, fit in fits.items()}, axis="columns")
     print(
         "\n| Transition | Count, PSG | Count, predicted | Typical %, PSG | Typical %, predicted |"
     )

@@ -12,11 +12,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
 from wristsleep.dynamics.architecture.fitting import fit_model
-from wristsleep.dynamics.architecture.results import Fit, nested_tests
+from wristsleep.dynamics.architecture.results import Fit
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.estimation import Z_95
-from wristsleep.pipeline.architecture import fit_architecture
+from wristsleep.pipeline import architecture
 from wristsleep.pipeline.batch import run_batch
 
 
@@ -30,11 +31,12 @@ def rejections(seed: int, base: Fit) -> dict[str, float]:
     ]
     fit = fit_model(replace(study, nights=nights), Specification(covariates=["drug"]))
     effects = fit.parameters.dropna(subset="robust_se")
-    sizes, tests = effects["estimate"].abs(), nested_tests(fit.submodels, base.submodels)
+    sizes, tests = effects["estimate"].abs(), nested_tests(Totals.of(fit), Totals.of(base))
     return {
         "each effect, by se": (sizes > Z_95 * effects["se"]).mean(),
         "each effect, by robust_se": (sizes > Z_95 * effects["robust_se"]).mean(),
-        "all effects, by likelihood ratio": float(tests["p"].iloc[-1] < 0.05),
+        "all effects, by p": float(tests["p"].iloc[-1] < 0.05),
+        "all effects, by robust_p": float(tests["robust_p"].iloc[-1] < 0.05),
     }
 
 
@@ -44,7 +46,7 @@ def main() -> None:
     parser.add_argument("--shuffles", type=int, default=50)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
-    test = partial(rejections, base=fit_architecture(arguments.epochs))
+    test = partial(rejections, base=architecture.fit(arguments.epochs))
     found = run_batch(test, range(arguments.shuffles), jobs=arguments.jobs)
     for method, share in pd.DataFrame(found).mean().items():
         print(f"{method}: {share:.1%}")

@@ -13,7 +13,7 @@ from wristsleep.dynamics.architecture.fitting import fit_model
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.io.epochs import read_nights
-from wristsleep.pipeline.architecture import fit_architecture, simulate_architecture
+from wristsleep.pipeline import architecture
 
 _TWO_STAGES = "--stages 2 --no-night-time --no-stage-time --from"
 _CONSTANT = {"stages": 2, "night_time": False, "stage_time": False}
@@ -61,8 +61,8 @@ def _beside_lme4(folder: Path) -> Iterator[Row]:
 def _whole_model(folder: Path) -> Iterator[Row]:
     seconds = {}
     for nights in (116, 1000):
-        table = simulate_architecture(nights=nights, seed=nights)
-        seconds[nights] = best_time(partial(fit_architecture, table, jobs=1), repeats=1)
+        table = architecture.simulate(nights=nights, seed=nights)
+        seconds[nights] = best_time(partial(architecture.fit, table, jobs=1), repeats=1)
         yield Row("architecture fit (API, one core)", f"{nights:,} nights", seconds[nights])
     growth = (seconds[1000] / 1000) / (seconds[116] / 116)
     yield Row(

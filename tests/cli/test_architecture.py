@@ -4,18 +4,14 @@ import shutil
 import pandas as pd
 import pytest
 
-from wristsleep.pipeline.architecture import (
-    check_architecture,
-    fit_architecture,
-    simulate_architecture,
-)
+from wristsleep.pipeline import architecture
 
 SIMPLE = "--stages", 3, "--no-night-time"
 
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    nights = simulate_architecture(nights=24, nights_per_subject=2, epochs=400)
+    nights = architecture.simulate(nights=24, nights_per_subject=2, epochs=400)
     number = nights["recording"].cat.codes
     nights["arm"] = number.mod(2).map({0: "placebo", 1: "<b>drug"})
     nights["age"] = (30.0 + number // 2).where(number != 4)
@@ -54,8 +50,8 @@ def test_a_stored_fit_simulates_what_the_fit_in_memory_does(cli, table, fit, tmp
     arms = ["placebo", "<b>drug"]
     output, values = tmp_path / "nights.csv", "arm=" + ",".join(arms)
     cli("architecture", "simulate", fit, "--nights", 4, "--set", values, "-o", output, "--seed", 2)
-    live = fit_architecture(pd.read_csv(table), covariates="arm", stages=3, night_time=False)
-    expected = simulate_architecture(live, nights=4, covariates={"arm": arms}, seed=2)
+    live = architecture.fit(pd.read_csv(table), covariates="arm", stages=3, night_time=False)
+    expected = architecture.simulate(live, nights=4, covariates={"arm": arms}, seed=2)
     assert pd.read_csv(output).to_dict("list") == expected.to_dict("list")
     assert expected["arm"][::400].tolist() == arms * 2
 
@@ -89,13 +85,13 @@ def test_check_draws_figures_1_to_7_for_another_study(cli, table, fit, tmp_path)
 
 def test_the_fitted_nights_in_any_order_are_an_internal_check(table, fit):
     nights = pd.read_csv(table).sort_values(["recording", "time"], ascending=[False, True])
-    assert check_architecture(fit, nights, replicates=2, refits=0, jobs=1).external is None
+    assert architecture.check(fit, nights, replicates=2, refits=0, jobs=1).external is None
 
 
 def test_a_second_wrist_is_not_a_second_night(table):
     nights, features = pd.read_csv(table), {"stages": 2, "night_time": False, "stage_time": False}
     both = pd.concat([nights.assign(device="left"), nights.assign(device="right")])
-    assert fit_architecture(both, **features).bic == fit_architecture(nights, **features).bic
+    assert architecture.fit(both, **features).bic == architecture.fit(nights, **features).bic
 
 
 def test_a_missing_covariate_stops_the_fit_unless_those_nights_are_dropped(cli, table):
@@ -112,7 +108,7 @@ def test_a_missing_covariate_stops_the_fit_unless_those_nights_are_dropped(cli, 
         ("fit TABLE --fix N2.BBPB=3", "Did you mean 'N2.BPB'"),
         ("fit TABLE --fix N2.BPB=5000", "must lie between"),
         ("fit TABLE --fix N2-Wake.night_A=nan", "cannot be fixed"),
-        ("fit TABLE --fix N2.BPB", "NAME=VALUE"),
+        ("fit TABLE --fix N2.BPB", "NAME=NUMBER"),
         ("fit TABLE --from N4", "no sub-model 'N4'"),
         ("fit TABLE --block N2:N2,Wake", "no target of N2"),
         ("fit TABLE --covariates arm:piecewise", "needs a number"),

@@ -30,13 +30,6 @@ def _pairs(_context: click.Context, _option: object, given: tuple[str, ...]) -> 
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def _numbers(context: click.Context, option: object, given: tuple[str, ...]) -> dict[str, float]:
-    try:
-        return {name: float(value) for name, value in _pairs(context, option, given).items()}
-    except ValueError:
-        raise click.BadParameter("VALUE must be a number.") from None
-
-
 @click.group("architecture")
 def command() -> None:
     """Model the course of the night as a Markov chain (Bizzotto 2011)."""
@@ -76,9 +69,7 @@ def command() -> None:
     show_default=True,
     help="Fix transitions rarer than this at zero.",
 )
-@click.option(
-    "--fix", multiple=True, callback=_numbers, metavar="NAME=VALUE", help="Hold a parameter."
-)
+@statistics.assignments("--fix", description="Hold parameters at these values.")
 @click.option("--from", "origins", multiple=True, metavar="STAGE", help="Fit only this sub-model.")
 @click.option(
     "--against",
@@ -86,19 +77,19 @@ def command() -> None:
     metavar="FIT",
     help="Test against a larger or smaller fit of the same nights.",
 )
-@statistics.report
+@options.no_report
 @options.jobs
 @options.config
 @reading_options
 @options.quiet
 def fit(epochs: Path, output: Path | None, stages: int | None, **choices: Any) -> None:
     """Fit the model to an epoch table. By default it is the paper's final model."""
-    from wristsleep.pipeline.architecture import fit_architecture
+    from wristsleep.pipeline import architecture
 
-    found = fit_architecture(epochs, output, stages=stages or 0, **choices)
+    found = architecture.fit(epochs, output, stages=stages or 0, **choices)
     for table in (found.submodels, found.effects, found.comparison):
         _show(table)
-    click.echo(f"-2 log L {found.minus2loglik:.2f}, BIC {found.bic:.2f}")
+    click.echo(f"\n-2 log L {found.minus2loglik:.2f}, BIC {found.bic:.2f}")
     if not found.converged:
         click.echo("Error: the fit did not converge.", err=True)
         sys.exit(1)
@@ -131,10 +122,10 @@ def simulate(
     **design: Any,
 ) -> None:
     """Draw nights from a fit, or from a preset."""
-    from wristsleep.pipeline.architecture import simulate_architecture
+    from wristsleep.pipeline import architecture
 
     values = {name: [v.strip() for v in text.split(",")] for name, text in covariates.items()}
-    simulate_architecture(_model(fit, preset), output, covariates=values, **design)
+    architecture.simulate(_model(fit, preset), output, covariates=values, **design)
     click.echo(f"{output}: {design['nights']:,} {'night' if design['nights'] == 1 else 'nights'}")
 
 
@@ -145,7 +136,7 @@ def simulate(
 @click.option("--replicates", default=100, show_default=True, help="Studies to simulate.")
 @click.option("--refits", type=int, help="How many of them to fit again.  [default: all]")
 @_drop_incomplete
-@statistics.report
+@options.no_report
 @options.seed
 @options.jobs
 @options.config
@@ -156,15 +147,15 @@ def check(paths: tuple[Path, ...], preset: str | None, output: Path, **choices: 
 
     If the table is not the one that was fitted, this is also an external validation.
     """
-    from wristsleep.pipeline.architecture import check_architecture
+    from wristsleep.pipeline import architecture
 
     if len(paths) != (1 if preset else 2):
         raise click.UsageError("Give FIT and EPOCHS, or --preset and EPOCHS.")
-    found = check_architecture(preset or paths[0], paths[-1], output, **choices)
+    found = architecture.check(preset or paths[0], paths[-1], output, **choices)
     _show(found.external and found.external.objectives)
     _show(found.endpoints)
     outside, count = len(found.outside_range), len(found.endpoints)
-    click.echo(f"{outside} of {count} observed medians lie outside the simulated range.")
+    click.echo(f"\n{outside} of {count} observed medians lie outside the simulated range.")
 
 
 def _model(fit: Path | None, preset: str | None) -> Path | str:
@@ -176,9 +167,5 @@ def _model(fit: Path | None, preset: str | None) -> Path | str:
 
 def _show(table: Any) -> None:
     if table is not None and len(table):
-        text = table.to_string(
-            index=False,
-            na_rep="-",
-            float_format=lambda x: f"{x:.2f}" if abs(x) >= 1 else f"{x:.3g}",
-        )
-        click.echo(text + "\n")
+        wide = [name for name in table if name.startswith(("minus2loglik", "bic"))]
+        statistics.show(table.assign(**{name: table[name].map("{:.2f}".format) for name in wide}))

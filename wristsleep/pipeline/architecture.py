@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,54 +11,44 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from wristsleep.core.errors import UsageError, WristsleepError, suggestion
+from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings import Settings
-from wristsleep.dynamics.architecture.checks import Check, check_model, within_band
+from wristsleep.dynamics.architecture.checks import Check, check_model
+from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
 from wristsleep.dynamics.architecture.covariates import lacks, listed, require_column
-from wristsleep.dynamics.architecture.endpoints import median_endpoints
 from wristsleep.dynamics.architecture.fitting import Mapper, fit_model
-from wristsleep.dynamics.architecture.model import Model
-from wristsleep.dynamics.architecture.preset import PRESETS
-from wristsleep.dynamics.architecture.results import Fit, nested_tests
+from wristsleep.dynamics.architecture.results import Fit
 from wristsleep.dynamics.architecture.specification import Specification
-from wristsleep.dynamics.architecture.storage import model_from, model_values
+from wristsleep.dynamics.architecture.storage import model_values
 from wristsleep.dynamics.architecture.study import Study, is_scored
 from wristsleep.dynamics.architecture.trial import simulate_table
 from wristsleep.dynamics.doubts import naming
 from wristsleep.io.epochs import one_device, read_nights
 from wristsleep.io.outputs import OutputFolder, output_file, provenance, write_csv
+from wristsleep.pipeline.architecture_files import (
+    ModelSource,
+    Stored,
+    read_stored,
+    save_check,
+    save_fit,
+)
 from wristsleep.pipeline.batch import run_batch
-from wristsleep.pipeline.fits import FIT_FILES, fit_file, stored_fit, write_fit
+from wristsleep.pipeline.fits import FIT_FILES
 
 logger = logging.getLogger(__name__)
 
 Table: TypeAlias = Path | str | pd.DataFrame
-ModelSource = Fit | Path | str
-"""A fit, the folder of a stored one, or the name of a preset."""
 
 MOST_REPLICATES = 10_000
 _PARALLEL_EPOCHS = 400_000
 """A smaller study is fitted sooner than workers start."""
-_COMPARED = {"submodel": str, "steps": int, "parameters": int, "minus2loglik": float}
 _PREDICTED = (
     "These stages were predicted by a model. They are smoother than scored ones, so the "
     "transition rates are not those that PSG would show."
 )
 
 
-@dataclass(frozen=True, eq=False)
-class _Stored:
-    """A model, and what is known of the study that it came from."""
-
-    model: Model
-    fingerprint: str = ""
-    medians: Mapping[str, float] = field(default_factory=dict)
-    doubts: Sequence[str] = ()
-    submodels: pd.DataFrame | None = None
-    file: Path | None = None
-
-
-def fit_architecture(
+def fit(
     epochs: Table,
     output: Path | str | None = None,
     *,
@@ -76,31 +66,31 @@ def fit_architecture(
     lack a covariate, instead of refusing them.
     """
     specification, settings = Specification(**features), settings or Settings()
-    other = None if against is None else _stored(against)
+    other = None if against is None else read_stored(against)
     inputs = [epochs, other and other.file]
     with _folder(output, "fit", inputs, FIT_FILES, report) as folder:
         needed = [*specification.given_covariates, *specification.select]
         study = _study(epochs, settings, specification.stages, needed if drop_incomplete else [])
         large = specification.select or sum(map(len, study.stages)) > _PARALLEL_EPOCHS
         with naming(_name(epochs)):
-            fit = fit_model(study, specification, _mapper(jobs if large else 1, ""))
+            found = fit_model(study, specification, _mapper(jobs if large else 1, ""))
         if other is not None:
-            fit = replace(fit, comparison=_comparison(fit, other))
-        for doubt in fit.doubts():
+            found = replace(found, comparison=_comparison(found, other))
+        for doubt in found.doubts():
             logger.warning("%s", doubt)
         if folder is not None:
-            used = {"model": specification, "drop_incomplete": drop_incomplete}
-            _write_fit(folder, fit, used | {"reading": settings.reading})
+            used = {"drop_incomplete": drop_incomplete, "reading": settings.reading}
+            save_fit(folder, found, model=specification, **used)
             if report:
                 from wristsleep.report.architecture import fit_page
                 from wristsleep.report.page import write_report
 
-                write_report(fit_page(fit, Path(_name(epochs)).name), folder)
-    return fit
+                write_report(fit_page(found, Path(_name(epochs)).name), folder)
+    return found
 
 
-def simulate_architecture(
-    fit: ModelSource = "bizzotto2011",
+def simulate(
+    source: ModelSource = "bizzotto2011",
     output: Path | str | None = None,
     *,
     nights: int = 116,
@@ -114,7 +104,7 @@ def simulate_architecture(
     `covariates` gives each a value, or a list of values that the nights take in turn; the others
     are at their reference. `epochs` is the length of a night, by default the model's usual one.
     """
-    stored = _stored(fit, warn=True)
+    stored = _model_of(source)
     epochs = stored.model.epochs if epochs is None else epochs
     design = {"nights": nights, "nights_per_subject": nights_per_subject, "epochs": epochs}
     table = simulate_table(stored.model, covariates or {}, np.random.default_rng(seed), **design)
@@ -127,8 +117,8 @@ def simulate_architecture(
     return table
 
 
-def check_architecture(
-    fit: ModelSource,
+def check(
+    source: ModelSource,
     epochs: Table,
     output: Path | str | None = None,
     *,
@@ -150,7 +140,7 @@ def check_architecture(
         raise UsageError(
             f"Replicates must be from 1 to {MOST_REPLICATES:,}, and refits no more than replicates."
         )
-    stored = _stored(fit, warn=True)
+    stored = _model_of(source)
     model = stored.model
     with _folder(output, "check", [epochs, stored.file], ["check.json"], report) as folder:
         study = _study(epochs, settings, model.classes, [*model.covariates] * drop_incomplete)
@@ -158,19 +148,18 @@ def check_architecture(
         used = {"replicates": replicates, "refits": refits, "seed": seed}
         with naming(_name(epochs)):
             mapper = _mapper(jobs, "Batches of simulated studies")
-            check = check_model(model, study, external=external, mapper=mapper, **used)
+            found = check_model(model, study, external=external, mapper=mapper, **used)
         if folder is not None:
-            record = provenance(**used, drop_incomplete=drop_incomplete, reading=settings.reading)
-            folder.json("check.json", _check_summary(check) | record)
-            for name, table in check.tables().items():
-                folder.csv(f"{name}.csv", table)
+            save_check(
+                folder, found, **used, drop_incomplete=drop_incomplete, reading=settings.reading
+            )
             if report:
                 from wristsleep.report.architecture_check import check_page
                 from wristsleep.report.page import write_report
 
                 name = Path(_name(epochs)).name
-                write_report(check_page(check, name, stored.medians, stored.doubts), folder)
-    return check
+                write_report(check_page(found, name, stored.medians, stored.doubts), folder)
+    return found
 
 
 def _name(epochs: Table) -> str:
@@ -207,72 +196,17 @@ def _study(epochs: Table, settings: Settings, classes: int, complete_in: list[st
     return study
 
 
-def _stored(source: ModelSource, warn: bool = False) -> _Stored:
-    if isinstance(source, Fit):
-        study = source.study
-        medians, doubts = median_endpoints(study), source.grave_doubts()
-        stored = _Stored(source.model, study.fingerprint(), medians, doubts, source.submodels)
-    elif isinstance(source, str) and not Path(source).exists():
-        if source not in PRESETS:
-            raise UsageError(f"'{source}' is no fit and no preset. {suggestion(source, PRESETS)}")
-        stored = _Stored(PRESETS[source])
-    else:
-        with stored_fit(source, "architecture") as values:
-            stored = _Stored(
-                model_from(values["model"]),
-                values["fingerprint"],
-                pd.Series(values["median_endpoints"], dtype=float).to_dict(),
-                [str(doubt) for doubt in values["grave_doubts"]],
-                pd.DataFrame(values["submodels"]).astype(_COMPARED),
-                fit_file(source),
-            )
-    for doubt in stored.doubts if warn else ():
+def _model_of(source: ModelSource) -> Stored:
+    stored = read_stored(source)
+    for doubt in stored.doubts:
         logger.warning("%s", doubt)
     return stored
 
 
-def _comparison(fit: Fit, other: _Stored) -> pd.DataFrame:
+def _comparison(found: Fit, other: Stored) -> pd.DataFrame:
     with naming(f"{other.file or 'The other fit'} cannot be compared"):
-        if other.submodels is None or other.fingerprint != fit.study.fingerprint():
+        if other.totals is None or other.fingerprint != found.study.fingerprint():
             raise WristsleepError("it is of other nights or stages. Fit the same table.")
-        if other.model.pooled != fit.model.pooled:
+        if other.model.pooled != found.model.pooled:
             raise WristsleepError("only one of the fits has --no-targets.")
-        return nested_tests(fit.submodels, other.submodels)
-
-
-def _write_fit(folder: OutputFolder, fit: Fit, settings: dict[str, Any]) -> None:
-    study = fit.study
-    summary = {
-        "minus2loglik": fit.minus2loglik,
-        "converged": fit.converged,
-        "bic": fit.bic,
-        "parameters": fit.parameter_count,
-        "steps": fit.observations,
-        "nights": len(study.nights),
-        "subjects": len(study.subject_names),
-        "predicted_stages": study.predicted,
-        "submodels": fit.submodels.to_dict("records"),
-        "fixed_at_zero": fit.zeroed,
-        "shrinkage": fit.shrinkage,
-        "grave_doubts": fit.grave_doubts(),
-        "doubts": fit.doubts(),
-        "median_endpoints": median_endpoints(study),
-        "fingerprint": study.fingerprint(),
-        "model": model_values(fit.model),
-    }
-    write_fit(folder, "architecture", summary, fit.parameters, **settings)
-    for name, table in fit.tables().items():
-        folder.csv(f"{name}.csv", table)
-
-
-def _check_summary(check: Check) -> dict[str, Any]:
-    return {
-        "validation": "external" if check.external else "internal",
-        "predicted_stages": check.study.predicted,
-        "endpoints": len(check.endpoints),
-        "endpoints_outside_range": check.outside_range,
-        "frequencies_within_band": within_band(check.frequencies),
-        "profiles_within_band": within_band(check.profiles),
-        "failed_refits": check.failed_refits,
-        "objectives": check.external and check.external.objectives.to_dict("records"),
-    }
+        return nested_tests(Totals.of(found), other.totals)

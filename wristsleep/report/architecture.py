@@ -114,7 +114,10 @@ def _submodels(fit: Fit) -> Iterator[Block]:
         listed = ", ".join(f"{name} ({count:,})" for name, count in fit.zeroed.items())
         yield Text(f"Fixed at zero for being rare, with the steps left out: {listed}.", "note")
     if fit.comparison is not None:
-        caption = "This fit less the other. p holds only if one is a special case of the other."
+        caption = (
+            "This fit less the other. The tests hold only if one is a special case of the other. "
+            "For covariates, read the robust p."
+        )
         yield page_table(fit.comparison, caption)
 
 

@@ -13,11 +13,11 @@ from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import SCHEMES, Stage
 from wristsleep.dynamics import optimiser
+from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
 from wristsleep.dynamics.architecture.covariates import Regressor
 from wristsleep.dynamics.architecture.fitting import fit_model
 from wristsleep.dynamics.architecture.likelihood import Likelihood
 from wristsleep.dynamics.architecture.model import Effect
-from wristsleep.dynamics.architecture.results import nested_tests
 from wristsleep.dynamics.architecture.search import search
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.structure import starting_submodels
@@ -116,7 +116,7 @@ def test_the_break_point_is_on_the_highest_of_several_peaks(temazepam):
 )
 def test_each_feature_of_table_two_passes_a_likelihood_ratio_test(simulated, off):
     study = Study.of(simulated(30).nights, 2)
-    tests = nested_tests(fitted(study).submodels, fitted(study, **off).submodels)
+    tests = nested_tests(Totals.of(fitted(study)), Totals.of(fitted(study, **off)))
     assert tests["parameters_change"].iloc[-1] > 0
     assert tests["p"].iloc[-1] < 0.05
 
@@ -169,6 +169,17 @@ def test_a_treatment_effect_is_recovered_from_a_crossover(simulated):
     assert found["lower"] < -0.7 < found["upper"] < 0
     assert absent["lower"] < 0 < absent["upper"]
     assert found["robust_se"] == pytest.approx(found["se"], rel=0.4)
+
+
+def test_differences_between_a_persons_nights_are_not_taken_for_a_treatment(simulated):
+    strangers = simulated(60, [{"drug": 0.0}, {"drug": 1.0}] * 30).nights
+    study = Study.of([replace(night, subject=str(i // 2)) for i, night in enumerate(strangers)])
+    fits = [
+        fitted(study, origins="N2", **CONSTANT, **more) for more in ({"covariates": "drug"}, {})
+    ]
+    test = nested_tests(*map(Totals.of, fits)).iloc[-1]
+    assert test["p"] < 0.001
+    assert min(test["robust_p"], *fits[0].effects["p"]) > 0.01
 
 
 def test_selection_finds_a_linear_and_a_piecewise_effect_and_where_they_act(simulated):

@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Floats, Ints
-from wristsleep.core.errors import WristsleepError
-from wristsleep.core.stages import Stage
 from wristsleep.dynamics.architecture.estimates import Estimates
-from wristsleep.dynamics.architecture.model import ANY, INITIAL, Model, SubModel
+from wristsleep.dynamics.architecture.model import ANY, Model, SubModel
 from wristsleep.dynamics.architecture.selection import Decision
 from wristsleep.dynamics.architecture.structure import FEWEST_EXITS, FEWEST_SUBJECTS, too_little
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.dynamics.doubts import doubts
-from wristsleep.dynamics.estimation import Z_95, Parameter, Status, bic, likelihood_ratio_p, wald_p
+from wristsleep.dynamics.estimation import Z_95, Parameter, Status, bic, wald_p
 from wristsleep.dynamics.laplace import shrinkage
 
 
@@ -142,6 +140,12 @@ class Fit:
         return {name: share for part in self.parts for name, share in part.shrinkage.items()}
 
     @property
+    def inflation(self) -> dict[str, float]:
+        """Each covariate effect's robust variance over the model's own."""
+        table = self.parameters.set_index("name").filter(like=":", axis="index")
+        return ((table["robust_se"] / table["se"]) ** 2).astype(float).fillna(1.0).to_dict()
+
+    @property
     def random_effects(self) -> pd.DataFrame:
         """The empirical Bayes estimates, by subject; NaN for one who was never in the stage."""
         names = self.study.subject_names
@@ -200,31 +204,3 @@ class Fit:
         if len(self.study.subject_names) < FEWEST_SUBJECTS:
             found.append(f"There are no random effects, which need {FEWEST_SUBJECTS} subjects.")
         return found
-
-
-def nested_tests(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
-    """Compare two fits' `submodels` stage by stage, and in all. The larger is tested against the
-    smaller, which must be a special case of it."""
-
-    def totals(table: pd.DataFrame) -> pd.DataFrame:
-        stages = table["submodel"].replace(INITIAL, Stage.WAKE.label).rename("stage")
-        sums = table.groupby(stages, sort=False)[["steps", "parameters", "minus2loglik"]].sum()
-        return pd.concat([sums, sums.sum().to_frame("All").T])
-
-    this, other = totals(ours), totals(theirs)
-    if this["steps"].to_dict() != other["steps"].to_dict():
-        raise WristsleepError(
-            "its likelihood is of other steps. Give both fits the same --from and --rare-below."
-        )
-    more = (this - other).reindex(this.index)
-    falls = -more["minus2loglik"] * np.sign(more["parameters"])
-    pairs = zip(falls, more["parameters"].abs(), strict=True)
-    return pd.DataFrame(
-        {
-            "stage": this.index,
-            "minus2loglik_change": more["minus2loglik"],
-            "parameters_change": more["parameters"].astype(int),
-            "p": [likelihood_ratio_p(fall, more) if more else math.nan for fall, more in pairs],
-            "bic_change": list(map(bic, more["minus2loglik"], more["parameters"], this["steps"])),
-        }
-    ).reset_index(drop=True)

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.errors import UsageError, suggestion
-from wristsleep.core.limits import MAX_EPOCHS, check_duration
+from wristsleep.core.limits import check_duration
 from wristsleep.core.stages import LABELS
 from wristsleep.dynamics.architecture.covariates import Regressor, is_number
 from wristsleep.dynamics.architecture.model import Model
 from wristsleep.dynamics.architecture.simulation import simulate_stages
 
 _MOST_NIGHTS = 200_000
+_MOST_EPOCHS = 100_000_000
 
 
 def simulate_table(
@@ -31,10 +32,10 @@ def simulate_table(
     """
     if min(nights, nights_per_subject, epochs - 1) < 1:
         raise UsageError("A simulation needs a night, a night per subject and two epochs at least.")
-    if nights > _MOST_NIGHTS or nights * epochs > MAX_EPOCHS:
+    if nights > _MOST_NIGHTS or nights * epochs > _MOST_EPOCHS:
         raise UsageError(
             f"{nights:,} nights of {epochs:,} epochs are over the limit of {_MOST_NIGHTS:,} nights "
-            f"and {MAX_EPOCHS:,} epochs. Simulate fewer."
+            f"and {_MOST_EPOCHS:,} epochs. Simulate fewer."
         )
     check_duration("A simulated night", epochs * model.epoch_s)
     known = model.covariates
