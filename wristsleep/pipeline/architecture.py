@@ -15,7 +15,7 @@ from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings import Settings
 from wristsleep.dynamics.architecture.checks import Check, check_model
 from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
-from wristsleep.dynamics.architecture.covariates import lacks, listed, require_column
+from wristsleep.dynamics.architecture.covariates import lacks, listed
 from wristsleep.dynamics.architecture.fitting import Mapper, fit_model
 from wristsleep.dynamics.architecture.results import Fit
 from wristsleep.dynamics.architecture.specification import Specification
@@ -143,7 +143,8 @@ def check(
     stored = _model_of(source)
     model = stored.model
     with _folder(output, "check", [epochs, stored.file], ["check.json"], report) as folder:
-        study = _study(epochs, settings, model.classes, [*model.covariates] * drop_incomplete)
+        needed = [*model.covariates, *stored.offered] if drop_incomplete else []
+        study = _study(epochs, settings, model.classes, needed)
         external = study.fingerprint() != stored.fingerprint
         used = {"replicates": replicates, "refits": refits, "seed": seed}
         with naming(_name(epochs)):
@@ -182,8 +183,8 @@ def _mapper(jobs: int | None, description: str) -> Mapper:
 def _study(epochs: Table, settings: Settings, classes: int, complete_in: list[str]) -> Study:
     """Read the nights that have all of some covariates."""
     nights = one_device(read_nights(epochs, settings.reading))
-    for name in complete_in:
-        require_column(nights, name)
+    columns = {name for night in nights for name in night.covariates}
+    for name in filter(columns.__contains__, complete_in):
         if lacking := [night for night in nights if lacks(night, name)]:
             logger.warning("Left out for lack of '%s': %s.", name, listed(lacking))
             nights = [night for night in nights if not lacks(night, name)]

@@ -33,6 +33,8 @@ class Stored:
     doubts: Sequence[str] = ()
     totals: Totals | None = None
     file: Path | None = None
+    offered: Sequence[str] = ()
+    """The covariates that selection tried, whether or not it kept them."""
 
 
 def read_stored(source: ModelSource) -> Stored:
@@ -57,6 +59,7 @@ def read_stored(source: ModelSource) -> Stored:
                     {name: float(ratio) for name, ratio in values["inflation"].items()},
                 ),
                 fit_file(source),
+                [str(name) for name in values["settings"]["model"]["select"]],
             )
     return stored
 

@@ -60,7 +60,7 @@ def regressors(nights: Sequence[Night], name: str, piecewise: bool = False) -> l
 def covariate_values(nights: Sequence[Night], name: str) -> NDArray[Any]:
     """Return a covariate's value on each night, or name the recordings that lack it."""
     if lacking := [night for night in nights if lacks(night, name)]:
-        require_column(nights, name)
+        _require_column(nights, name)
         raise WristsleepError(
             f"The covariate '{name}' is missing for {listed(lacking)}. "
             "Fill it in, or leave those recordings out with --drop-incomplete."
@@ -68,7 +68,7 @@ def covariate_values(nights: Sequence[Night], name: str) -> NDArray[Any]:
     return _column([night.covariates[name] for night in nights])
 
 
-def require_column(nights: Sequence[Night], name: str) -> None:
+def _require_column(nights: Sequence[Night], name: str) -> None:
     """Refuse a covariate that no night mentions."""
     known = sorted({key for night in nights for key in night.covariates})
     if name not in known:
