@@ -1,3 +1,4 @@
+import os
 import zipfile
 
 import numpy as np
@@ -58,6 +59,11 @@ def test_recordings_csv_gives_subjects_and_covariates(tmp_path):
         ("b", "007", {"age": None}),
         ("c", "c", {}),
     ]
+
+
+def test_folders_named_in_a_legacy_encoding_keep_different_names(tmp_path):
+    make(tmp_path, {os.fsdecode(b"caf%c/motion.csv" % byte): MOTION for byte in (0xE8, 0xE9)})
+    assert names(tmp_path) == ["caf%e8", "caf%e9"]
 
 
 def test_a_recording_listed_twice_in_different_ways_is_refused(tmp_path):

@@ -67,11 +67,11 @@ def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:
 
 def decimal_mark(cells: list[str], delimiter: str) -> str:
     """Return the mark that a table's first cells show it to use, or "" if they do not."""
-    commas = [cell for cell in cells if re.fullmatch(r"[+−-]?[\d. ]*\d,\d+([eE][+-]?\d+)?", cell)]
+    text = "\n".join(cells)
+    commas = re.findall(r"(?m)^[+−-]?\d[\d. ]*,\d+(?:[eE][+-]?\d+)?$", text) if "," in text else []
     if commas and (delimiter == ";" or not all(re.match(_COMMA_GROUPED, cell) for cell in commas)):
         return ","
-    points = (cell for cell in cells if re.fullmatch(r"[+−-]?[\d,]*\.\d+", cell))
-    return "." if any(points) else ""
+    return "." if re.search(r"(?m)^[+−-]?[\d,]*\.\d+$", text) else ""
 
 
 def to_numbers(cells: pa.Array, decimal: str = "") -> Floats:

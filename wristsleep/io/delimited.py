@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
@@ -43,19 +44,25 @@ class Layout:
     skipped_lines: int
 
 
+class _Merit(NamedTuple):
+    """How well a line serves as the header, in order of importance."""
+
+    names: int
+    fits: bool
+    """Whether it has a name for most cells of the usual row."""
+    divided: bool
+
+
 def find_layout(source: Source, encoding: str, expected: set[str]) -> Layout:
     """Take as the header the line with most of the expected names that best fits the rows below."""
     lines = head(source, encoding).split("\n")[:_LINES]
     if not any(line.strip() for line in lines):
         raise WristsleepError(f"{source}: is empty. Export or copy it again.")
-    split = {
-        delimiter: [_cells(line, delimiter) for line in lines]
-        for delimiter in _DELIMITERS
-        if delimiter == "\t" or any(delimiter in line for line in lines)
-    }
-    found = {delimiter: _best_header(rows, expected) for delimiter, rows in split.items()}
-    delimiter = max(found, key=lambda delimiter: found[delimiter][0])
-    rows, at = split[delimiter], found[delimiter][1]
+    merit, delimiter, at = _best_reading(lines[:_SAMPLE_ROWS], expected)
+    # Most files begin with their header, and need no search.
+    if at or not merit.fits or merit.names < min(2, len(_cells(lines[0], delimiter))):
+        _, delimiter, at = _best_reading(lines, expected)
+    rows = [_cells(line, delimiter) for line in lines]
     headers = (rows[at][0].lstrip("# "), *rows[at][1:])
     if len(headers) > limits.MAX_COLUMNS:
         raise WristsleepError(
@@ -127,20 +134,27 @@ def _width(row: list[str]) -> int:
     return width
 
 
-def _best_header(rows: list[list[str]], expected: set[str]) -> tuple[tuple[int, ...], int]:
-    """Return how well the best line serves as a header, and its position."""
+def _best_reading(lines: list[str], expected: set[str]) -> tuple[_Merit, str, int]:
+    """Return the best header's merit, its delimiter and its position."""
+    text = "".join(lines)
+    readings = (
+        (merit, delimiter, at)
+        for delimiter in _DELIMITERS
+        if delimiter == "\t" or delimiter in text
+        for at, merit in _merits([_cells(line, delimiter) for line in lines], expected)
+    )
+    return max(readings, key=lambda reading: reading[0], default=(_Merit(0, False, False), "\t", 0))
+
+
+def _merits(rows: list[list[str]], expected: set[str]) -> Iterator[tuple[int, _Merit]]:
     widths = Counter(_width(row) for row in rows[::-1] if any(row))
     usual = widths.most_common(1)[0][0] if widths else 1
-
-    def merit(at: int) -> tuple[int, ...]:
-        cells = [cell for cell in rows[at][: limits.MAX_COLUMNS] if cell]
-        named = {name for cell in cells for name in (name_and_unit(cell)[0], plain_name(cell))}
-        fits = _width(rows[at]) >= usual and len(cells) > usual / 2
-        return len(named & expected), fits, usual > 1
-
-    worded = [at for at, row in enumerate(rows) if _WORD.search("\n".join(row))]
-    at = max(worded, key=merit, default=0)
-    return merit(at) if worded else (-1,), at
+    for at, row in enumerate(rows):
+        if _WORD.search("\n".join(row)):
+            cells = [cell for cell in row[: limits.MAX_COLUMNS] if cell]
+            named = {name for cell in cells for name in (name_and_unit(cell)[0], plain_name(cell))}
+            fits = _width(row) >= usual and len(cells) > usual / 2
+            yield at, _Merit(len(named & expected), fits, usual > 1)
 
 
 def _are_units(row: list[str]) -> bool:

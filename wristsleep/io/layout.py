@@ -1,6 +1,7 @@
 """Which files and folders of a study make up each recording."""
 
 import logging
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -63,7 +64,10 @@ def find_recordings(
             "accel.csv and ppg.csv, or a device's export."
         )
     repeated = {name for name, count in Counter(names).items() if count > 1}
-    names = [p.name if name in repeated else name for p, name in zip(places, names, strict=True)]
+    names = [
+        readable(p.name) if name in repeated else name
+        for p, name in zip(places, names, strict=True)
+    ]
     sources = [
         RecordingSource(name, name, place, tuple(data_files(place, exclude)))
         for name, place in zip(names, places, strict=True)
@@ -85,7 +89,13 @@ def stem(name: str) -> str:
 def name_of(place: Path) -> str:
     """Return the name of the recording in a folder or a file."""
     name = place.resolve().name if place.name in ("", "..") else place.name
-    return unicodedata.normalize("NFC", name if place.is_dir() else stem(name))
+    return readable(name if place.is_dir() else stem(name))
+
+
+def readable(name: str) -> str:
+    """Return a file's name as valid text, with accents composed as a table would write them."""
+    text = os.fsencode(name).decode(errors="backslashreplace").replace("\\x", "%")
+    return unicodedata.normalize("NFC", text)
 
 
 def data_files(path: Path, exclude: Path | None = None, depth: int = 0) -> Iterator[Path]:

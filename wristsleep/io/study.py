@@ -16,7 +16,7 @@ from wristsleep.io.clocks import on_shared_clocks
 from wristsleep.io.devices import read_device_files
 from wristsleep.io.edf import is_psg, read_psg
 from wristsleep.io.hypnograms.annotations import read_from_start
-from wristsleep.io.layout import RecordingSource, find_recordings, is_export, stem
+from wristsleep.io.layout import RecordingSource, find_recordings, is_export, readable, stem
 from wristsleep.io.sources import Source
 from wristsleep.io.streams import has_heart, has_motion
 from wristsleep.io.wrist_files import read_wrists
@@ -152,7 +152,7 @@ class Contents:
         folders, psgs = defaultdict(list), set(self.psgs)
         for file in (file for file in self._unscored if file not in psgs):
             parts = file.relative_to(self.source.path).parts
-            folders[parts[0] if parts[1:] and not export else ""].append(file)
+            folders[readable(parts[0]) if parts[1:] and not export else ""].append(file)
         return folders
 
     def _unnamed_hypnogram(self) -> Hypnogram | None:

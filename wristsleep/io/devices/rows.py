@@ -30,7 +30,7 @@ def below(source: Source, settings: ReadingSettings, lines: int, width: int = 0)
         headers=tuple(map(str, range(width))),
         units=(),
         decimal=decimal_mark(cells, delimiter),
-        preamble=(),
+        numeric=frozenset(range(width)),
         header_line="no header",
         skipped_lines=lines,
     )
@@ -66,7 +66,7 @@ def evenly(
 ) -> Iterator[tuple[Floats, Floats]]:
     """Yield the times and values of rows that have no stamps, a block at a time."""
     done = 0
-    for cells in table.batches(headers):
+    for cells in table.batches(headers, numbers=headers):
         values = numbers(table, cells, headers).astype(np.float32)
         # A row with one empty cell is a sample, and keeps its place. An empty row is none.
         values = values[np.isfinite(values).any(axis=1)] if np.isnan(values).any() else values
