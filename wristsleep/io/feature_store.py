@@ -170,11 +170,15 @@ def _index_rows(index: Path) -> list[dict[str, Any]]:
             "Run `wristsleep extract` to its end, and give its output."
         )
     needed = ["recording", "subject", "device", "status"]
-    table = read_table(index, text=needed)
-    if not set(needed) <= set(table) or not table["status"].isin(["ok", "failed"]).all():
+    table = read_table(index, expected=INDEX_COLUMNS, text=needed)
+    if missing := [name for name in needed if name not in table]:
         raise WristsleepError(
-            f"{index} is damaged, or was not written by `wristsleep extract`. "
-            "Give the output of that command."
+            f"{index} has no column '{missing[0]}', so it was not written by "
+            "`wristsleep extract`. Give the output of that command."
+        )
+    for status in table["status"][~table["status"].isin(["ok", "failed"])]:
+        raise WristsleepError(
+            f"{index} is damaged: a status is {status!r}, and must be ok or failed. Correct it."
         )
     return plain(table.to_dict("records"))
 
