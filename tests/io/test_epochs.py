@@ -99,6 +99,13 @@ def test_a_folder_may_hold_every_format(tmp_path):
     assert (nights[0].subject, nights[0].covariates) == ("s1", {"age": 40})
 
 
+def test_a_study_gives_one_night_for_each_folder_under_its_name(tmp_path):
+    for name in ("a/hypnogram.txt", "a/tracker.txt", "b/b-scored.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("W\nN1\n")
+    assert [night.recording for night in read_nights(tmp_path)] == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

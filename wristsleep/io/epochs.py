@@ -18,7 +18,15 @@ from wristsleep.io import hypnograms
 from wristsleep.io.archives import opened
 from wristsleep.io.devices import read_sleep_logs
 from wristsleep.io.epoch_table import ROLES, Scored, is_epoch_table, table_nights
-from wristsleep.io.layout import data_files, index_of, is_export, name_of, read_index, stem
+from wristsleep.io.layout import (
+    data_files,
+    index_of,
+    is_export,
+    name_of,
+    read_index,
+    readable,
+    stem,
+)
 from wristsleep.io.sources import Source
 from wristsleep.io.tables import open_table
 from wristsleep.io.times import format_times
@@ -26,6 +34,10 @@ from wristsleep.io.times import format_times
 logger = logging.getLogger(__name__)
 
 EpochSource: TypeAlias = str | Path | pd.DataFrame
+
+
+_USUAL = ("hypnogram", "psg")
+"""The names of the files that score a recording in a study, best first."""
 
 
 def read_nights(
@@ -79,7 +91,7 @@ def read_scored(
     with opened([path]) as sources:
         if sources != [Source(path)]:
             return _files(path, sources, settings, whole)
-    return _file(Source(Path(source)), _name(Source(path)), settings, whole)
+    return _file(Source(path), settings, whole, needed=True)
 
 
 def _folder(folder: Path, settings: ReadingSettings, whole: bool) -> list[Scored]:
@@ -103,56 +115,64 @@ def _files(
     place: Path, sources: Sequence[Source], settings: ReadingSettings, whole: bool
 ) -> list[Scored]:
     """Read the hypnograms among the files of a folder or a zip."""
-    named = {source for source in sources if hypnograms.is_named_so(source.name)}
-    scored = {source.path.parent for source in named}
-    found: dict[Source, list[Scored]] = {}
-    for source in sources:
-        # Beside hypnogram.csv, other files are the same night's signals and events.
-        if source not in named and source.path.parent in scored - {place}:
-            continue
-        kind = hypnograms.format_of(source, settings)
-        if source in named or kind == hypnograms.TABLE:
-            found[source] = _file(source, _name(source), settings, whole, needed=source in named)
-        elif kind and (hypnogram := hypnograms.read_stages(source, kind, settings)) is not None:
-            found[source] = [(Night(_name(source), _name(source), hypnogram), {})]
-    found = {source: nights for source, nights in found.items() if nights}
+    export = place.is_dir() and is_export(place)
+    found = {} if export else _hypnogram_files(sources, settings, whole)
     unread = (s.name for s in sources if s not in found and s.path.parent == place)
     if found and (skipped := [name for name in unread if not name.endswith(".json")]):
-        logger.warning("No stages were found in %s.", ", ".join(skipped[:10]))
+        logger.warning("No stages were taken from %s.", ", ".join(skipped[:10]))
     nights = _told_apart(place, found) or list(_tracker_nights(place, sources, settings))
     if not nights:
         raise WristsleepError(f"{place}: holds no hypnogram or epoch table. Check the path.")
     return nights
 
 
-def _file(
-    source: Source, name: str, settings: ReadingSettings, whole: bool, needed: bool = True
-) -> list[Scored]:
-    kind = hypnograms.format_of(source, settings) or hypnograms.TABLE
+def _hypnogram_files(
+    sources: Sequence[Source], settings: ReadingSettings, whole: bool
+) -> dict[Source, list[Scored]]:
+    """Beside `hypnogram.*` or a scored `psg.edf`, other files are of the same night."""
+    found, settled = {}, set()
+    for source in sorted(sources, key=lambda source: (_usual_rank(source), str(source))):
+        folder = (source.path / source.member).parent
+        if folder not in settled and (nights := _file(source, settings, whole, needed=False)):
+            found[source] = nights
+            settled |= {folder} if _usual_rank(source) < len(_USUAL) else set()
+    return {source: found[source] for source in sources if source in found}
+
+
+def _file(source: Source, settings: ReadingSettings, whole: bool, needed: bool) -> list[Scored]:
+    """Read one file. Unless it is `needed` or named as a hypnogram, it may hold no stages."""
+    needed, name = needed or hypnograms.is_named_so(source.name), _name(source)
+    kind = hypnograms.format_of(source, settings) or (hypnograms.TABLE if needed else None)
     if kind == hypnograms.TABLE and is_epoch_table(table := open_table(source, settings, ROLES)):
         return table_nights(table, name, whole)
-    if needed:
-        return [(Night(name, name, hypnograms.read_hypnogram(source, settings)[0]), {})]
-    hypnogram = hypnograms.read_stages(source, kind, settings)
+    hypnogram = hypnograms.read_stages(source, kind, settings) if kind else None
+    if hypnogram is None and needed:
+        raise hypnograms.no_stages(source)
     return [] if hypnogram is None else [(Night(name, name, hypnogram), {})]
+
+
+def _usual_rank(source: Source) -> int:
+    name = stem(source.name).lower()
+    return _USUAL.index(name) if name in _USUAL else len(_USUAL)
 
 
 def _name(source: Source) -> str:
     """A file called hypnogram or psg is named for its folder."""
     path = source.path / source.member
-    usual = stem(path.name).lower() in ("hypnogram", "psg")
+    usual = stem(path.name).lower() in _USUAL
     return name_of(path.parent) if usual and path.parent.name else name_of(path)
 
 
 def _told_apart(place: Path, found: dict[Source, list[Scored]]) -> list[Scored]:
-    """Name files of one name for their folders, and refuse any other night that comes twice."""
-    counts = Counter(map(_name, found))
+    """Name a subfolder's only hypnogram for that folder, and refuse a night that comes twice."""
+    counts = Counter(source.path.parent for source in found)
     seen: dict[tuple[str, str, int], Source] = {}
     nights = []
     for source, parts in found.items():
         for night, extra in parts:
-            if counts[night.recording] > 1 and source.path.parent != place:
-                name = "-".join(source.path.parent.relative_to(place).parts)
+            folder = source.path.parent
+            if night.recording == _name(source) and counts[folder] == 1 and place in folder.parents:
+                name = "-".join(map(readable, folder.relative_to(place).parts))
                 subject = name if night.subject == night.recording else night.subject
                 night = replace(night, recording=name, subject=subject)
             other = seen.setdefault((night.recording, night.device, night.period), source)

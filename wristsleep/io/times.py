@@ -1,6 +1,5 @@
 """Time columns to elapsed seconds, and back."""
 
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,6 +24,7 @@ from wristsleep.io.cells import (
     to_text,
 )
 from wristsleep.io.columns import UNITS, per_unit
+from wristsleep.io.stamps import NO_ZONE, from_any, from_iso, zone_offset_s
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,6 @@ _UNIX_S = (3e8, 1e10)
 """1979 to 2286. Smaller numbers count from some other origin."""
 _LARGEST = 1e19
 """Past the last Unix time in nanoseconds."""
-_ZONE = r"(?i:Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)"
-_STAMP = (
-    r"^(?:(?P<date>.+?)[T\s,_]+)??(?P<hour>\d{1,4}):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?"
-    rf"\s*(?P<half>(?i:[ap]\.?m\.?))?\s*(?P<zone>{_ZONE})?$"
-)
-_NO_ZONE = -1
-"""Stands for an offset; no zone is one second behind UTC."""
 
 
 @dataclass
@@ -100,7 +92,7 @@ class TimeColumn:
         if self._numeric:
             seconds = to_numbers(cells, self.decimal)
         else:
-            seconds, date, zone = _iso(cells) or _spelled(cells)
+            seconds, date, zone = from_iso(cells) or from_any(cells)
             self._dates.add(date, len(cells))
             self._zones.add(zone, len(cells))
         if (wrong := ~(np.abs(seconds) < _LARGEST)).any():
@@ -125,8 +117,8 @@ class TimeColumn:
         if midnights_s.any():
             time_s += self._dates.spread(midnights_s)
         stated = "UTC" if self.unit == "utc" else ""
-        offsets_s = [_offset_s(zone or stated) for zone in self._zones.texts]
-        if set(offsets_s) == {_NO_ZONE}:
+        offsets_s = [zone_offset_s(zone or stated) for zone in self._zones.texts]
+        if set(offsets_s) == {NO_ZONE}:
             return self._local(time_s, log)
         return self._zoned(time_s, self._zones.spread(np.array(offsets_s, np.int32)), log)
 
@@ -159,7 +151,7 @@ class TimeColumn:
         return time_s, Clock("local")
 
     def _zoned(self, time_s: Floats, offsets_s: np.ndarray, log: bool) -> tuple[Floats, Clock]:
-        local = offsets_s == _NO_ZONE
+        local = offsets_s == NO_ZONE
         if local.any():
             if not self.settings.timezone:
                 raise WristsleepError(
@@ -193,7 +185,7 @@ def with_date_order(settings: ReadingSettings, *columns: pa.Array) -> ReadingSet
     for cells in filter(is_text, columns):
         odd = pc.unique(cells.filter(pc.match_substring_regex(cells, r"^\D*\d\d?[./-]\d\d?[./-]")))
         if len(odd):
-            found.update(distinct(_spelled(odd)[1])[0])
+            found.update(distinct(from_any(odd)[1])[0])
     order: Any = dates.date_order(sorted(found - {""}), settings.date_order)
     return replace(settings, date_order=order) if found else settings
 
@@ -233,63 +225,6 @@ def _is_numeric(cells: pa.Array) -> bool:
         return not pa.types.is_temporal(cells.type) or pa.types.is_duration(cells.type)
     dated = pc.match_substring_regex(cells[:50], r":|\d[/-]\d+[/-]\d|^\d\d?\.\d\d?\.\d{4}$")
     return not pc.any(dated).as_py()
-
-
-def _iso(cells: pa.Array) -> tuple[Floats, str, pa.Array | str] | None:
-    """Read ISO 8601 quickly. Return local seconds, the date that they count from, and zones."""
-    if pa.types.is_timestamp(cells.type) and cells.type.tz:
-        return None
-    for zone in (None, "UTC"):
-        try:
-            cells[:1].cast(pa.timestamp("ns", zone))  # A cast that fails is slow.
-            stamps = cells.cast(pa.timestamp("ns", zone)).cast(pa.int64())
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            continue
-        if stamps.null_count:
-            return None
-        seconds = (stamps.to_numpy() + 500) // 1000 / 1e6
-        if not zone:
-            return seconds, "1970-01-01", ""
-        if pc.all(pc.ends_with(cells, "Z")).as_py():
-            return seconds, "1970-01-01", "Z"
-        endings, which = distinct(pc.utf8_slice_codeunits(cells, -6))
-        found = [(re.findall(f"{_ZONE}$", ending) or ["Z"])[0] for ending in endings]
-        seconds += np.array([_offset_s(text) for text in found])[which]
-        return seconds, "1970-01-01", pa.array(found).take(which)
-    return None
-
-
-def _spelled(cells: pa.Array) -> tuple[Floats, pa.Array, pa.Array]:
-    """Split any other stamps into seconds from midnight, dates and zones."""
-    text = to_text(cells)
-    # Spreadsheets write midnight as the date alone.
-    timed = pc.match_substring(text, ":")
-    whole = pc.if_else(
-        timed, text, pc.replace_substring_regex(text, "$", " 0:00", max_replacements=1)
-    )
-    parts = pc.extract_regex(pc.replace_substring(whole, "\u202f", " "), _STAMP)
-    if parts.null_count:
-        problem = "is not a time. Write times as 2024-01-31 23:30:00, or as seconds"
-        raise CellError(first(text, parts.is_null()), problem)
-    hour, minute, second = (
-        np.nan_to_num(to_numbers(to_text(pc.replace_substring(parts.field(name), ",", "."))))
-        for name in ("hour", "minute", "second")
-    )
-    halves, which = distinct(parts.field("half"))
-    half = np.array([text[:1].lower() for text in halves])[which]
-    dated = pc.not_equal(parts.field("date"), "").to_numpy(zero_copy_only=False)
-    wrong = np.where(half == "", dated & (hour > 24), hour > 12)
-    if wrong.any():
-        raise CellError(first(text, wrong), "has an impossible hour. Correct it")
-    hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
-    return hour * 3600 + minute * 60 + second, parts.field("date"), parts.field("zone")
-
-
-def _offset_s(zone: str) -> int:
-    if not zone:
-        return _NO_ZONE
-    digits = re.sub(r"\D", "", zone).ljust(4, "0")
-    return (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * (-1 if "-" in zone else 1)
 
 
 def _times_of_day(time_s: Floats, unit: str) -> tuple[Floats, Clock]:

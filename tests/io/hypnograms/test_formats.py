@@ -142,8 +142,10 @@ def test_a_list_of_changes_holds_each_stage_until_the_next(read):
     assert labels(hypnogram) == " ".join(np.repeat(stages, lengths))
 
 
-def test_a_blank_line_in_a_list_does_not_shift_the_epochs_after_it(read):
-    assert labels(read("W\nN1\n\nN2\n")) == "Wake N1 Unscored N2"
+def test_a_blank_line_in_a_list_is_never_taken_either_way(read):
+    assert labels(read("\nW\n\nN1\n\nN2\n\n")) == "Wake N1 N2"
+    with pytest.raises(WristsleepError, match="blank line after epoch 2"):
+        read("W\nN1\n\nN2\n")
 
 
 @pytest.mark.parametrize(

@@ -81,11 +81,16 @@ def read_hypnogram(source: Source, settings: ReadingSettings) -> tuple[Hypnogram
     kind = format_of(source, settings) or TABLE
     hypnogram = read_stages(source, kind, settings)
     if hypnogram is None:
-        raise WristsleepError(
-            f"{source}: holds no sleep stages. Export the scoring with it, or give the meaning "
-            "of its labels under [reading.stage_labels] in the configuration."
-        )
+        raise no_stages(source)
     return hypnogram, kind.name
+
+
+def no_stages(source: Source) -> WristsleepError:
+    """Return the error for a file that should hold stages and does not."""
+    return WristsleepError(
+        f"{source}: holds no sleep stages. Export the scoring with it, or give the meaning of its "
+        "labels under [reading.stage_labels] in the configuration."
+    )
 
 
 def in_zone(hypnogram: Hypnogram, zone: str) -> Hypnogram:

@@ -5,6 +5,7 @@ import re
 import pyarrow as pa
 
 from wristsleep.core import limits
+from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
@@ -37,9 +38,12 @@ def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     )
     epoch_s = settings.epoch_s or (float(stated[1]) if stated else EPOCH_S)
     entries = _entries(text, settings)
-    # A blank line is an epoch without a stage, unless every other line is blank.
-    if not any(entries[1::2]):
-        entries = entries[::2]
+    entries = entries if any(entries[1::2]) else entries[::2]  # Doubled line ends.
+    if "" in entries[1:]:
+        raise WristsleepError(
+            f"{source}: the blank line after epoch {entries.index('')} may be an epoch or not. "
+            "Remove it, or write ? for an unscored epoch."
+        )
     limits.check_epoch(source, epoch_s)
     limits.check_duration(source, epoch_s * len(entries))
     if source.name.lower().endswith(".eannot"):
