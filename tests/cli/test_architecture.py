@@ -88,6 +88,19 @@ def test_the_fitted_nights_in_any_order_are_an_internal_check(table, fit):
     assert architecture.check(fit, nights, replicates=2, refits=0, jobs=1).external is None
 
 
+def test_nights_dropped_for_selection_are_dropped_from_its_check_too(table, tmp_path):
+    common = {"drop_incomplete": True, "jobs": 1}
+    architecture.fit(table, tmp_path, select="age", stages=2, report=False, **common)
+    assert architecture.check(tmp_path, table, replicates=1, refits=0, **common).external is None
+
+
+def test_a_folder_named_like_the_preset_does_not_stand_in_for_it(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bizzotto2011").mkdir()
+    cli("architecture", "simulate", "--preset", "bizzotto2011", "--nights", 2, "-o", "nights.csv")
+    assert len(pd.read_csv("nights.csv")) == 2 * 960
+
+
 def test_a_second_wrist_is_not_a_second_night(table):
     nights, features = pd.read_csv(table), {"stages": 2, "night_time": False, "stage_time": False}
     both = pd.concat([nights.assign(device="left"), nights.assign(device="right")])

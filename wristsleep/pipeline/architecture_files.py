@@ -40,28 +40,26 @@ class Stored:
 def read_stored(source: ModelSource) -> Stored:
     """Return the model of a fit in memory, of a stored one, or of a preset."""
     if isinstance(source, Fit):
-        study = source.study
+        study, totals = source.study, Totals.of(source)
         medians, doubts = median_endpoints(study), source.grave_doubts()
-        stored = Stored(source.model, study.fingerprint(), medians, doubts, Totals.of(source))
-    elif isinstance(source, str) and not Path(source).exists():
-        if source not in PRESETS:
-            raise UsageError(f"'{source}' is no fit and no preset. {suggestion(source, PRESETS)}")
-        stored = Stored(PRESETS[source])
-    else:
-        with stored_fit(source, "architecture") as values:
-            stored = Stored(
-                model_from(values["model"]),
-                values["fingerprint"],
-                pd.Series(values["median_endpoints"], dtype=float).to_dict(),
-                [str(doubt) for doubt in values["grave_doubts"]],
-                Totals(
-                    pd.DataFrame(values["submodels"]).astype(_COMPARED),
-                    {name: float(ratio) for name, ratio in values["inflation"].items()},
-                ),
-                fit_file(source),
-                [str(name) for name in values["settings"]["model"]["select"]],
-            )
-    return stored
+        return Stored(source.model, study.fingerprint(), medians, doubts, totals)
+    if isinstance(source, str) and source in PRESETS:
+        return Stored(PRESETS[source])
+    if not Path(source).exists():
+        raise UsageError(f"'{source}' is no fit and no preset. {suggestion(str(source), PRESETS)}")
+    with stored_fit(source, "architecture") as values:
+        return Stored(
+            model_from(values["model"]),
+            values["fingerprint"],
+            pd.Series(values["median_endpoints"], dtype=float).to_dict(),
+            [str(doubt) for doubt in values["grave_doubts"]],
+            Totals(
+                pd.DataFrame(values["submodels"]).astype(_COMPARED),
+                {name: float(ratio) for name, ratio in values["inflation"].items()},
+            ),
+            fit_file(source),
+            [str(name) for name in values["settings"]["model"]["select"]],
+        )
 
 
 def save_fit(folder: OutputFolder, fit: Fit, **settings: Any) -> None:

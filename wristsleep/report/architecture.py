@@ -58,7 +58,10 @@ def cautions(study: Study, doubts: list[str]) -> list[Block]:
 def page_table(frame: pd.DataFrame, caption: str) -> Table:
     """Return a table that the output folder already holds, with headings for reading."""
     headings = {
-        name: name.replace("_", " ").capitalize().replace("Minus2loglik", "-2 log L")
+        name: name.replace("_", " ")
+        .capitalize()
+        .replace("Minus2loglik", "-2 log L")
+        .replace("Sd", "SD")
         for name in frame
     } | {"bic": "BIC", "bic_change": "BIC change", "p": "p", "submodel": "Sub-model"}
     formats = {headings[name]: ",.2f" for name in frame if name.startswith(_TWO_PLACES)}

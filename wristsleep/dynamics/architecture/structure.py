@@ -175,7 +175,8 @@ def _parsed_request(text: str, study: Study, night_time: bool) -> _Request:
     found = regressors(study.nights, name, piecewise="piecewise" in words)
     if "piecewise" in words and not found[-1].above:
         raise UsageError(f"'{text}' needs a number with values on both sides of its median.")
-    points, places = [], []
+    points: list[str] = []
+    places = []
     for word in words:
         if set(word) <= set(POINTS):
             points += word
