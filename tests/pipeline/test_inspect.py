@@ -64,3 +64,11 @@ def test_a_hypnogram_does_not_hide_that_the_wrist_data_were_not_understood(tmp_p
     (tmp_path / "hypnogram.csv").write_text("time,stage\n0,W\n")
     (tmp_path / "watch.csv").write_text("time,LED1\n0,1\n")
     assert "no wrist data were recognised in watch.csv" in inspect(tmp_path)[0].problems[0]
+
+
+def test_a_folder_of_results_or_of_hypnograms_is_described_as_such(tmp_path):
+    (tmp_path / "recordings.csv").write_text("recording,subject\na,1\n")
+    (tmp_path / "a.txt").write_text("W\nN1\n")
+    assert dict(inspect(tmp_path)[0].facts)["stages"] == "Wake 1, N1 1"
+    (tmp_path / "epochs.csv").write_text("recording,time,stage\na,0,REM\n")
+    assert dict(inspect(tmp_path)[0].facts)["stages"] == "REM 1"

@@ -72,7 +72,7 @@ def find_recordings(
         RecordingSource(name, name, place, tuple(data_files(place, exclude)))
         for name, place in zip(names, places, strict=True)
     ]
-    listed = read_index(index, names, settings) if index else {}
+    listed = read_index(index, names, settings) if index and places != [path] else {}
     return [
         replace(source, subject=row[0], covariates=row[1])
         if (row := listed.get(source.name))
@@ -208,7 +208,7 @@ def _places(
             return [folder]
     if "part" in kinds.values():
         return [folder] if not indexed else folders
-    if not (indexed or kinds or folders) and files:
+    if not (kinds or folders) and len(files) > indexed:
         return [folder]  # Reading it will say what is wrong with its files.
     return sorted([*folders, *kinds])
 

@@ -62,13 +62,15 @@ def inspect(
     Unless `quick`, beats are found and clocks aligned, as `extract` would.
     """
     settings = settings or Settings()
+    path = Path(path).absolute()
+    path = path / "epochs.csv" if (path / "epochs.csv").is_file() else path
     sources = find_recordings(path, settings.reading)
     work, memory = partial(_recording, settings, quick), memory_needed(sources)
     results = run_batch(work, sources, jobs=jobs, description="Inspecting", memory_bytes=memory)
     recordings = [found for found, _ in results]
     if any(worn for _, worn in results):
         return recordings
-    return _files(Path(path).absolute(), sources, settings) or recordings
+    return _files(path, sources, settings) or recordings
 
 
 def _recording(settings: Settings, quick: bool, source: RecordingSource) -> tuple[Inspection, bool]:
@@ -116,9 +118,9 @@ def _try_out(found: Inspection, recording: Recording, settings: Settings, quick:
 
 def _files(path: Path, sources: list[RecordingSource], settings: Settings) -> list[Inspection]:
     """Describe PSGs, hypnograms and epoch tables, unless they seem meant as recordings."""
-    files = [file for source in sources for file in source.files]
-    if path.is_file() or (path / "epochs.csv").is_file() or (not sources[1:] and device_of(path)):
-        files = [path / "epochs.csv" if (path / "epochs.csv").is_file() else path]
+    files = [file for source in sources for file in source.files if stem(file.name) != "recordings"]
+    if path.is_file() or (not sources[1:] and device_of(path)):
+        files = [path]
     elif any(stem(file.name).lower() == "psg" for file in files):
         return []
     found = {file: _file(file, str(file.relative_to(path.parent)), settings) for file in files}

@@ -24,7 +24,7 @@ _Row = tuple[str, str, str]
 
 _START_COLUMN = {3: 1, 4: 2, 6: 3}
 _EPOCH = re.compile(r"e:(\d{1,9})(?::(\d{1,3}))?(?::(\d{1,3}))?", re.ASCII)
-_DATED = re.compile(r"(\d+[-/.]\w+[-/.]\d+)[- ](?=\d+:)")
+_DATED = re.compile(r"^(\d+[-/.]\w+[-/.]\d+)[- ](?=\d+:)")
 
 
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:

@@ -32,7 +32,7 @@ def recognises(head: str, settings: ReadingSettings) -> bool:
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     """Count epochs from 0 s. Comments may give the epoch length and what the integers mean."""
     text = whole_text(source, settings.encoding)
-    comments = " ".join(re.findall(r"(?m)^\s*#(.*)", text))
+    comments = " ".join(re.findall(r"(?m)^[ \t]*#(.*)", text))
     stated = re.search(
         r"(?:per|every|epochs? (?:of|length:?)) (\d+) ?s(?:ec(?:onds?)?)?\b", comments
     )
