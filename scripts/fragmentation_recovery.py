@@ -15,13 +15,14 @@ from wristsleep.pipeline import fragmentation
 def refit(preset: str, seed: int) -> pd.DataFrame:
     result = fragmentation.fit(
         fragmentation.simulate(preset=preset, seed=seed),
+        start="wake",
         placebo=True,
         drug_effect="emax",
         effect_compartment="u",
         random_effects=True,
     )
     verdict = result.treatment_effects["verdict"].iloc[-1]
-    return result.parameters.assign(verdict=verdict, converged=result.converged)
+    return result.parameters.assign(verdict=verdict, converged=result.converged, seed=seed)
 
 
 def main(studies: int = 100) -> None:
@@ -38,7 +39,7 @@ def main(studies: int = 100) -> None:
             coverage=("covered", "mean"),
         )
         once = fits.loc[[0]]
-        print(f"{preset}: {once['converged'].sum()} of {studies} fits converged")
+        print(f"{preset}: seeds that did not converge: {list(once['seed'][~once['converged']])}")
         print("Verdicts at the highest dose:", once["verdict"].value_counts().to_dict())
         print(table.to_string(float_format="{:.3g}".format), end="\n\n")
 

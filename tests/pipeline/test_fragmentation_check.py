@@ -75,6 +75,15 @@ def test_a_fit_can_be_simulated_for_other_subjects_doses_and_lengths(cli, model,
     assert (table["stage"] == table["hidden_state"]).all()
 
 
+@pytest.mark.parametrize("key", ["dose", "recording"])
+def test_a_table_of_concentrations_is_stored_with_the_fit(rats, tmp_path, key):
+    measured = rats[[key, "time", "concentration"]]
+    result = fit(rats, tmp_path, drug_effect="linear", concentrations=measured, report=False)
+    again = simulate(tmp_path, subjects=16)["concentration"].to_numpy()
+    assert result.minus2loglik == pytest.approx(fit(rats, drug_effect="linear").minus2loglik)
+    assert again == pytest.approx([*rats["concentration"]] * 2)
+
+
 def test_the_printed_misclassification_is_simulated_at_its_average_rates(data):
     table = data / "reference/mouse_blocks.csv"
     printed = fit(table, misclassification="printed")

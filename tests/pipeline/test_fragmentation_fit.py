@@ -93,17 +93,18 @@ def test_mice_do_not_all_start_awake_and_their_p1_is_reported_as_a_boundary(data
     ("preset", "verdict"), [("lengthening", "lengthens bouts"), ("fragmenting", "fragments")]
 )
 def test_a_crossover_of_8_rats_and_4_doses_recovers_the_drug_and_tells_its_kind(preset, verdict):
-    table = simulate(preset=preset)
-    result = fit(table, drug_effect="emax", **WHOLE)
+    result = fit(simulate(preset=preset), drug_effect="emax", **WHOLE)
     rows = result.parameters.set_index("name")
     assert (result.converged, result.subjects, result.recordings) == (True, 8, 32)
     for name in ("u", "v", "emax_u", "emax_v", "ec50_u", "ec50_v"):
         assert rows["lower"][name] < PRESETS[preset].values[name] < rows["upper"][name]
     assert result.treatment_effects["verdict"].iloc[-1] == verdict
-    wrongly = [
-        (each != table["hidden_state"]).mean() for each in (result.states["state"], table["stage"])
-    ]
-    assert wrongly[0] <= wrongly[1] < 0.05
+
+
+def test_decoding_undoes_most_misclassification_of_long_bouts():
+    table = simulate(preset="lengthening", values={"u": 0.02, "v": 0.01})
+    decoded, truth = fit(table).states["state"], table["hidden_state"]
+    assert (decoded != truth).mean() < 0.5 * (table["stage"] != truth).mean()
 
 
 def test_random_effects_recover_the_simulated_variances():

@@ -40,9 +40,6 @@ output = click.option(
     metavar="OUT",
     help="The folder for fit.json, the tables and the report.  [default: only print]",
 )
-report = click.option(
-    "--report/--no-report", default=True, help="Write report.html.  [default: write it]"
-)
 
 
 def show(table: Any, number: str = "{:.4g}") -> None:

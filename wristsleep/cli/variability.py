@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from wristsleep.cli import options, statistics
+from wristsleep.cli.reading import reading_options
 
 _table = click.argument("table", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 _value = click.option("--value", required=True, metavar="COLUMN", help="The measure.")
@@ -35,6 +36,7 @@ def command() -> None:
 @click.option("--naps", is_flag=True, help="Count the naps in nights.csv as nights.")
 @statistics.output
 @options.no_report
+@reading_options
 @options.config
 @options.quiet
 def icc(table: Path, output: Path | None, **choices: Any) -> None:
@@ -77,6 +79,7 @@ def icc(table: Path, output: Path | None, **choices: Any) -> None:
 )
 @statistics.output
 @options.no_report
+@reading_options
 @options.config
 @options.quiet
 def trend(table: Path, output: Path | None, baseline: Any, **choices: Any) -> None:

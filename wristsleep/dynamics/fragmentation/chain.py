@@ -23,14 +23,17 @@ class Transitions:
     """P10 and P01 by blocks, in the order of the rates u and v that drive them."""
     _share: Floats
     _decay: Floats
+    _in_range: Bools
 
     @classmethod
     def of(cls, log_rates: Floats, block_min: float) -> "Transitions":
         """From log u and log v, per minute, by blocks."""
-        rates = np.exp(np.clip(log_rates + np.log(block_min), *_LOG_RATE_RANGE))
+        logs = log_rates + np.log(block_min)
+        clipped = np.clip(logs, *_LOG_RATE_RANGE)
+        rates = np.exp(clipped)
         total = rates[0] + rates[1]
         share, moved = rates / total, -np.expm1(-total)
-        return cls(share * moved, share, rates * (1 - moved))
+        return cls(share * moved, share, rates * (1 - moved), clipped == logs)
 
     def rate_gradient(self, gradient: Floats) -> Floats:
         """Turn a gradient in P10 and P01 into one in log u and log v."""
@@ -38,7 +41,7 @@ class Transitions:
         shift = (gradient[0] - gradient[1]) * self.leave[0] * self._share[1]
         result[0] += shift
         result[1] -= shift
-        return result
+        return result * self._in_range
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,11 +108,12 @@ def most_likely_path(steps: Floats, emission: Floats) -> Bools:
     logs = np.log(np.maximum(np.array([*steps, *(1 - steps), *emission]), 1e-200))
     fall_asleep, wake_up, stay_awake, stay_asleep = logs[:4]
 
-    def advance(lead: float, step: list[float]) -> float:
+    def advance(lead: float, step: tuple[float, ...]) -> float:
         return max(lead + step[2], step[1]) - max(lead + step[0], step[3]) + step[5] - step[4]
 
     # With two states it is enough to carry the lead of the best waking path over the best other.
-    lead = np.array(list(accumulate(logs.T.tolist(), advance, initial=0.0)))
+    rows = zip(*(row.data for row in logs), strict=True)  # Plain floats, one block at a time.
+    lead = np.fromiter(accumulate(rows, advance, initial=0.0), float)
     from_wake_if_asleep = np.append(lead[1:-1] + fall_asleep[1:] > stay_asleep[1:], lead[-1] > 0)
     from_wake_if_awake = np.append(lead[1:-1] + stay_awake[1:] > wake_up[1:], lead[-1] > 0)
     return _carried(from_wake_if_asleep[::-1], ~from_wake_if_awake[::-1])[::-1]

@@ -122,7 +122,8 @@ def unknowns(
         unit = 1 / spans[term.name] if spans else 1.0
         found += [_effect(f"{term.name}:{rate}", unit) for rate in RATES]
     if model.placebo:
-        found += [_effect(f"placebo_{rate}") for rate in RATES]
+        # By a factor of e^8, a block is certain to end in one state.
+        found += [Unknown(f"placebo_{rate}", "linear", -8, 8) for rate in RATES]
         found.append(_half_life("placebo_half_life_min", model, (10.0, 30.0, 120.0)))
     for rate in RATES:
         found += _drug_unknowns(model, rate)
