@@ -6,6 +6,7 @@ python scripts/benchmark.py [AREA ...]
 import argparse
 import compileall
 import importlib
+import logging
 import os
 import platform
 from pathlib import Path
@@ -25,6 +26,7 @@ def main() -> None:
     chosen = parser.parse_args().areas or areas
     for unknown in set(chosen) - set(areas):
         parser.error(f"there is no area '{unknown}'; choose from {', '.join(areas)}")
+    logging.getLogger("wristsleep").setLevel(logging.ERROR)
     # As an installation would have, whether or not Python may write bytecode here.
     compileall.compile_dir(Path(wristsleep.__file__).parent, quiet=1)
     print(
