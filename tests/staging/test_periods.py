@@ -87,6 +87,20 @@ def test_nights_without_the_day_between_them_stay_apart():
     assert hours(invent(("bed", 7), ("gap", 17), ("bed", 7))) == near((0, 7), (24, 31))
 
 
+@SIGNALS
+@pytest.mark.parametrize("missing", ["gap", "off"])
+def test_a_device_worn_only_at_night_gives_every_night_whole(signals, missing):
+    week = invent(*[("up", 0.25), ("bed", 7.75), (missing, 16)] * 7, signals=signals)
+    assert hours(week) == [(24 * day, 24 * day + 8) for day in range(7)]
+
+
+@SIGNALS
+def test_nights_worn_alone_do_not_hide_the_one_whole_day(signals):
+    nights = [("bed", 8), ("gap", 16)] * 5
+    found = hours(invent(*nights, ("bed", 8), ("up", 16), ("bed", 8), signals=signals))
+    assert found == near(*((24 * day, 24 * day + 8) for day in range(7)))
+
+
 def test_counts_that_stay_at_zero_for_hours_are_not_sleep_without_a_heart():
     day = invent(("up", 2), ("bed", 6), ("up", 2))
     day["motion_counts_30s"][2 * HOUR : 8 * HOUR] = 0

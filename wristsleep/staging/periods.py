@@ -4,7 +4,9 @@ The evidence of `rest` divides the recording into being in bed and being up. Res
 together are joined, and one that is too short, or has a waking heart, is dropped.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
 import numpy as np
 
@@ -23,7 +25,7 @@ _CHANGE_COST = 10.0
 _LYING_DOWN = 5 * _MINUTE
 """Getting into bed is itself movement, so a period starts this long before its rest."""
 _EDGE = 30 * _MINUTE
-"""A recording that starts or ends this close to a rest was started or ended in bed."""
+"""A device that is put on or taken off this close to a rest was put on or taken off in bed."""
 _CALM_SHARE = 0.15
 _CALM_NIGHT_BPM, _CALM_NAP_BPM = 0.55, 0.45
 """In sleep, at least `_CALM_SHARE` of heart rate's steps are this small."""
@@ -34,14 +36,16 @@ def find_periods(columns: Columns, settings: PeriodSettings) -> list[slice]:
     """Return the epochs of each sleep period, in order. A period is time in bed."""
     rest = weigh_rest(columns)
     seen = rest.seen
-    rests = _rests(_best_path(rest.evidence), seen, settings.longest_gap_min * _MINUTE)
+    longest_gap = settings.longest_gap_min * _MINUTE
+    rests = _rests(_best_path(rest.evidence), seen, longest_gap)
     still = rest.still
     long_enough = (
         period
         for period in _joined(rests, seen, settings)
         if still[period].sum() >= settings.shortest_min * _MINUTE
     )
-    return _widened([period for period in long_enough if _could_be_sleep(rest, period)], seen)
+    periods = [period for period in long_enough if _could_be_sleep(rest, period)]
+    return _widened(periods, seen, longest_gap)
 
 
 def periods_within(spans: Spans, time_s: Floats) -> list[slice]:
@@ -111,17 +115,19 @@ def _could_be_sleep(rest: Rest, period: slice) -> bool:
     )
 
 
-def _widened(periods: list[slice], seen: Bools) -> list[slice]:
-    """Add the time of lying down, and the ends of the data. Empty epochs around it play no part."""
+def _widened(periods: list[slice], seen: Bools, longest_gap: float) -> list[slice]:
+    """Add the time of lying down, and the ends of each spell of wear that lie close by."""
+    wear = list(_rests(np.ones(len(seen), bool), seen, longest_gap))
+    wear_starts = [spell.start for spell in wear]
     widened: list[slice] = []
-    for period in periods:
-        earliest = max(period.start - _LYING_DOWN, widened[-1].stop if widened else 0)
-        start = earliest + int(seen[earliest : period.start + 1].argmax())
-        widened.append(slice(start, period.stop))
-    if widened:
-        first, last = np.flatnonzero(seen)[[0, -1]].tolist()
-        if widened[0].start - first <= _EDGE:
-            widened[0] = slice(first, widened[0].stop)
-        if last - widened[-1].stop < _EDGE:
-            widened[-1] = slice(widened[-1].start, last + 1)
+    for period, following in zip_longest(periods, periods[1:]):
+        spell = wear[bisect_right(wear_starts, period.start) - 1]
+        before = widened[-1].stop if widened else 0
+        earliest = max(period.start - _LYING_DOWN, before)
+        start, stop = earliest + int(seen[earliest : period.start + 1].argmax()), period.stop
+        if before <= spell.start and start - spell.start <= _EDGE:
+            start = min(start, spell.start)
+        if not (following and following.start < spell.stop) and spell.stop - stop <= _EDGE:
+            stop = spell.stop
+        widened.append(slice(start, stop))
     return widened

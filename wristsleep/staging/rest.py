@@ -16,8 +16,8 @@ from wristsleep.features.series import moving_mean, moving_quantile
 HOUR = round(3600 / EPOCH_S)
 """The number of epochs in an hour."""
 
-_SPANS_A_DAY = 16 * HOUR
-"""This much data holds waking hours, which show what being up looks like on this device."""
+_DAY, _SPANS_A_DAY = 24 * HOUR, 16 * HOUR
+"""This much of one day holds waking hours, which show what being up looks like on this device."""
 _WAKING_QUANTILE = 0.7
 """The typical waking value, if about a third of the time is spent in bed."""
 _LYING_IDLE = 2 * HOUR
@@ -83,7 +83,7 @@ def _movement(counts: Floats, rotation_g: Floats) -> Floats:
     fidgeting = rotation_g > _FIDGET_G
     # Bed is where a third as many epochs hold movement as when up. Step counts are mostly 0
     # by day too, so their stillness is worth little.
-    even = _waking_share(moving[known]) / 3
+    even = _waking_share(moving[known & _in_whole_days(known)]) / 3
     evidence = np.select(
         [~known, moving, fidgeting], [np.nan, _MOVED, _FIDGETED], even / (1 - even)
     )
@@ -93,8 +93,15 @@ def _movement(counts: Floats, rotation_g: Floats) -> Floats:
     return evidence
 
 
+def _in_whole_days(known: Bools) -> Bools:
+    """Mark the days with data in most of their hours. Nights alone hold no day, however many."""
+    worn = np.cumsum(np.pad(moving_mean(known.astype(float), HOUR // 2 + 1) > 0, _DAY))
+    whole_until = np.cumsum(worn[_DAY:] - worn[:-_DAY] >= _SPANS_A_DAY)
+    return np.asarray(whole_until[_DAY:] > whole_until[:-_DAY])
+
+
 def _waking_share(moving: Bools) -> float:
-    if len(moving) < _SPANS_A_DAY:
+    if not len(moving):
         return 1.0
     hourly = moving_mean(moving.astype(float), HOUR + 1)
     return max(float(np.quantile(hourly, _WAKING_QUANTILE)), 0.1)
@@ -108,9 +115,10 @@ def _heart(bpm: Floats, step_bpm: Floats) -> Floats:
     level = np.where(known, moving_quantile(np.log(bpm), 11, 0.5), np.nan)
     rise = level - _floor(level)
     even, calm = _NIGHT_RISE, np.zeros(len(bpm))
-    if np.ptp(np.flatnonzero(known)) >= _SPANS_A_DAY:
-        even = float(np.clip(0.75 * np.quantile(rise[known], _WAKING_QUANTILE), 0.1, even))
-    steps = np.isfinite(step_bpm)
+    days = known & _in_whole_days(known)
+    if days.any():
+        even = float(np.clip(0.75 * np.quantile(rise[days], _WAKING_QUANTILE), 0.1, even))
+    steps = days & np.isfinite(step_bpm)
     if steps.sum() >= _SPANS_A_DAY:
         small = step_bpm[steps] <= np.quantile(step_bpm[steps], 1 - _WAKING_QUANTILE)
         calm[steps] = np.where(small, 1.1, -0.9)
@@ -120,7 +128,7 @@ def _heart(bpm: Floats, step_bpm: Floats) -> Floats:
 def _floor(level: Floats) -> Floats:
     """Return the lowest tenth of the surrounding 24 h, which follows a fever or a night out."""
     coarse = level[::10]
-    return np.repeat(moving_quantile(coarse, 24 * HOUR // 10 + 1, 0.1), 10)[: len(level)]
+    return np.repeat(moving_quantile(coarse, _DAY // 10 + 1, 0.1), 10)[: len(level)]
 
 
 def _heart_steps(bpm: Floats) -> Floats:
