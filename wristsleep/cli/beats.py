@@ -19,7 +19,7 @@ def command(file: Path, output: Path, settings: Any) -> None:
     """Find beat times in a PPG log, or in an EDF's ECG."""
     from wristsleep.pipeline.beats import beats
 
-    table = beats(file, output, settings=settings)
+    table = beats(file, output, settings)
     intervals = table["interval"].dropna()
     rate = f", median {60 / intervals.median():.0f} a minute" if len(intervals) else ""
     click.echo(f"{len(table):,} beats, {len(intervals):,} with a normal interval{rate}.")

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 def beats(
-    path: Path | str, output: Path | str | None = None, *, settings: Settings | None = None
+    path: Path | str, output: Path | str | None = None, settings: Settings | None = None
 ) -> pd.DataFrame:
     """Return a row per beat of a PPG log, a device's export or an EDF, and write it if asked.
 
