@@ -15,6 +15,7 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import PROBABILITY_COLUMNS, Stage
 from wristsleep.io.epochs import read_nights
 from wristsleep.io.model_file import BUNDLED
+from wristsleep.pipeline.simulate import simulate
 from wristsleep.pipeline.stage import stage
 from wristsleep.pipeline.summarize import summarize
 
@@ -206,6 +207,14 @@ def test_an_unreadable_psg_does_not_stop_the_staging(tmp_path):
     assert "without its PSG" in row.message
 
 
+def test_a_wrist_that_does_not_match_the_psg_leaves_the_other_its_reference(tmp_path):
+    simulate(tmp_path / "s", subjects=2, hours=0.5, jobs=1)
+    (tmp_path / "s/night02/left/log.csv").replace(tmp_path / "s/night01/right/log.csv")
+    result = stage(tmp_path / "s/night01", in_bed=True)
+    assert set(result.epochs.device[result.epochs.reference != "Unscored"]) == {"left"}
+    assert list(result.recordings.message.str.contains("without its PSG")) == [False, True]
+
+
 @pytest.mark.parametrize(("motion", "status"), [(True, "ok"), (False, "failed")])
 def test_sparse_heart_rate_is_named_as_the_cause(tmp_path, motion, status):
     result = stage(watch(tmp_path / "r", heart_s=300, motion=motion))
@@ -282,7 +291,8 @@ def test_a_run_in_which_all_fails_still_writes_its_tables_and_report(run, tmp_pa
 
 
 def test_without_a_report_no_heavy_library_is_imported(tmp_path):
-    (tmp_path / "beats.csv").write_text("time\n" + "\n".join(map(str, 0.9 * np.arange(4000))))
+    time_s = np.cumsum(np.random.default_rng(0).normal(0.9, 0.02, 4000))
+    (tmp_path / "beats.csv").write_text("time\n" + "\n".join(map(str, time_s)))
     code = (
         "import sys; from wristsleep.pipeline.stage import stage;"
         "print(len(stage('beats.csv', 'out', report=False).nights), *sys.modules)"

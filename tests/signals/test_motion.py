@@ -118,3 +118,13 @@ def test_no_real_night_is_taken_for_non_wear_even_without_its_heart_rate(data):
         time_s, counts, *xyz_g = pd.read_csv(path).to_numpy().T
         for posture in (np.column_stack(xyz_g), None):
             assert reduced(motion=Motion(time_s, 15, counts, posture)).off_wrist == ()
+
+
+@pytest.mark.parametrize("xyz_g", [(0, 0, 0), (0.1, 0.2, 0.97)])
+def test_a_dead_accelerometer_is_not_a_still_sleeper(xyz_g):
+    time_s = np.arange(0, 4000, 0.1)
+    dead = Acceleration(time_s, np.tile(np.array(xyz_g, float), (len(time_s), 1)))
+    heart_rate = HeartRate(time_s[::50], 60 + np.sin(time_s[::50]))
+    wrist = reduced(acceleration=dead, heart_rate=heart_rate)
+    assert wrist.motion is None
+    assert "never change" in wrist.notes[0]

@@ -122,3 +122,14 @@ def test_signal_processing_does_not_wait_for_scipy():
     modules = "sys, wristsleep.signals.reduction, wristsleep.signals.alignment"
     code = f"import {modules}; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("step_s", "minutes", "kept"), [(5, 10, True), (5, 25, False), (60, 40, True), (60, 70, False)]
+)
+def test_a_reading_that_a_sensor_repeats_for_long_is_dropped(step_s, minutes, kept):
+    time_s = np.arange(0.0, 3 * 3600, step_s)
+    held = (time_s >= 3600) & (time_s < 3600 + 60 * minutes)
+    bpm = np.where(held, 72, np.random.default_rng(0).integers(55, 60, len(time_s)))
+    found = screen_heart_rate(HeartRate(time_s, bpm.astype(float)))
+    assert np.array_equal(found.time_s, time_s[kept | ~held])

@@ -101,6 +101,13 @@ def test_nights_worn_alone_do_not_hide_the_one_whole_day(signals):
     assert found == near(*((24 * day, 24 * day + 8) for day in range(7)))
 
 
+def test_a_pulse_that_never_varies_is_no_sign_of_sleep():
+    paced = invent(("bed", 8)) | {"heart_rate_mean_30s": np.full(8 * HOUR, 60.0)}
+    assert hours(paced) == [(0, 8)]
+    assert hours(paced | {"motion_counts_30s": np.zeros(8 * HOUR)}) == []
+    assert hours(paced | {"motion_counts_30s": np.full(8 * HOUR, np.nan)}) == []
+
+
 def test_counts_that_stay_at_zero_for_hours_are_not_sleep_without_a_heart():
     day = invent(("up", 2), ("bed", 6), ("up", 2))
     day["motion_counts_30s"][2 * HOUR : 8 * HOUR] = 0

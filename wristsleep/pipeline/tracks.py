@@ -43,15 +43,23 @@ def device_results(source: RecordingSource, settings: Settings) -> list[DeviceRe
     try:
         recording = read_recording(source, settings.reading)
     except WristsleepError as error:
-        cause = str(error)
-    else:
-        results = recording_features(recording, settings)
-        cause = next((result.error for result in results if result.error), "")
-        if not cause or not (recording.psg or recording.hypnogram):
-            return results
-    alone = recording_features(read_recording(source, settings.reading, with_psg=False), settings)
-    note = f"Staged without its PSG files: {cause}"
-    return [replace(result, notes=(*result.notes, note)) for result in alone]
+        return [_without_psg(result, str(error)) for result in _alone(source, settings)]
+    results = recording_features(recording, settings)
+    if not any(result.error for result in results) or not (recording.psg or recording.hypnogram):
+        return results
+    alone = {result.device: result for result in _alone(source, settings)}
+    return [
+        _without_psg(alone.get(result.device, result), result.error) if result.error else result
+        for result in results
+    ]
+
+
+def _alone(source: RecordingSource, settings: Settings) -> list[DeviceResult]:
+    return recording_features(read_recording(source, settings.reading, with_psg=False), settings)
+
+
+def _without_psg(result: DeviceResult, cause: str) -> DeviceResult:
+    return replace(result, notes=(*result.notes, f"Staged without its PSG files: {cause}"))
 
 
 def stage_track(features: EpochFeatures, model: Model, bounds: Bounds) -> Track:

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from wristsleep.core.arrays import Floats
-from wristsleep.core.recording import Beats, Spans, Wrist
+from wristsleep.core.recording import Beats, Motion, Spans, Wrist
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.signals import motion, pulses
 from wristsleep.signals.screening import screen_beats, screen_heart_rate
 from wristsleep.signals.wear import off_wrist_spans
+
+_FROZEN_S = 3600.0
 
 
 def reduce_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
@@ -41,6 +43,10 @@ def reduce_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
         heart_s = np.sort(np.concatenate([[], *(s.time_s for s in (beats, heart_rate) if s)]))
         ppg_s = wrist.ppg.time_s if wrist.ppg else np.empty(0)
         off_wrist += off_wrist_spans(binned, heart_s, ppg_s, 60 * settings.off_wrist_min)
+    notes = wrist.notes
+    if binned and (beats or heart_rate) and _frozen(binned):
+        binned = None
+        notes += ("The motion data never change although a heart beats, and are left out.",)
     reduced = replace(
         wrist,
         acceleration=None,
@@ -50,7 +56,15 @@ def reduce_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
         heart_rate=heart_rate,
         off_wrist=_merged(off_wrist),
     )
-    return replace(reduced, notes=(*wrist.notes, *_notes(wrist, reduced)))
+    return replace(reduced, notes=(*notes, *_notes(wrist, reduced)))
+
+
+def _frozen(binned: Motion) -> bool:
+    """Tell a dead accelerometer, which would pass for a sleeper who never stirs."""
+    if binned.steps or len(binned.counts) * binned.bin_s < _FROZEN_S:
+        return False
+    columns = [binned.counts, *(() if binned.xyz_g is None else binned.xyz_g.T)]
+    return all(np.ptp(column) < 1e-6 for column in columns)
 
 
 def _intervals(beats: Beats | None) -> int:
@@ -81,7 +95,7 @@ def _notes(raw: Wrist, reduced: Wrist) -> Iterator[str]:
             f"or sampled below {pulses.SLOWEST_HZ:.0f} Hz."
         )
     if raw.heart_rate and not reduced.heart_rate:
-        yield "No heart rate is plausible: it must be in beats per minute."
+        yield "No heart rate is plausible: it must be in beats per minute, and not stuck."
     if raw.beats and reduced.beats and np.isfinite(reduced.beats.interval_s).mean() < 0.5:
         yield "Over half of the beat intervals are irregular or implausible, and are left out."
     if raw.acceleration and len(first_s := raw.acceleration.time_s[:1000]) > 1:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.arrays import Bools, Floats, runs
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Beats, HeartRate
 from wristsleep.signals.windows import running_mean, running_quantile
@@ -11,6 +11,10 @@ SLOWEST_BPM = 25.0
 FASTEST_BPM = 220.0
 CONSECUTIVE_S = 0.01
 """A beat follows the one before if its interval is this close to the time between them."""
+
+_STUCK_S, _STUCK_SAMPLES = 1200.0, 60
+"""A sensor that repeats one reading so long and so often has lost the pulse. The longest run in
+sleep-accel lasts 5 min."""
 
 _CHAIN_BEATS = 256
 """Summed intervals are tied to their stamps again this often, so that errors cannot build up."""
@@ -35,9 +39,16 @@ def screen_beats(beats: Beats) -> Beats:
 
 
 def screen_heart_rate(heart_rate: HeartRate) -> HeartRate:
-    """Drop the samples that no heart gives, such as the 0 and 255 that stand for "no reading"."""
+    """Drop the samples that no heart gives: the 0 and 255 of "no reading", and a stuck value."""
     plausible = (heart_rate.bpm >= SLOWEST_BPM) & (heart_rate.bpm <= FASTEST_BPM)
+    plausible &= ~_stuck(heart_rate.time_s, heart_rate.bpm)
     return HeartRate(heart_rate.time_s[plausible], heart_rate.bpm[plausible])
+
+
+def _stuck(time_s: Floats, values: Floats) -> Bools:
+    starts, ends = runs(values)
+    stuck = (ends - starts >= _STUCK_SAMPLES) & (time_s[ends - 1] - time_s[starts] >= _STUCK_S)
+    return np.repeat(stuck, ends - starts)
 
 
 def _refuse_whole_seconds(interval_s: Floats) -> None:

@@ -30,6 +30,8 @@ _CALM_SHARE = 0.15
 _CALM_NIGHT_BPM, _CALM_NAP_BPM = 0.55, 0.45
 """In sleep, at least `_CALM_SHARE` of heart rate's steps are this small."""
 _FASTEST_SLEEP_BPM = 110
+_METRONOME_BPM = 0.02
+"""A pulse that mostly changes by less is a flickering light or a pacemaker, and tells nothing."""
 
 
 def find_periods(columns: Columns, settings: PeriodSettings) -> list[slice]:
@@ -102,9 +104,10 @@ def _could_be_sleep(rest: Rest, period: slice) -> bool:
     epochs = rest.seen[period].sum()
     has_motion = bool(np.isfinite(rest.movement[period]).sum() > epochs / 2)
     steps_bpm = rest.step_bpm[period][np.isfinite(rest.step_bpm[period])]
-    if len(steps_bpm) < epochs / 4:
+    metronome = len(steps_bpm) > 0 and np.median(steps_bpm) < _METRONOME_BPM
+    if len(steps_bpm) < epochs / 4 or metronome:
         # A sleeper has a pulse, or stirs now and then. A device that was put down does neither.
-        alive = np.isfinite(rest.bpm[period]) | (rest.movement[period] < 0)
+        alive = (np.isfinite(rest.bpm[period]) & (not metronome)) | (rest.movement[period] < 0)
         return has_motion and bool(alive.any())
     if has_motion and epochs >= NIGHT and rest.moved[period].sum() < epochs / 10:
         return True  # Hours of stillness outweigh a racing or badly measured heart.
