@@ -9,6 +9,7 @@ import pytest
 from tests.nights import write_night
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings import Settings
+from wristsleep.core.settings.periods import PeriodSettings
 from wristsleep.core.settings.staging import ModelSettings, NetworkSettings
 from wristsleep.core.stages import PROBABILITY_COLUMNS
 from wristsleep.io.model_file import BUNDLED
@@ -149,3 +150,37 @@ def test_lda_reaches_kappa_0_50_on_real_nights_without_bias(data, tmp_path):
 def test_beat_level_features_are_selected_where_there_are_beats(data, tmp_path):
     extract(data / "studies/slpdb", tmp_path, jobs=1, report=False)
     assert train(tmp_path, jobs=1).signals == ("rate", "beats")
+
+
+def without_depth(study, copy, names):
+    shutil.copytree(study, copy)
+    for name in names:
+        table = pd.read_csv(copy / name / "hypnogram.csv")
+        table = table.replace({"Light": "NREM", "Deep": "NREM"})
+        table.to_csv(copy / name / "hypnogram.csv", index=False)
+    return features_of(copy)
+
+
+def test_hypnograms_without_light_and_deep_do_not_teach_that_sleep_is_rem(study, tmp_path, caplog):
+    coarse = without_depth(study, tmp_path / "all", SUBJECTS)
+    for command in (train, evaluate):
+        with pytest.raises(WristsleepError, match="in place of Light and Deep"):
+            command(coarse, jobs=1)
+    assert evaluate(coarse, model=BUNDLED, jobs=1).metrics["labels"] == ["Wake", "NREM", "REM"]
+    model = train(without_depth(study, tmp_path / "one", ["n3"]), jobs=1)
+    assert "n3 is not used" in caplog.text
+    fine = pd.concat(pd.read_csv(study / name / "hypnogram.csv") for name in ("n0", "n1", "n2"))
+    assert model.stage_epochs[3] == (fine["stage"] == "REM").sum()
+
+
+def test_a_stored_model_needs_hypnograms_to_be_scored(tmp_path):
+    write_night(tmp_path / "study/n", 0)
+    (tmp_path / "study/n/hypnogram.csv").unlink()
+    with pytest.raises(WristsleepError, match="wristsleep stage"):
+        evaluate(features_of(tmp_path / "study"), model=BUNDLED, jobs=1)
+
+
+def test_recordings_without_a_sleep_period_are_named(features):
+    settings = Settings(periods=PeriodSettings(shortest_min=1000))
+    notes = evaluate(features, settings=settings, model=BUNDLED, jobs=1).metrics["notes"]
+    assert "count as Wake throughout: 4, such as n0" in notes[0]

@@ -125,6 +125,12 @@ def _notes(held: HeldOut) -> list[str]:
     notes = []
     if refused := sum(bool(each.refusal) for each in held.predictions):
         notes.append(f"The model refused {refused} recordings that lack a signal it needs.")
+    staged = (each for each in held.predictions if not each.refusal)
+    if missed := {each.features.recording for each in staged if not each.staged.period.any()}:
+        notes.append(
+            f"Recordings in which no sleep period was found, and which count as Wake throughout: "
+            f"{len(missed)}, such as {min(missed)}."
+        )
     if not held.folds and held.left_out:
         seen = len(dict(held.left_out))
         notes.append(f"{seen} recordings are left out: the model was trained on their subjects.")

@@ -67,7 +67,7 @@ def cross_validate(
 ) -> HeldOut:
     """Refit every learned step without each fold's subjects, and stage their recordings."""
     found = survey(stored, settings, workers.jobs, workers.scheduler)
-    unscored = {entry.path for entry in found.unused if not _has_reference(entry)}
+    unscored = {entry.path for entry, _ in found.unused if not _has_reference(entry)}
     scored = [entry for entry in stored if entry.path not in unscored]
     left_out = subject_folds((entry.subject for entry in scored), folds, seed)
     quick = settings.model.classifier == "lda" and folds is None
@@ -90,6 +90,11 @@ def apply_model(
     stored: Sequence[StoredFeatures], model: Model, settings: Settings, workers: Workers
 ) -> HeldOut:
     """Stage the subjects that a stored model was not trained on."""
+    if not any(map(_has_reference, stored)):
+        raise WristsleepError(
+            f"{stored[0].path.parent}: no recording has a hypnogram to score against. Add them to "
+            "the study and extract again, or use `wristsleep stage`, which needs none."
+        )
     results = run_batch(
         partial(_apply, model, settings),
         chunks(stored, _MOST_TASKS),

@@ -11,10 +11,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from wristsleep.core.epoch_features import Columns
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
-from wristsleep.core.stages import SCHEMES, Stage
+from wristsleep.core.stages import SCHEMES, Stage, is_asleep
 from wristsleep.io.feature_store import StoredFeatures, open_features
 from wristsleep.io.model_file import write_model
 from wristsleep.io.outputs import output_file
@@ -32,6 +33,7 @@ Folders = Path | str | Sequence[Path | str]
 
 _CHUNK_RECORDINGS = 32
 _MOST_CHUNKS = 16
+_COARSE = "its hypnogram has NREM or Sleep in place of Light and Deep"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +42,8 @@ class Survey:
 
     sums: Tally
     fingerprints: Hashes
-    unused: tuple[StoredFeatures, ...]
-    """The recordings without a scored epoch in a sleep period."""
+    unused: tuple[tuple[StoredFeatures, str], ...]
+    """The recordings that nothing is learned from, each with the reason."""
 
     def __add__(self, other: "Survey") -> "Survey":
         fingerprints = np.union1d(self.fingerprints, other.fingerprints)
@@ -62,8 +64,8 @@ def train(
     stored = open_all(features)
     with output_file(output, "train") if output else nullcontext() as draft:
         found = survey(stored, settings, jobs, scheduler)
-        for entry in found.unused:
-            logger.warning("%s is not used: it has no scored sleep period.", entry.path.stem)
+        for entry, reason in found.unused:
+            logger.warning("%s is not used: %s.", entry.path.stem, reason)
         fit = partial(fit_model, found.sums, partial(read_examples, stored, settings), settings)
         # As a batch of one it runs on one thread, like the folds of `evaluate`.
         model = replace(run_batch(fit, [seed])[0], fingerprints=found.fingerprints)
@@ -72,12 +74,13 @@ def train(
     for stage in SCHEMES[4]:
         if not model.stage_epochs[stage]:
             logger.warning("No epoch is %s, so the model will never give it.", Stage(stage).label)
+    unused = {entry.path for entry, _ in found.unused}
     logger.info(
         "Trained %s with %d inputs on %d epochs of %d recordings.",
         settings.model.classifier,
         len(model.inputs),
         sum(model.stage_epochs),
-        len({entry.recording for entry in stored if entry not in found.unused}),
+        len({entry.recording for entry in stored if entry.path not in unused}),
     )
     return model
 
@@ -99,7 +102,18 @@ def open_all(features: Folders) -> list[StoredFeatures]:
 def read_examples(stored: Iterable[StoredFeatures], settings: Settings) -> Iterator[Example]:
     """Yield the scored sleep periods, reading one recording at a time."""
     for entry in stored:
-        yield from examples_of(entry.load().columns, settings)
+        yield from _examples(entry.load().columns, settings)
+
+
+def _examples(columns: Columns, settings: Settings) -> list[Example]:
+    return [] if _is_coarse(columns) else examples_of(columns, settings)
+
+
+def _is_coarse(columns: Columns) -> bool:
+    """Such a night would teach that sleep is all REM, or that there is none."""
+    reference = columns["reference"]
+    coarse = np.isin(reference, (Stage.NREM, Stage.SLEEP))
+    return bool(coarse.sum() > (is_asleep(reference) & ~coarse & (reference != Stage.REM)).sum())
 
 
 def survey(
@@ -113,7 +127,14 @@ def survey(
         scheduler=scheduler,
         description="Reading features",
     )
-    return reduce(add, parts)
+    found = reduce(add, parts)
+    coarse = [entry for entry, reason in found.unused if reason == _COARSE]
+    if coarse and len(found.unused) == len(stored):
+        raise WristsleepError(
+            f"There is nothing to train on. {coarse[0].path}: {_COARSE}, and models learn Wake, "
+            "Light, Deep and REM. Use `evaluate --model bundled` to score against such hypnograms."
+        )
+    return found
 
 
 def chunks(items: Sequence[T], most: int = _MOST_CHUNKS) -> list[Sequence[T]]:
@@ -128,10 +149,11 @@ def _survey(settings: Settings, stored: Sequence[StoredFeatures]) -> Survey:
     def examples() -> Iterator[Example]:
         for entry in stored:
             columns = entry.load().columns
-            if found := examples_of(columns, settings):
+            if found := _examples(columns, settings):
                 fingerprints.append(fingerprint(columns))
             else:
-                unused.append(entry)
+                reason = _COARSE if _is_coarse(columns) else "it has no scored sleep period"
+                unused.append((entry, reason))
             yield from found
 
     sums = tally(examples(), settings.model)
