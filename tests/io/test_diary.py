@@ -45,6 +45,14 @@ def test_a_local_diary_beside_unix_time_needs_the_zone(read):
     assert diary.on(Clock("unix"), *DAY) == (seconds("2024-03-30 22:00Z", "2024-03-31 05:00Z"),)
 
 
+def test_a_local_diary_takes_the_offsets_of_a_recording_that_has_them(read):
+    diary = read("bedtime,waketime\n2024-03-30 23:00,2024-03-31 07:00\n")[ANY_RECORDING]
+    paris = Clock("zoned", ((0.0, 3600), (seconds("2024-03-31 01:00Z")[0], 7200)))
+    assert diary.on(paris, *DAY) == (seconds("2024-03-30 22:00Z", "2024-03-31 05:00Z"),)
+    with pytest.raises(WristsleepError, match="--timezone"):
+        diary.on(Clock("zoned", ((0.0, 0),)), *DAY)
+
+
 def test_times_of_day_that_fit_several_nights_need_dates(read):
     with pytest.raises(WristsleepError, match="several days"):
         read("start,end\n23:10,07:00\n")[ANY_RECORDING].on(Clock("local"), DAY[0], DAY[1] + 86_400)

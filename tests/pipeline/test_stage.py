@@ -223,6 +223,18 @@ def test_sparse_heart_rate_is_named_as_the_cause(tmp_path, motion, status):
     assert set(result.epochs.stage) == ({"Sleep", "Wake"} if motion else set())
 
 
+def test_an_export_of_unix_time_starts_at_the_local_time_of_the_zone_given(tmp_path):
+    file = watch(tmp_path / "r", [("bed", 1)], None, motion=False) / "heart_rate.csv"
+    table = pd.read_csv(file)
+    table["time"] += int(pd.Timestamp("2024-07-01 23:00", tz="Europe/Paris").timestamp())
+    table.to_csv(file, index=False)
+    paris = Settings(reading=ReadingSettings(timezone="Europe/Paris"))
+    result = stage(file.parent, tmp_path / "out", paris, exports=["edf"], report=False)
+    with pyedflib.EdfReader(str(tmp_path / "out/hypnograms/r.edf")) as edf:
+        assert edf.getStartdatetime() == pd.Timestamp("2024-07-01 23:00")
+    assert result.epochs.time[0] == table.time[0]
+
+
 def diary(*rows):
     return pd.DataFrame(rows, columns=["recording", "start", "end"])
 

@@ -57,6 +57,16 @@ def comparable(first: Clock, second: Clock) -> bool:
     return first == second or kinds <= {"unix", "zoned"}
 
 
+def has_local_zone(clock: Clock) -> bool:
+    """Tell whether a clock shows what the local time was. UTC may be anywhere."""
+    return any(offset_s for _, offset_s in clock.utc_offsets)
+
+
+def from_wall_clock(local_s: float, clock: Clock) -> float:
+    """Return a local time as Unix time, by the offset that the clock then had."""
+    return local_s - offset_s(local_s - offset_s(local_s, clock), clock)
+
+
 def mismatch(first: tuple[str, Clock], second: tuple[str, Clock]) -> WristsleepError:
     """Return the error for two named things whose clocks cannot be compared."""
     (one, one_clock), (other, other_clock) = first, second

@@ -59,8 +59,8 @@ _NAMES = {
     "reference": "reference",
     "duration": "duration dur duree dauer duracion durata duur",
     "start": "start bedtime inbed lightsoff lightsout starttime",
-    "end": "end stop endtime stoptime outofbed risetime getup lightson heuredefin endzeit "
-    "horadefin oradifine eindtijd",
+    "end": "end stop endtime stoptime outofbed risetime getup getuptime waketime wakeuptime "
+    "lightson heuredefin endzeit horadefin oradifine eindtijd",
 }
 """For each role, the names that fill it, best first, as `plain_name` writes them."""
 

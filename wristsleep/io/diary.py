@@ -33,6 +33,11 @@ class Diary:
         """Return the times in bed on the clock of a recording that lasts from first to last."""
         if self.clock == TIME_OF_DAY and clock.kind in ("local", "zoned"):
             return tuple(sorted(_dated(span, (first_s, last_s), clock) for span in self.spans))
+        if self.clock.kind == "local" and clocks.has_local_zone(clock):
+            return tuple(
+                (clocks.from_wall_clock(start_s, clock), clocks.from_wall_clock(end_s, clock))
+                for start_s, end_s in self.spans
+            )
         if not clocks.comparable(self.clock, clock):
             raise clocks.mismatch(("diary", self.clock), ("recording", clock))
         return self.spans

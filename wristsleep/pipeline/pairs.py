@@ -119,7 +119,7 @@ def _on_clock_of(references: Sequence[Night], estimates: Sequence[Night]) -> lis
 
 def _completes(fuller: Clock, vaguer: Clock) -> bool:
     """Tell whether one clock has the date or zone that the other lacks. UTC tells no zone."""
-    local_zone = any(offset_s for _, offset_s in fuller.utc_offsets)
+    local_zone = clocks.has_local_zone(fuller)
     if vaguer == TIME_OF_DAY:
         return local_zone or fuller.kind == "local" or fuller == TIME_OF_DAY
     return local_zone and vaguer.kind == "local"

@@ -20,6 +20,7 @@ from wristsleep.io.exports import EXPORTS
 from wristsleep.io.model_file import read_model
 from wristsleep.io.outputs import OutputFolder, provenance
 from wristsleep.io.study import RecordingSource, find_recordings
+from wristsleep.io.zones import zoned_clock
 from wristsleep.pipeline.bounds import Bounds, bounds_of
 from wristsleep.pipeline.cache import Outcome, Stored, Task, run_cached
 from wristsleep.pipeline.device_features import DeviceResult
@@ -103,9 +104,12 @@ def stage(
         )
         result = _gathered(sources, stored)
         if output is not None:
-            _write(result, folder, exports, record)
+            _write_tables(result, folder, record)
+            tracks = [_in_zone(track, settings.reading.timezone) for track in result._tracks]
+            _export(tracks, folder, exports, record)
             if report:
-                _write_report(result, folder, "bundled" if model is None else method["model"])
+                name = "bundled" if model is None else method["model"]
+                _write_report(result, tracks, folder, name)
     log_messages(result.recordings)
     return result
 
@@ -182,14 +186,26 @@ def _epoch_parts(tracks: Sequence[Track]) -> Iterator[pd.DataFrame]:
         yield epochs_table(features, track.staged, with_reference)
 
 
-def _write(
-    result: Staging, folder: OutputFolder, exports: Sequence[str], record: Mapping[str, Any]
-) -> None:
+def _write_tables(result: Staging, folder: OutputFolder, record: Mapping[str, Any]) -> None:
     folder.csv("epochs.csv", _epoch_parts(result._tracks))
     folder.csv("nights.csv", result.nights)
     folder.csv("recordings.csv", result.recordings)
     folder.json("run.json", record)
-    for track in result._tracks:
+
+
+def _in_zone(track: Track, zone: str) -> Track:
+    """Give Unix time and UTC the user's zone, for what shows the time of day."""
+    features = track.features
+    if not zone or features.clock.kind not in ("unix", "zoned"):
+        return track
+    clock = zoned_clock(zone, *features.columns["time"][[0, -1]])
+    return replace(track, features=replace(features, clock=clock))
+
+
+def _export(
+    tracks: Sequence[Track], folder: OutputFolder, exports: Sequence[str], record: Mapping[str, Any]
+) -> None:
+    for track in tracks:
         features = track.features
         start_s = float(features.columns["time"][0])
         hypnogram = Hypnogram(track.staged.stages, start_s, clock=features.clock)
@@ -199,9 +215,11 @@ def _write(
             EXPORTS[name](hypnogram, folder, stem, record)
 
 
-def _write_report(result: Staging, folder: OutputFolder, model_name: str) -> None:
+def _write_report(
+    result: Staging, tracks: Sequence[Track], folder: OutputFolder, model_name: str
+) -> None:
     from wristsleep.report.nights import nights_page
     from wristsleep.report.page import write_report
 
-    tracks = [(track.features, track.staged) for track in result._tracks]
-    write_report(nights_page(tracks, result.nights, result.recordings, model_name), folder)
+    drawn = [(track.features, track.staged) for track in tracks]
+    write_report(nights_page(drawn, result.nights, result.recordings, model_name), folder)
