@@ -56,3 +56,16 @@ def test_work_that_draws_no_plot_loads_no_slow_library(module):
     code = f"import sys, wristsleep.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "scipy"} & set(loaded)
+
+
+def test_a_hypnogram_of_several_nights_gives_a_row_for_each():
+    one = night(["W"] * 20 + ["N2"] * 900)
+    nights = summarize(pd.concat(one.assign(time=one.time + 86_400 * day) for day in range(3)))
+    assert nights[["period", "start", "tib_min", "sol_min"]].to_numpy().tolist() == [
+        [day + 1, 86_400 * day, 460, 10] for day in range(3)
+    ]
+
+
+def test_days_that_are_scored_throughout_stay_one_period_with_a_warning(caplog):
+    assert summarize(night(["W", "N2"] * 2000)).tib_min.tolist() == [2000]
+    assert "over a day" in caplog.text

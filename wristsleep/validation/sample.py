@@ -14,11 +14,9 @@ from wristsleep.core.arrays import Bools, Ints, true_runs
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.stages import SCHEMES, Stage, Stages
+from wristsleep.measures.nights import NIGHT_GAP_S, cut, scored_nights
 from wristsleep.measures.sleep import shown_scheme
 from wristsleep.validation.agreement import Matrices, confusion
-
-NIGHT_GAP_S = 3 * 3600
-"""Where the reference scores nothing for this long, one night has ended."""
 
 ACCOUNT_COLUMNS = ("recording", "subject", "device", "reason", "epochs")
 NO_REFERENCE = "the reference did not score these epochs"
@@ -52,7 +50,7 @@ class Pair:
         first, last = np.flatnonzero(self.compared)[[0, -1]]
         for side in (self.reference, self.estimate):
             masked = np.where(self.compared, side.stages, np.int8(Stage.UNSCORED))
-            yield _cut(replace(side, stages=masked), slice(first, last + 1))
+            yield cut(replace(side, stages=masked), slice(first, last + 1))
 
 
 class LeftOut(NamedTuple):
@@ -165,12 +163,10 @@ def _pieces(recording: Night) -> Iterator[Pair | LeftOut]:
     starts, ends = true_runs(~_scored(reference.stages) & ~_scored(estimate.stages))
     days = (ends - starts)[(ends - starts >= gap) & (starts > 0) & (ends < len(reference))].sum()
     yield LeftOut(recording, NO_REFERENCE, len(reference) - _count(reference.stages) - int(days))
-    scored = np.flatnonzero(_scored(reference.stages))
-    for night in np.split(scored, np.flatnonzero(np.diff(scored) > gap) + 1):
-        span = slice(night[0], night[-1] + 1)
+    for span in scored_nights(reference):
         probabilities = None if recording.probabilities is None else recording.probabilities[span]
-        cut = replace(recording, hypnogram=_cut(estimate, span), probabilities=probabilities)
-        yield Pair(replace(cut, reference=None), _cut(reference, span))
+        night = replace(recording, hypnogram=cut(estimate, span), probabilities=probabilities)
+        yield Pair(replace(night, reference=None), cut(reference, span))
 
 
 def _same_nights(pairs: Sequence[Pair]) -> Iterator[tuple[int, list[Pair]]]:
@@ -205,11 +201,6 @@ def _unfit(pair: Pair, classes: int, device: str | None) -> str:
     if own < classes:
         return f"its labels tell {own} classes apart, and those of most nights {classes}"
     return ""
-
-
-def _cut(hypnogram: Hypnogram, span: slice) -> Hypnogram:
-    start_s = hypnogram.start_s + span.start * hypnogram.epoch_s
-    return replace(hypnogram, stages=hypnogram.stages[span], start_s=start_s)
 
 
 def _scored(stages: Stages) -> Bools:
