@@ -51,7 +51,7 @@ class NetworkSettings:
     """Networks in the ensemble."""
     channels: int = 32
     """The width of each network."""
-    steps: int = 500
+    steps: int = 1000
     """Training steps per network for 30 nights; they grow with the square root of more."""
 
     def __post_init__(self) -> None:

@@ -16,12 +16,12 @@ Version = tuple[Floats, Stages]
 
 _NIGHTS = 6
 _EPOCHS = 384
-_OFFSET_SD = 0.3
+_OFFSET_SD = 0.5
 """Each input is shifted by this for a whole stretch, so that no single one is trusted."""
 _NOISE_SD = 0.4
 _NOISE_ROWS = 20_000
-_INPUT_DROPOUT = 0.3
-_CHANNEL_DROPOUT = 0.2
+_INPUT_DROPOUT = 0.4
+_CHANNEL_DROPOUT = 0.3
 _WITHHELD = {("counts", "axes"): 0.45, ("axes",): 0.12, ("rate",): 0.04, ("rate", "axes"): 0.03}
 """How often signals are withheld, so that the network learns every kind of input."""
 

@@ -27,7 +27,7 @@ _COPIES_IN_ALL = 600
 """A large study brings its own variety, and its copies would fill the memory."""
 _MOST_DONORS = 100
 _MOST_CORRECTION_NIGHTS = 300
-_BEAT_PENALTY = 700.0
+_BEAT_PENALTY = 1500.0
 """The ridge on the beats' weights, against a log loss summed over epochs."""
 
 
