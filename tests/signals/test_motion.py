@@ -113,6 +113,14 @@ def test_a_heart_rate_shows_that_a_motionless_device_is_worn():
     )
 
 
+@pytest.mark.parametrize(("turn_g", "spans"), [(0, ((0, 6 * 3600),)), (0.05, ())])
+def test_knocks_on_the_table_are_not_wear_but_turns_of_the_wrist_are(turn_g, spans):
+    time_s = np.arange(0, 6 * 3600, 15.0)
+    moved = time_s % 3000 == 1500
+    xyz_g = np.outer(1 - turn_g * np.cumsum(moved) + 0.3 * moved, [0, 0, 1])
+    assert reduced(motion=Motion(time_s, 15, 50.0 * moved, xyz_g)).off_wrist == spans
+
+
 def test_no_real_night_is_taken_for_non_wear_even_without_its_heart_rate(data):
     for path in data.glob("studies/sleep-accel/*/motion.csv"):
         time_s, counts, *xyz_g = pd.read_csv(path).to_numpy().T

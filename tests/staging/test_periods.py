@@ -101,6 +101,13 @@ def test_nights_worn_alone_do_not_hide_the_one_whole_day(signals):
     assert found == near(*((24 * day, 24 * day + 8) for day in range(7)))
 
 
+def test_heart_rate_that_is_sparse_by_day_gives_whole_nights():
+    days = invent(*[("bed", 8), ("up", 16)] * 3, signals="heart")
+    epoch = np.arange(72 * HOUR)
+    days["heart_rate_mean_30s"][(epoch % (24 * HOUR) >= 8 * HOUR) & (epoch % 10 > 0)] = np.nan
+    assert hours(days) == [pytest.approx((at, at + 8), abs=0.5) for at in (0, 24, 48)]
+
+
 def test_a_pulse_that_never_varies_is_no_sign_of_sleep():
     paced = invent(("bed", 8)) | {"heart_rate_mean_30s": np.full(8 * HOUR, 60.0)}
     assert hours(paced) == [(0, 8)]

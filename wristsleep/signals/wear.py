@@ -7,6 +7,8 @@ from wristsleep.core.recording import Motion, Spans
 
 _POSTURE_G = 0.01
 """A wrist at rest settles by more than this now and then; a table does not."""
+_KNOCK_S = 60.0
+"""A movement this short that leaves the posture as it was may be a knock on the table."""
 _PULSELESS_S = 300.0
 """With a PPG that finds no pulse, this much stillness is enough."""
 
@@ -15,12 +17,16 @@ def off_wrist_spans(motion: Motion, heart_s: Floats, ppg_s: Floats, least_s: flo
     """Return the spans off the wrist, given the times of heart readings and of PPG samples.
 
     Stillness must last `least_s`, since a sleeper can lie still for an hour. Counts without
-    posture miss a sleeper's smallest movements, and so need twice as long.
+    posture miss a sleeper's smallest movements, and so need twice as long, as does
+    stillness that is broken by knocks.
     """
     starts_s, ends_s = motion.time_s, motion.time_s + motion.bin_s
     pulseless = _within(heart_s, starts_s, np.append(starts_s[1:], ends_s[-1:])) == 0
     least_s *= 2 if motion.xyz_g is None else 1
-    first, end = true_runs(pulseless & _motionless(motion))
+    still = _motionless(motion)
+    for start, stop in zip(*true_runs(pulseless & (still | _knocks(motion, still))), strict=True):
+        still[start:stop] |= (stop - start) * motion.bin_s >= 2 * least_s
+    first, end = true_runs(pulseless & still)
     from_s, to_s = starts_s[first], ends_s[end - 1]
     # If the PPG is pulseless for much longer than the stillness, it is the PPG that has failed.
     quiet_from, quiet_to = true_runs(pulseless)
@@ -42,3 +48,15 @@ def _motionless(motion: Motion) -> Bools:
         steps_g = np.diff(motion.xyz_g, axis=0, prepend=motion.xyz_g[:1])
         still &= ~(np.abs(steps_g).max(axis=1) > _POSTURE_G)
     return still
+
+
+def _knocks(motion: Motion, still: Bools) -> Bools:
+    knocks = np.zeros(len(still), bool)
+    if motion.xyz_g is not None:
+        first, end = true_runs(~still)
+        before_g, after_g = (motion.xyz_g.take(at, axis=0, mode="clip") for at in (first - 1, end))
+        unmoved = np.abs(after_g - before_g).max(axis=1) <= _POSTURE_G
+        knocks[~still] = np.repeat(
+            unmoved & ((end - first) * motion.bin_s <= _KNOCK_S), end - first
+        )
+    return knocks

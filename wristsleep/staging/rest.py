@@ -25,6 +25,8 @@ _FIDGET_G = 0.01
 _MOVED, _FIDGETED = -1.0, -0.25
 _NIGHT_RISE = 0.25
 """Within a night, log heart rate rarely stays further than this above its floor."""
+_SPOT_CHECKS = 0.3
+"""Heart rate in no more of the nearby epochs than this is too little to follow getting up."""
 _HEART_WEIGHT = 0.25
 """Heart rate changes slowly, so each epoch of it adds less than an epoch of movement."""
 
@@ -95,7 +97,7 @@ def _movement(counts: Floats, rotation_g: Floats) -> Floats:
 
 def _in_whole_days(known: Bools) -> Bools:
     """Mark the days with data in most of their hours. Nights alone hold no day, however many."""
-    worn = np.cumsum(np.pad(moving_mean(known.astype(float), HOUR // 2 + 1) > 0, _DAY))
+    worn = np.cumsum(np.pad(known, _DAY))
     whole_until = np.cumsum(worn[_DAY:] - worn[:-_DAY] >= _SPANS_A_DAY)
     return np.asarray(whole_until[_DAY:] > whole_until[:-_DAY])
 
@@ -109,6 +111,7 @@ def _waking_share(moving: Bools) -> float:
 
 def _heart(bpm: Floats, step_bpm: Floats) -> Floats:
     """Weigh heart rate's rise above its floor and, given waking hours to compare, its calm."""
+    bpm = _without_spot_checks(bpm)
     known = np.isfinite(bpm)
     if not known.any():
         return bpm
@@ -118,11 +121,24 @@ def _heart(bpm: Floats, step_bpm: Floats) -> Floats:
     days = known & _in_whole_days(known)
     if days.any():
         even = float(np.clip(0.75 * np.quantile(rise[days], _WAKING_QUANTILE), 0.1, even))
-    steps = days & np.isfinite(step_bpm)
-    if steps.sum() >= _SPANS_A_DAY:
+    steps = np.isfinite(step_bpm) & _in_whole_days(np.isfinite(step_bpm))
+    if steps.any():
         small = step_bpm[steps] <= np.quantile(step_bpm[steps], 1 - _WAKING_QUANTILE)
         calm[steps] = np.where(small, 1.1, -0.9)
     return _HEART_WEIGHT * (np.clip(1 - rise / even, -1, 0.5) + calm)
+
+
+def _without_spot_checks(bpm: Floats) -> Floats:
+    """Leave out the hours in which a watch only glances at the heart, as many do by day."""
+    known = np.isfinite(bpm)
+    if not known.any() or np.ptp(np.flatnonzero(known)) < _SPANS_A_DAY:
+        return bpm
+    bpm = bpm.copy()
+    sparse = moving_mean(known.astype(float), 21) <= _SPOT_CHECKS
+    for start, end in zip(*true_runs(sparse), strict=True):
+        if end - start > 3 * HOUR:
+            bpm[start:end] = np.nan
+    return bpm
 
 
 def _floor(level: Floats) -> Floats:
