@@ -307,3 +307,22 @@ def test_the_full_report_is_self_contained_and_keeps_names_as_text(tmp_path):
     assert qda["difference_high"] < 0
     assert list(result.tables["feature_counts"]["features"]) == [5, 54]
     assert result.metrics["classifier"] == "lda"
+
+
+def test_probabilities_may_be_per_cent_and_other_scores_are_not_calibrated():
+    def metrics(*stated):
+        table = study(2).assign(**dict(zip(PROBABILITY_COLUMNS, stated, strict=True)))
+        return compare(table).metrics
+
+    shares = metrics(0.1, 0.6, 0.2, 0.1)["calibration"]
+    assert metrics(10, 60, 20, 10)["calibration"] == pytest.approx(shares)
+    assert "calibration" not in metrics(-2, 3, 1, -1)
+
+
+def test_a_chosen_device_is_compared_in_the_classes_that_it_has():
+    band = study(3).assign(device="band")
+    watch = band.assign(device="watch")
+    band["stage"] = band["stage"].where(band["stage"] == "Wake", "Sleep")
+    both = pd.concat([band, watch])
+    assert compare(both, device="band").metrics["labels"] == ["Wake", "Sleep"]
+    assert "(watch; one device" in compare(both).summary

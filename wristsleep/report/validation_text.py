@@ -10,7 +10,7 @@ def scope(metrics: Mapping[str, Any]) -> str:
     """Return how much was compared."""
     counts = {name: metrics[f"{name}s"] for name in ("subject", "night", "epoch")}
     text = ", ".join(f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items())
-    if "devices" in metrics and len(metrics["devices_used"]) <= 3:
+    if 0 < len(metrics["devices_used"]) <= 3:
         text += f" ({', '.join(metrics['devices_used'])}; one device for each night)"
     return text
 

@@ -10,6 +10,7 @@ from wristsleep.validation.sample import Sample
 BINS = 10
 LEAST_PROBABILITY = 1e-4
 """Tables round their probabilities, and a rounded 0 must not make the log loss infinite."""
+_ROUNDING = 0.11
 
 
 def calibration(sample: Sample) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -20,7 +21,8 @@ def calibration(sample: Sample) -> tuple[pd.DataFrame, pd.DataFrame]:
     stated: list[Floats] = [np.empty((0, 4))]
     true: list[Ints] = [np.empty(0, int)]
     for pair in sample.pairs:
-        if (probabilities := pair.night.probabilities) is not None:
+        if pair.night.probabilities is not None:
+            probabilities = _as_shares(pair.night.probabilities)
             kept = pair.compared & np.isfinite(probabilities).all(1)
             stated.append(probabilities[kept])
             true.append(positions(pair.reference.stages[kept], sample.classes))
@@ -37,6 +39,13 @@ def calibration(sample: Sample) -> tuple[pd.DataFrame, pd.DataFrame]:
     }
     curves = map(_reliability, sample.labels, probability.T, happened.T)
     return pd.concat(curves, ignore_index=True), pd.DataFrame([scores])
+
+
+def _as_shares(stated: Floats) -> Floats:
+    """Turn per cent into shares, and into NaN the scores that add up to neither 1 nor 100."""
+    shares = np.where(stated.sum(1, keepdims=True) > 50, stated / 100, stated)
+    valid = (np.abs(shares.sum(1) - 1) <= _ROUNDING) & (shares >= 0).all(1)
+    return np.where(valid[:, None], shares, np.nan)
 
 
 def _reliability(stage: str, probability: Floats, happened: Bools) -> pd.DataFrame:

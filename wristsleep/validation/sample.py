@@ -125,9 +125,10 @@ def choose_sample(
     found = [piece for recording in recordings for piece in _pieces(recording)]
     usable = [piece for piece in found if isinstance(piece, Pair)]
     left_out = [piece for piece in (*unpaired, *found) if isinstance(piece, LeftOut)]
+    wanted = [pair for pair in usable if device in (None, pair.night.device)]
     classes = min(
-        _usual_scheme([pair.reference for pair in usable]),
-        _usual_scheme([pair.estimate for pair in usable]),
+        _usual_scheme([pair.reference for pair in wanted]),
+        _usual_scheme([pair.estimate for pair in wanted]),
     )
     pairs, rivals = [], []
     for number, group in _same_nights(usable):
