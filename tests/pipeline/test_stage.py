@@ -235,6 +235,18 @@ def test_an_export_of_unix_time_starts_at_the_local_time_of_the_zone_given(tmp_p
     assert result.epochs.time[0] == table.time[0]
 
 
+def test_exports_read_back_under_the_recordings_name_and_at_its_times(tmp_path):
+    folder = watch(tmp_path / "r", [("gap", 0.5), ("bed", 1)], None)
+    staged = stage(folder, tmp_path / "out", exports=["edf", "bids"], report=False).nights
+    for name in ("r.edf", "r_events.tsv"):
+        read = summarize(tmp_path / "out/hypnograms" / name)
+        assert read[["recording", "start", "tst_min"]].iloc[0].tolist() == [
+            *("r", 1800, staged.tst_min[0])
+        ]
+    with pytest.raises(WristsleepError, match="both hold the recording 'r'"):
+        summarize(tmp_path / "out/hypnograms")
+
+
 def diary(*rows):
     return pd.DataFrame(rows, columns=["recording", "start", "end"])
 

@@ -157,8 +157,10 @@ def _usual_rank(source: Source) -> int:
 
 
 def _name(source: Source) -> str:
-    """A file called hypnogram or psg is named for its folder."""
+    """A file called hypnogram or psg is named for its folder, and BIDS events for their task."""
     path = source.path / source.member
+    if stem(path.name).endswith("_events"):
+        return name_of(path).removesuffix("_events") or name_of(path)
     usual = stem(path.name).lower() in _USUAL
     return name_of(path.parent) if usual and path.parent.name else name_of(path)
 

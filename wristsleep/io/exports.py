@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from wristsleep.core.arrays import runs
+from wristsleep.core.clock import Clock
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.stages import LABELS, Stage
 from wristsleep.io.edf_writing import write_edf
@@ -50,12 +51,15 @@ def write_bids_events(
     hypnogram: Hypnogram, output: OutputFolder, stem: str, record: Mapping[str, Any]
 ) -> None:
     """Write `<stem>_events.tsv` with a row per epoch, and the JSON file that describes it."""
+    # Plain seconds keep their origin, so that the events still fit the recording's other files.
+    origin_s = 0.0 if hypnogram.clock == Clock() else hypnogram.start_s
+    onsets_s = (hypnogram.time_s - origin_s).round(4).tolist()
     rows = (
-        f"{epoch * hypnogram.epoch_s:.10g}\t{hypnogram.epoch_s:g}\t{LABELS[stage]}\n"
-        for epoch, stage in enumerate(hypnogram.stages.tolist())
+        f"{onset_s:.12g}\t{hypnogram.epoch_s:g}\t{LABELS[stage]}\n"
+        for onset_s, stage in zip(onsets_s, hypnogram.stages.tolist(), strict=True)
     )
     output.text(f"{stem}_events.tsv", "onset\tduration\ttrial_type\n" + "".join(rows))
-    (start,) = format_times(np.array([hypnogram.start_s]), hypnogram.clock).tolist()
+    (start,) = format_times(np.array([origin_s]), hypnogram.clock).tolist()
     sidecar = {
         "onset": {"Description": f"Start of the epoch, counted from {start}", "Units": "s"},
         "duration": {"Description": "Length of the epoch", "Units": "s"},
