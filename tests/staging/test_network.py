@@ -112,3 +112,9 @@ def test_gaps_and_off_wrist_time_are_unscored_and_the_rest_of_the_day_is_wake(bu
 def test_a_very_short_period_is_staged(bundled, epochs):
     result = staged(bundled, night(0), slice(50, 50 + epochs))
     assert result.probabilities.sum(axis=1) == pytest.approx(1)
+
+
+def test_a_network_ignores_signals_that_it_never_learned(bundled):
+    heart_only = replace(bundled, signals=("rate", "beats"))
+    with_motion, without = staged(heart_only, night(0)), staged(bundled, night(0, motion=None))
+    np.testing.assert_allclose(with_motion.probabilities, without.probabilities)

@@ -40,7 +40,7 @@ class Rhythm:
     @cached_property
     def bout_flux_pct(self) -> Floats:
         """Per epoch, the geometric mean flux from one surge to the next."""
-        surged = (self.surge > BOUT_SURGE).reshape(-1, RATE_STEPS).any(axis=1)
+        surged = per_epoch((self.surge > BOUT_SURGE).astype(float)) > 0
         return np.exp(series.bout_means(self._log_flux, surged))
 
     def _above(self, span_min: int, share: float) -> Floats:

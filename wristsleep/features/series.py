@@ -60,11 +60,6 @@ def steps_since(events: Bools) -> Floats:
     return (position - np.maximum.accumulate(np.where(events, position, 0))).astype(float)
 
 
-def steps_until(events: Bools) -> Floats:
-    """Return the number of steps until the next event; the series' end counts as one."""
-    return steps_since(events[::-1])[::-1]
-
-
 def movement_size(counts: Floats) -> Floats:
     """Return counts per 15 s as multiples of a typical movement at rest; 0 is stillness.
 

@@ -112,7 +112,7 @@ class Windows:
         reach = round(LONGEST_WAIT_MIN * 60 / EPOCH_S)
         first = max(self._epochs.start - reach, 0)
         rows = values.reshape(self.sources.epochs, -1)[first : self._epochs.stop + reach]
-        steps = series.steps_since((rows > threshold).any(axis=1)[::direction])[::direction]
+        steps = series.steps_since(((rows > threshold).sum(axis=1) > 0)[::direction])[::direction]
         minutes = np.minimum(steps * EPOCH_S / 60, LONGEST_WAIT_MIN)
         minutes[np.isnan(rows).all(axis=1)] = np.nan
         return minutes[self._epochs.start - first : self._epochs.stop - first]

@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import pandas as pd
 
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
-from wristsleep.core.settings.staging import Classifier
 from wristsleep.io.feature_store import failed_recordings
 from wristsleep.io.model_file import read_model
 from wristsleep.io.outputs import OutputFolder, provenance
@@ -20,6 +19,7 @@ from wristsleep.pipeline.compare import Extras, write_validation
 from wristsleep.pipeline.epoch_tables import epochs_table, join_tables, periods_table
 from wristsleep.pipeline.held_out import HeldOut, Workers, apply_model, cross_validate
 from wristsleep.pipeline.train import Folders, open_all
+from wristsleep.staging.classifiers import CLASSIFIERS
 
 logger = logging.getLogger(__name__)
 
@@ -152,21 +152,21 @@ def _comparisons(wanted: Sequence[str], run: Callable[..., HeldOut]) -> dict[str
     if "groups" in wanted:
         changes |= {name: {"groups": groups} for name, groups in _GROUPS.items()}
     if "classifiers" in wanted:
-        changes |= {name: {"classifier": name} for name in get_args(Classifier)[:4]}
+        changes |= {name: {"classifier": name} for name in CLASSIFIERS}
     variants = {}
-    for name, change in changes.items():
+    for label, change in changes.items():
         try:
-            variants[name] = _epochs(run(**change))
+            variants[label] = _epochs(run(**change))
         except WristsleepError as error:  # Such as motion only, in a study without motion.
-            logger.warning("The comparison has no '%s': %s", name, error)
+            logger.warning("The comparison has no '%s': %s", label, error)
     counts = _FEATURE_COUNTS if "features" in wanted else ()
     by_count = {count: _epochs(run(classifier="lda", features=count)) for count in counts}
     return {"variants": variants, "by_feature_count": by_count}
 
 
 def _method(settings: Settings, held: HeldOut, folds: int | None) -> str:
-    name = settings.model.classifier
-    name = name.upper() if len(name) == 3 else name.capitalize()
+    classifier = settings.model.classifier
+    name = classifier.upper() if len(classifier) == 3 else classifier.capitalize()
     if not held.folds:
         return f"{name}, a stored model"
     return f"{name}, {folds} folds of subjects" if folds else f"{name}, leave one subject out"

@@ -20,6 +20,7 @@ from wristsleep.io.feature_store import StoredFeatures, open_features
 from wristsleep.io.model_file import write_model
 from wristsleep.io.outputs import output_file
 from wristsleep.pipeline.batch import run_batch
+from wristsleep.pipeline.machine import one_thread
 from wristsleep.staging.examples import Example, examples_of
 from wristsleep.staging.fingerprint import Hashes, fingerprint
 from wristsleep.staging.tally import Tally, tally
@@ -66,9 +67,12 @@ def train(
         found = survey(stored, settings, jobs, scheduler)
         for entry, reason in found.unused:
             logger.warning("%s is not used: %s.", entry.path.stem, reason)
-        fit = partial(fit_model, found.sums, partial(read_examples, stored, settings), settings)
-        # As a batch of one it runs on one thread, like the folds of `evaluate`.
-        model = replace(run_batch(fit, [seed])[0], fingerprints=found.fingerprints)
+        run = partial(run_batch, jobs=jobs, scheduler=scheduler, description="Training networks")
+        with one_thread():
+            model = fit_model(
+                found.sums, partial(read_examples, stored, settings), settings, seed, run
+            )
+        model = replace(model, fingerprints=found.fingerprints)
         if draft:
             write_model(model, draft)
     for stage in SCHEMES[4]:

@@ -76,7 +76,7 @@ def moments(sums: Tally, settings: ModelSettings) -> Moments:
     """Return the moments that the inputs have once each gap is filled with the input's mean."""
     names = np.array(candidate_inputs(settings))
     stage_epochs = np.diag(sums.products)[-CLASSES:].round().astype(int)
-    require_stages(stage_epochs)
+    _require_stages(stage_epochs)
     epochs = stage_epochs.sum()
     totals = sums.products[:, -CLASSES:].sum(axis=1)
     present = epochs - totals[len(names) : -CLASSES]
@@ -103,7 +103,7 @@ def moments(sums: Tally, settings: ModelSettings) -> Moments:
     return Moments(names[value[varies]].tolist(), centre, scale, stage_epochs, means, within)
 
 
-def require_stages(stage_epochs: Ints) -> None:
+def _require_stages(stage_epochs: Ints) -> None:
     """Refuse a training set from which nothing can be learned."""
     if np.count_nonzero(stage_epochs) < 2:
         raise WristsleepError(

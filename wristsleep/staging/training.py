@@ -16,11 +16,16 @@ from wristsleep.staging.tally import Tally, moments
 
 
 def fit_model(
-    sums: Tally, examples: Callable[[], Iterable[Example]], settings: Settings, seed: int
+    sums: Tally,
+    examples: Callable[[], Iterable[Example]],
+    settings: Settings,
+    seed: int,
+    run: Callable[..., Iterable[Arrays]] = map,
 ) -> Model:
     """Return the model of a training set, without fingerprints.
 
     `sums` is the tally of `examples`, which are read only if the classifier needs single epochs.
+    `run` is a `map` that may work in parallel; it trains the networks of an ensemble.
     """
     every = moments(sums, settings.model)
     arrays: Arrays
@@ -28,7 +33,7 @@ def fit_model(
         from wristsleep.staging.network.training import fit_network
 
         periods = int(sums.periods[-1])
-        names, signals, arrays = fit_network(examples, periods, settings.network, seed)
+        names, signals, arrays = fit_network(examples, periods, settings.network, seed, run)
     else:
         selected = eliminate(every, settings.model)
         names, signals = selected.names, {signal_of(name) for name in selected.names}

@@ -54,7 +54,7 @@ def batches(
         stages = np.full((_NIGHTS, _EPOCHS), Stage.UNSCORED)
         inside = np.zeros((_NIGHTS, _EPOCHS, 1), np.float32)
         for row, night in enumerate(random.choice(len(nights), _NIGHTS, p=scored / scored.sum())):
-            values, targets = _stretch(nights[night][random.integers(len(nights[night]))], random)
+            values, targets = _stretch(nights[night], random)
             length = len(targets)
             inputs[row, :length] = _disturbed(values, noise, random)
             stages[row, :length], inside[row, :length] = targets, 1
@@ -63,9 +63,9 @@ def batches(
         yield Batch(inputs, _TARGETS[stages], inside, kept / np.float32(1 - _CHANNEL_DROPOUT))
 
 
-def _stretch(version: Version, random: np.random.Generator) -> Version:
-    inputs, targets = version
-    centre = random.integers(len(targets))
+def _stretch(versions: Sequence[Version], random: np.random.Generator) -> Version:
+    inputs, targets = versions[int(random.integers(len(versions)))]
+    centre = int(random.integers(len(targets)))
     first = max(min(centre - _EPOCHS // 2, len(targets) - _EPOCHS), 0)
     return inputs[first : first + _EPOCHS], targets[first : first + _EPOCHS]
 

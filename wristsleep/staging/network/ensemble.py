@@ -6,7 +6,7 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.model import Arrays, Model
 from wristsleep.features.traces import Traces
-from wristsleep.staging.network.inputs import INPUTS, beat_inputs, network_inputs
+from wristsleep.staging.network.inputs import beat_inputs, network_inputs
 from wristsleep.staging.network.layers import forward
 from wristsleep.staging.probability import softmax
 
@@ -16,8 +16,11 @@ MEMBER = "member_"
 
 def predict_proba(model: Model, period: Columns) -> Floats:
     """Return the probabilities of the four stages in each epoch of one sleep period."""
-    learned = [each.name in model.inputs for each in INPUTS]
-    inputs = network_inputs(Traces.from_columns(period)) * np.array(learned)
+    traces = Traces.from_columns(period)
+    for signal, trace in (("rate", traces.bpm), ("counts", traces.counts), ("axes", traces.axes)):
+        if signal not in model.signals:  # Its weights were never trained.
+            trace[:] = np.nan
+    inputs = network_inputs(traces)
     correction = beat_inputs(period) @ model.arrays["beat_weights"] + model.arrays["intercepts"]
     return softmax(mean_scores(model.arrays, inputs) + correction)
 

@@ -1,6 +1,7 @@
 """Train the ensemble, then its intercepts and the evidence of the beats."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -32,7 +33,11 @@ _BEAT_PENALTY = 1500.0
 
 
 def fit_network(
-    examples: Callable[[], Iterable[Example]], periods: int, settings: NetworkSettings, seed: int
+    examples: Callable[[], Iterable[Example]],
+    periods: int,
+    settings: NetworkSettings,
+    seed: int,
+    run: Callable[..., Iterable[Arrays]],
 ) -> tuple[list[str], set[str | None], Arrays]:
     """Return the names of the inputs that were learned, their signals, and the arrays."""
     random = np.random.default_rng(seed)
@@ -48,18 +53,19 @@ def fit_network(
             originals.append((nights[-1][0], beat_inputs(example.columns)))
 
     steps = round(settings.steps * max(periods / _USUAL_NIGHTS, 1) ** 0.5)
-    members = [
-        descend(
-            initial_weights(len(INPUTS), settings.channels, own),
-            batches(nights, settings.channels, own),
-            steps,
-        )
-        for own in random.spawn(settings.members)
-    ]
+    member = partial(_member, nights, settings.channels, steps)
+    members = list(run(member, random.spawn(settings.members)))
     arrays = {MEMBER + name: np.stack([each[name] for each in members]) for name in members[0]}
     names = [each.name for each in INPUTS if each.signal in signals]
     names += BEAT_INPUTS if "beats" in signals else []
     return names, signals, arrays | _correction(arrays, originals)
+
+
+def _member(
+    nights: Sequence[Sequence[Version]], channels: int, steps: int, random: np.random.Generator
+) -> Arrays:
+    weights = initial_weights(len(INPUTS), channels, random)
+    return descend(weights, batches(nights, channels, random), steps)
 
 
 def _traced(example: Example) -> Night:
@@ -71,11 +77,12 @@ def _versions(
 ) -> list[Version]:
     """Return the inputs and targets of a night, and then of its altered copies."""
     traces, targets = night
-    borrows = bool(donors) and np.isnan(traces.counts).all()
+    borrows = bool(donors and np.isnan(traces.counts).all())
     variants = [night]
     for _ in range(max(copies, borrows)):
-        own = grafted(night, donors[random.integers(len(donors))], random) if borrows else traces
-        variants.append(altered(own, targets, random))
+        if borrows:
+            traces = grafted(night, donors[int(random.integers(len(donors)))], random)
+        variants.append(altered(traces, targets, random))
     return [(network_inputs(traces), targets) for traces, targets in variants]
 
 
