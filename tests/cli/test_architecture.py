@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from wristsleep.pipeline import architecture
+from wristsleep.report.page import PREDICTED_STAGES
 
 SIMPLE = "--stages", 3, "--no-night-time"
 
@@ -43,7 +44,7 @@ def test_fit_writes_its_figures_parameters_and_report(fit):
     report = (fit / "report.html").read_text()
     assert report.count("<svg") == 3
     assert "<b>drug" not in report
-    assert "smoother" not in report
+    assert PREDICTED_STAGES.text not in report
 
 
 def test_a_stored_fit_simulates_what_the_fit_in_memory_does(cli, table, fit, tmp_path):
@@ -79,8 +80,8 @@ def test_check_draws_figures_1_to_7_for_another_study(cli, table, fit, tmp_path)
     assert summary(out, "check.json")["validation"] == "external"
     report = (out / "report.html").read_text()
     assert all(f"After Figure {number}" in report for number in range(1, 8))
-    assert "smoother" in report
-    assert "smoother" in result.stderr
+    assert PREDICTED_STAGES.text in report
+    assert "predicted by a model" in result.stderr
 
 
 def test_the_fitted_nights_in_any_order_are_an_internal_check(table, fit):
@@ -91,7 +92,7 @@ def test_the_fitted_nights_in_any_order_are_an_internal_check(table, fit):
 def test_nights_dropped_for_selection_are_dropped_from_its_check_too(table, tmp_path):
     common = {"drop_incomplete": True, "jobs": 1}
     architecture.fit(table, tmp_path, select="age", stages=2, report=False, **common)
-    assert architecture.check(tmp_path, table, replicates=1, refits=0, **common).external is None
+    assert architecture.check(tmp_path, table, replicates=2, refits=0, **common).external is None
 
 
 def test_a_folder_named_like_the_preset_does_not_stand_in_for_it(cli, tmp_path, monkeypatch):
@@ -131,7 +132,7 @@ def test_a_missing_covariate_stops_the_fit_unless_those_nights_are_dropped(cli, 
         ("simulate FIT --set age=3 -o OUT", "no covariate 'age'"),
         ("simulate FIT --nights 900000000 -o OUT", "over the limit"),
         ("check TABLE -o OUT", "Give FIT and EPOCHS"),
-        ("check FIT TABLE --refits 101 -o OUT", "no more than replicates"),
+        ("check FIT TABLE --refits 101 -o OUT", "from 0 to the 100 replicates"),
     ],
 )
 def test_wrong_usage_is_explained(cli, table, fit, tmp_path, words, message):

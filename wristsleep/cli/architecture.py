@@ -1,6 +1,5 @@
 """`wristsleep architecture`."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ def _switch(name: str, description: str) -> Any:
 
 
 def _pairs(_context: click.Context, _option: object, given: tuple[str, ...]) -> dict[str, str]:
-    pairs = [text.rpartition("=") for text in given]
+    pairs = [text.partition("=") for text in given]
     if not all(name and value for name, _, value in pairs):
         raise click.BadParameter("write it as NAME=VALUE.")
     return {name.strip(): value.strip() for name, _, value in pairs}
@@ -32,7 +31,7 @@ def _pairs(_context: click.Context, _option: object, given: tuple[str, ...]) -> 
 
 @click.group("architecture")
 def command() -> None:
-    """Model the course of the night as a Markov chain (Bizzotto 2011)."""
+    """Model the course of the night (Bizzotto 2011)."""
 
 
 @command.command("fit")
@@ -90,9 +89,7 @@ def fit(epochs: Path, output: Path | None, stages: int | None, **choices: Any) -
     for table in (found.submodels, found.effects, found.comparison):
         _show(table)
     click.echo(f"\n-2 log L {found.minus2loglik:.2f}, BIC {found.bic:.2f}")
-    if not found.converged:
-        click.echo("Error: the fit did not converge.", err=True)
-        sys.exit(1)
+    statistics.require_converged(found.converged)
 
 
 @command.command("simulate")
@@ -108,7 +105,8 @@ def fit(epochs: Path, output: Path | None, stages: int | None, **choices: Any) -
     multiple=True,
     callback=_pairs,
     metavar="NAME=VALUE,...",
-    help="A covariate's values, which the nights take in turn.  [default: its reference]",
+    help="A covariate's values, which the nights take in turn. If repeated, the first changes "
+    "fastest.  [default: its reference]",
 )
 @options.seed
 @options.config
@@ -133,7 +131,7 @@ def simulate(
 @click.argument("paths", type=options.EXISTING, nargs=-1, required=True, metavar="[FIT] EPOCHS")
 @_preset
 @options.output("OUT", "The folder for check.json, the tables and the report.")
-@click.option("--replicates", default=100, show_default=True, help="Studies to simulate.")
+@statistics.replicates
 @click.option("--refits", type=int, help="How many of them to fit again.  [default: all]")
 @_drop_incomplete
 @options.no_report
@@ -143,9 +141,10 @@ def simulate(
 @reading_options
 @options.quiet
 def check(paths: tuple[Path, ...], preset: str | None, output: Path, **choices: Any) -> None:
-    """Check a fit against an epoch table, by simulating and refitting studies like it.
+    """Check a fit against an epoch table.
 
-    If the table is not the one that was fitted, this is also an external validation.
+    Studies like the table are simulated and fitted again. If it is not the table that was fitted,
+    this is also an external validation.
     """
     from wristsleep.pipeline import architecture
 

@@ -1,6 +1,5 @@
 """`wristsleep fragmentation`."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -85,8 +84,7 @@ def fit(table: Path, output: Path | None, **choices: Any) -> None:
     statistics.show(result.parameters)
     if len(result.treatment_effects):
         statistics.show(result.treatment_effects.filter(regex="group|factor|verdict"), "{:.2f}")
-    if not result.converged:
-        sys.exit(1)
+    statistics.require_converged(result.converged)
 
 
 @command.command()
@@ -105,7 +103,7 @@ def fit(table: Path, output: Path | None, **choices: Any) -> None:
 @options.config
 @options.seed
 @options.quiet
-def simulate(fit: Path | None, output: Path, settings: Any, **choices: Any) -> None:
+def simulate(fit: Path | None, output: Path, settings: object, **choices: Any) -> None:
     """Simulate a study from the folder of a fit, or from a preset."""
     from wristsleep.pipeline import fragmentation
 
@@ -117,13 +115,7 @@ def simulate(fit: Path | None, output: Path, settings: Any, **choices: Any) -> N
 @click.argument("fit", type=options.EXISTING)
 @_table
 @options.output("OUT", "The folder for check.json and the report.")
-@click.option(
-    "--replicates",
-    type=click.IntRange(2, 10_000),
-    default=100,
-    show_default=True,
-    help="Simulated studies.",
-)
+@statistics.replicates
 @_concentrations
 @options.no_report
 @reading_options
@@ -132,7 +124,7 @@ def simulate(fit: Path | None, output: Path, settings: Any, **choices: Any) -> N
 @options.seed
 @options.quiet
 def check(fit: Path, table: Path, output: Path, **choices: Any) -> None:
-    """Draw the paper's Figures 2 to 7.
+    """Check a fit, as in the paper's Figures 2 to 7.
 
     FIT is the folder of a fit. TABLE is the study that it was fitted to, or another.
     """

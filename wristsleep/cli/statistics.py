@@ -1,5 +1,6 @@
 """Options that the statistical commands share."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,16 @@ output = click.option(
     metavar="OUT",
     help="The folder for fit.json, the tables and the report.  [default: only print]",
 )
+replicates = click.option(
+    "--replicates", default=100, show_default=True, help="Studies to simulate."
+)
+
+
+def require_converged(converged: bool) -> None:
+    """Fail, after the results have been printed and written, if they are not estimates."""
+    if not converged:
+        click.echo("Error: the fit did not converge. Try a simpler model.", err=True)
+        sys.exit(1)
 
 
 def show(table: Any, number: str = "{:.4g}") -> None:

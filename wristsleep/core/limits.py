@@ -28,8 +28,13 @@ MAX_LINE_CHARACTERS = 2**20
 MAX_COLUMNS = 4_096
 MIN_EPOCH_S = 1.0
 MAX_EPOCH_S = 300.0
-MAX_EPOCHS = 200_000_000
-"""Of one simulation: 200,000 nights."""
+MAX_SIMULATED_NIGHTS = 200_000
+MAX_SIMULATED_EPOCHS = 100_000_000
+"""Of one `architecture simulate`."""
+MAX_SIMULATED_BLOCKS = 20_000_000
+"""Of one `fragmentation simulate`, whose rows take more memory."""
+MAX_REPLICATES = 10_000
+"""The simulated studies of one model check."""
 MAX_MISSING_EPOCHS = 10_000_000
 """In the holes of one epoch table, which take memory although they have no rows."""
 

@@ -44,6 +44,11 @@ class Term:
         return (names == self.level).astype(float)
 
 
+def names_of(given: str | Iterable[str]) -> tuple[str, ...]:
+    """Return one name or several as a tuple, each of them once."""
+    return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given))
+
+
 def labels(values: NDArray[Any]) -> NDArray[np.str_]:
     """Return values as text, with whole numbers written without a point."""
     distinct, index = np.unique(values, return_inverse=True)

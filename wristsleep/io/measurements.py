@@ -1,5 +1,6 @@
 """Repeated measurements of people, from `nights.csv` or any long table."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +15,9 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.long_tables import LongTable, is_missing
 from wristsleep.io.tables import TableSource, open_table
 
-_OF_NIGHTS = ("recording", "device", "stages_source", "tib_min")
+logger = logging.getLogger(__name__)
+
+_OF_NIGHTS = ("recording", "device", "period", "start", "stages_source", "tib_min")
 _NIGHT_MIN = 180.0
 """A shorter time in bed, in a recording that also has a night, is a nap."""
 
@@ -36,9 +39,11 @@ class Measurements:
                 f"{self.name}: no row is left to analyse ({cause}: {rows.sum():,}). "
                 "Check the columns and options."
             )
+        if not rows.any():
+            return self
+        logger.info("Left out %s of the rows: %s.", f"{rows.sum():,}", cause)
         columns = {name: values[~rows] for name, values in self.columns.items()}
-        counted = {cause: int(rows.sum())} if rows.any() else {}
-        return replace(self, columns=columns, left_out=self.left_out | counted)
+        return replace(self, columns=columns, left_out=self.left_out | {cause: int(rows.sum())})
 
 
 def read_measurements(
@@ -65,14 +70,38 @@ def read_measurements(
     found = Measurements(table.name, columns, {}, predicted)
     if "recording" in table:
         recording = np.char.add(np.char.add(columns[subject], "\n"), table.text("recording"))
-        others = np.zeros(len(table), bool)
+        kept = np.ones(len(table), bool)
         if "device" in table:
-            others = table.other_devices(recording, numbers[0])
-            found = found.without(others, "second device of a recording")
-        if "tib_min" in table and not naps:
-            in_bed = pd.Series(table.numbers("tib_min")[~others])
-            has_night = in_bed.groupby(recording[~others]).transform("max") >= _NIGHT_MIN
-            found = found.without((has_night & (in_bed < _NIGHT_MIN)).to_numpy(), "nap")
+            kept = ~table.other_devices(recording, numbers[0])
+            found = found.without(~kept, "second device of a recording")
+        if "tib_min" in table:
+            found = _nights(found, table, kept, recording[kept], naps)
+    elif "device" in table and table.headers["device"] not in headers:
+        _refuse_paired_devices(table, columns[subject])
     for name in columns:
         found = found.without(is_missing(found.columns[name]), f"undefined {name}")
     return found
+
+
+def _nights(
+    found: Measurements, table: LongTable, kept: Bools, recording: NDArray[np.str_], naps: bool
+) -> Measurements:
+    """Leave out nights that joined tables list twice, and unless they are wanted, naps."""
+    in_bed = pd.Series(table.numbers("tib_min")[kept])
+    which = [table.text(name)[kept] for name in ("period", "start") if name in table]
+    nights = pd.DataFrame(dict(enumerate([recording, in_bed, *which, *found.columns.values()])))
+    repeated = nights.duplicated().to_numpy() & bool(which)
+    has_night = in_bed.groupby(recording).transform("max") >= _NIGHT_MIN
+    nap = (has_night & (in_bed < _NIGHT_MIN)).to_numpy() & (not naps)
+    return found.without(repeated, "night listed twice").without(nap[~repeated], "nap")
+
+
+def _refuse_paired_devices(table: LongTable, subjects: NDArray[np.str_]) -> None:
+    """Two devices worn together would pass for two occasions, and make people look constant."""
+    counts = pd.crosstab(subjects, table.text("device"))
+    if counts.shape[1] > 1 and (counts.nunique(axis="columns") == 1).mean() > 0.5:
+        raise WristsleepError(
+            f"{table.name}: subjects have as many rows from one device as from another, and "
+            "nothing says which were worn together. Add a 'recording' column that names each "
+            "occasion, or keep one device."
+        )

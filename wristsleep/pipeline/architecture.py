@@ -1,12 +1,11 @@
 """`architecture fit`, `simulate` and `check`: the Markov chain of Bizzotto et al. 2011."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,16 +14,14 @@ from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings import Settings
 from wristsleep.dynamics.architecture.checks import Check, check_model
 from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
-from wristsleep.dynamics.architecture.covariates import lacks, listed
 from wristsleep.dynamics.architecture.fitting import Mapper, fit_model
 from wristsleep.dynamics.architecture.results import Fit
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.storage import model_values
-from wristsleep.dynamics.architecture.study import Study, is_scored
 from wristsleep.dynamics.architecture.trial import simulate_table
 from wristsleep.dynamics.doubts import naming
-from wristsleep.io.epochs import one_device, read_nights
-from wristsleep.io.outputs import OutputFolder, output_file, provenance, write_csv
+from wristsleep.io.outputs import output_file, provenance, write_csv
+from wristsleep.io.tables import TableSource
 from wristsleep.pipeline.architecture_files import (
     ModelSource,
     Stored,
@@ -32,24 +29,18 @@ from wristsleep.pipeline.architecture_files import (
     save_check,
     save_fit,
 )
+from wristsleep.pipeline.architecture_tables import name_of, read_study
 from wristsleep.pipeline.batch import run_batch
-from wristsleep.pipeline.fits import FIT_FILES
+from wristsleep.pipeline.fits import analysis_folder, check_replicates
 
 logger = logging.getLogger(__name__)
 
-Table: TypeAlias = Path | str | pd.DataFrame
-
-MOST_REPLICATES = 10_000
 _PARALLEL_EPOCHS = 400_000
 """A smaller study is fitted sooner than workers start."""
-_PREDICTED = (
-    "These stages were predicted by a model. They are smoother than scored ones, so the "
-    "transition rates are not those that PSG would show."
-)
 
 
 def fit(
-    epochs: Table,
+    epochs: TableSource,
     output: Path | str | None = None,
     *,
     against: Fit | Path | str | None = None,
@@ -68,11 +59,11 @@ def fit(
     specification, settings = Specification(**features), settings or Settings()
     other = None if against is None else read_stored(against)
     inputs = [epochs, other and other.file]
-    with _folder(output, "fit", inputs, FIT_FILES, report) as folder:
+    with analysis_folder(output, "architecture fit", inputs, report) as folder:
         needed = [*specification.given_covariates, *specification.select]
-        study = _study(epochs, settings, specification.stages, needed if drop_incomplete else [])
+        study = read_study(epochs, settings.reading, specification.stages, needed, drop_incomplete)
         large = specification.select or sum(map(len, study.stages)) > _PARALLEL_EPOCHS
-        with naming(_name(epochs)):
+        with naming(name_of(epochs)):
             found = fit_model(study, specification, _mapper(jobs if large else 1, ""))
         if other is not None:
             found = replace(found, comparison=_comparison(found, other))
@@ -85,7 +76,7 @@ def fit(
                 from wristsleep.report.architecture import fit_page
                 from wristsleep.report.page import write_report
 
-                write_report(fit_page(found, Path(_name(epochs)).name), folder)
+                write_report(fit_page(found, Path(name_of(epochs)).name), folder)
     return found
 
 
@@ -101,8 +92,9 @@ def simulate(
 ) -> pd.DataFrame:
     """Return an epoch table drawn from a fit or a preset, and write it as CSV.
 
-    `covariates` gives each a value, or a list of values that the nights take in turn; the others
-    are at their reference. `epochs` is the length of a night, by default the model's usual one.
+    `covariates` gives each a value, or a list of values that the nights take in turn (those of the
+    first change fastest); the others are at their reference. `epochs` is the length of a night, by
+    default the model's usual one.
     """
     stored = _model_of(source)
     epochs = stored.model.epochs if epochs is None else epochs
@@ -119,7 +111,7 @@ def simulate(
 
 def check(
     source: ModelSource,
-    epochs: Table,
+    epochs: TableSource,
     output: Path | str | None = None,
     *,
     replicates: int = 100,
@@ -136,18 +128,17 @@ def check(
     If these are not the nights that were fitted, the model is also validated externally.
     """
     settings, refits = settings or Settings(), replicates if refits is None else refits
-    if not (1 <= replicates <= MOST_REPLICATES and 0 <= refits <= replicates):
-        raise UsageError(
-            f"Replicates must be from 1 to {MOST_REPLICATES:,}, and refits no more than replicates."
-        )
+    check_replicates(replicates)
+    if not 0 <= refits <= replicates:
+        raise UsageError(f"Refits must be from 0 to the {replicates:,} replicates, not {refits:,}.")
     stored = _model_of(source)
     model = stored.model
-    with _folder(output, "check", [epochs, stored.file], ["check.json"], report) as folder:
-        needed = [*model.covariates, *stored.offered] if drop_incomplete else []
-        study = _study(epochs, settings, model.classes, needed)
+    with analysis_folder(output, "architecture check", [epochs, stored.file], report) as folder:
+        needed = [*model.covariates, *stored.offered]
+        study = read_study(epochs, settings.reading, model.classes, needed, drop_incomplete)
         external = study.fingerprint() != stored.fingerprint
         used = {"replicates": replicates, "refits": refits, "seed": seed}
-        with naming(_name(epochs)):
+        with naming(name_of(epochs)):
             mapper = _mapper(jobs, "Batches of simulated studies")
             found = check_model(model, study, external=external, mapper=mapper, **used)
         if folder is not None:
@@ -158,43 +149,13 @@ def check(
                 from wristsleep.report.architecture_check import check_page
                 from wristsleep.report.page import write_report
 
-                name = Path(_name(epochs)).name
+                name = Path(name_of(epochs)).name
                 write_report(check_page(found, name, stored.medians, stored.doubts), folder)
     return found
 
 
-def _name(epochs: Table) -> str:
-    return "The table" if isinstance(epochs, pd.DataFrame) else str(epochs)
-
-
-def _folder(
-    output: Path | str | None, step: str, inputs: list[Any], names: Sequence[str], report: bool
-) -> AbstractContextManager[OutputFolder | None]:
-    if output is None:
-        return nullcontext()
-    names = [*names, *["report.html"] * report]
-    return OutputFolder(output, f"architecture {step}", inputs=inputs, names=names)
-
-
 def _mapper(jobs: int | None, description: str) -> Mapper:
     return partial(run_batch, jobs=jobs, description=description)
-
-
-def _study(epochs: Table, settings: Settings, classes: int, complete_in: list[str]) -> Study:
-    """Read the nights that have all of some covariates."""
-    nights = one_device(read_nights(epochs, settings.reading))
-    columns = {name for night in nights for name in night.covariates}
-    for name in filter(columns.__contains__, complete_in):
-        if lacking := [night for night in nights if lacks(night, name)]:
-            logger.warning("Left out for lack of '%s': %s.", name, listed(lacking))
-            nights = [night for night in nights if not lacks(night, name)]
-    with naming(_name(epochs)):
-        study = Study.of(nights, classes)
-    if empty := [night for night in nights if not is_scored(night)]:
-        logger.warning("Left out for having no scored epoch: %s.", listed(empty))
-    if study.predicted:
-        logger.warning(_PREDICTED)
-    return study
 
 
 def _model_of(source: ModelSource) -> Stored:

@@ -1,20 +1,49 @@
-"""The files that every statistical fit writes: `fit.json` and `parameters.csv`."""
+"""What the statistical analyses share: their output folder, `fit.json` and their tables."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from wristsleep.core.errors import WristsleepError
+from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.core.limits import MAX_REPLICATES
 from wristsleep.dynamics.estimation import Parameter
 from wristsleep.io.outputs import OutputFolder, provenance
 
 FORMAT_VERSION = 1
-FIT_FILES = ("fit.json", "parameters.csv")
+_WRITTEN_ELSEWHERE = ("parameters", "rows")
+
+
+def analysis_folder(
+    output: Path | str | None, command: str, inputs: Iterable[object], report: bool
+) -> AbstractContextManager[OutputFolder | None]:
+    """Open the folder, if one is wanted, so that a clash is found before the work."""
+    if output is None:
+        return nullcontext()
+    names = ["check.json"] if command.endswith("check") else ["fit.json", "parameters.csv"]
+    return OutputFolder(output, command, inputs=inputs, names=[*names, *["report.html"] * report])
+
+
+def check_replicates(replicates: int) -> None:
+    """Refuse a number of simulated studies that gives no band, or is over the limit."""
+    if not 2 <= replicates <= MAX_REPLICATES:
+        raise UsageError(f"Replicates must be from 2 to {MAX_REPLICATES:,}, not {replicates:,}.")
+
+
+def headline(result: Any) -> dict[str, Any]:
+    """Return the fields that a result prints, which leave out its tables."""
+    return {each.name: getattr(result, each.name) for each in fields(result) if each.repr}
+
+
+def write_tables(result: Any, folder: OutputFolder) -> None:
+    """Write each of a result's tables that has rows as `<field>.csv`."""
+    for name, value in vars(result).items():
+        if isinstance(value, pd.DataFrame) and len(value) and name not in _WRITTEN_ELSEWHERE:
+            folder.csv(f"{name}.csv", value)
 
 
 def parameter_table(parameters: Iterable[Parameter]) -> pd.DataFrame:

@@ -3,10 +3,9 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,12 +34,21 @@ from wristsleep.dynamics.fragmentation.treatments import (
     treatment_groups,
     typical_course,
 )
-from wristsleep.io.outputs import OutputFolder, output_file, provenance, write_csv
+from wristsleep.dynamics.terms import names_of
+from wristsleep.io.outputs import output_file, provenance, write_csv
 from wristsleep.io.tables import TableSource
 from wristsleep.pipeline import fragmentation_tables as tables
-from wristsleep.pipeline.fits import FIT_FILES, fit_file, parameter_table, stored_fit, write_fit
+from wristsleep.pipeline.fits import (
+    analysis_folder,
+    check_replicates,
+    fit_file,
+    headline,
+    parameter_table,
+    stored_fit,
+    write_fit,
+    write_tables,
+)
 from wristsleep.pipeline.machine import worker_count
-from wristsleep.pipeline.results import headline, write_tables
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +64,7 @@ def fit(
     cutoff_minutes: float | None = None,
     misclassification: Misclassification = "constant",
     start: Start = "auto",
-    covariates: Sequence[str] = (),
+    covariates: str | Sequence[str] = (),
     placebo: bool = False,
     drug_effect: str | Sequence[str] = (),
     effect_compartment: Delayed = "none",
@@ -75,17 +83,17 @@ def fit(
     Each keyword is the command's option of that name. Several forms of `drug_effect` are compared
     by BIC, and the best is returned. The cut-off defaults to half a block.
     """
-    reading = (settings or Settings()).reading
-    forms = [drug_effect] if isinstance(drug_effect, str) else list(drug_effect) or ["none"]
+    reading, covariates = (settings or Settings()).reading, names_of(covariates)
+    forms = list(names_of(drug_effect)) or ["none"]
     with_drug = forms != ["none"]
     if not with_drug and (pk or concentrations is not None):
         raise UsageError("Concentrations matter only to a drug effect: add --drug-effect.")
     cutoff = block_minutes / 2 if cutoff_minutes is None else cutoff_minutes
-    base = Model(block_minutes, cutoff, misclassification, start, tuple(covariates), placebo)
+    base = Model(block_minutes, cutoff, misclassification, start, covariates, placebo)
     base = replace(base, random_effects=random_effects, fixed=dict(fix or {}))
     models = with_drug_effects(base, forms, effect_compartment)
     source = tables.exposure_source(pk, concentrations, reading)
-    with _folder(output, "fit", [table, concentrations], FIT_FILES) as folder:
+    with analysis_folder(output, "fragmentation fit", [table, concentrations], report) as folder:
         study = tables.read_study(
             table, reading, models[-1], (dose, dose_time), with_drug and not source
         )
@@ -163,13 +171,13 @@ def check(
     settings: Settings | None = None,
 ) -> CheckResult:
     """Compare a fit with a study, its own or another, as in the paper's Figures 2 to 7."""
-    if replicates < 2:
-        raise UsageError("A band needs at least 2 replicates.")
+    check_replicates(replicates)
     reading, fitted = (settings or Settings()).reading, _fitted(fit)
     estimates = fitted.estimates
     source = tables.exposure_source(None, concentrations, reading) or estimates.model.exposure
     model = replace(estimates.model, exposure=source)
-    with _folder(output, "check", [table, concentrations, *_files(fit)], ["check.json"]) as folder:
+    inputs = [table, concentrations, *_files(fit)]
+    with analysis_folder(output, "fragmentation check", inputs, report) as folder:
         study = tables.read_study(table, reading, model, fitted.dose_columns, source == "column")
         design = Design(study.occasions, model)
         with naming(study.name), _threads(jobs, replicates) as each:
@@ -199,7 +207,7 @@ def _fit_result(
     if design.model.start == "estimated":
         logger.info("The chance that a recording starts awake is estimated (see --start).")
     for doubt in doubts(best.parameters):
-        logger.warning(doubt)
+        logger.warning("%s", doubt)
     effects = pd.DataFrame({"subject": design.subjects}).assign(
         eta_u=decoded.effects[:, 0], eta_v=decoded.effects[:, 1]
     )
@@ -237,12 +245,6 @@ def _fitted(fit: FitSource) -> Fitted:
 
 def _files(fit: FitSource | None) -> list[Path]:
     return [fit_file(fit)] if isinstance(fit, Path | str) else []
-
-
-def _folder(output: Path | str | None, step: str, inputs: list[Any], names: Sequence[str]) -> Any:
-    if output is None:
-        return nullcontext()
-    return OutputFolder(output, f"fragmentation {step}", inputs=inputs, names=names)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.limits import MAX_EPOCH_S
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
+from wristsleep.dynamics.doubts import naming
 from wristsleep.dynamics.fragmentation.blocks import (
     CONCENTRATION,
     ROUNDING,
@@ -28,6 +29,7 @@ from wristsleep.dynamics.fragmentation.exposure import (
     latest_dose,
 )
 from wristsleep.dynamics.fragmentation.model import Model
+from wristsleep.dynamics.terms import require_one_spelling
 from wristsleep.io import dosing
 from wristsleep.io.tables import TableSource
 from wristsleep.io.times import format_times
@@ -85,6 +87,8 @@ def read_study(
     empty = f"unscored, or shorter than one block of {model.block_min:g} min"
     if not occasions:
         raise WristsleepError(f"{table.name}: every recording is {empty}.")
+    with naming(table.name):
+        require_one_spelling(each.subject for each in occasions)
     if len(occasions) < len(table.traces):
         logger.warning("Left out %d recordings: %s.", len(table.traces) - len(occasions), empty)
     return Study(table.name, occasions, any(trace.predicted for trace in table.traces))

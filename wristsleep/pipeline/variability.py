@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,27 @@ from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings import Settings
 from wristsleep.dynamics.doubts import doubts, naming
 from wristsleep.dynamics.estimation import Parameter, wald
-from wristsleep.dynamics.terms import column_terms, level_terms, numbered, require_one_spelling
+from wristsleep.dynamics.terms import (
+    column_terms,
+    level_terms,
+    names_of,
+    numbered,
+    require_one_spelling,
+)
 from wristsleep.dynamics.variability.icc import fit_icc, nights_needed
 from wristsleep.dynamics.variability.mixed import MixedFit
 from wristsleep.dynamics.variability.panel import SERIES, Panel
 from wristsleep.dynamics.variability.results import IccResult, Result, TrendResult
 from wristsleep.dynamics.variability.trend import fit_trend
 from wristsleep.io.measurements import Measurements, read_measurements
-from wristsleep.io.outputs import OutputFolder
 from wristsleep.io.tables import TableSource
-from wristsleep.pipeline.fits import parameter_table, write_fit
-from wristsleep.pipeline.results import headline, write_tables
+from wristsleep.pipeline.fits import (
+    analysis_folder,
+    headline,
+    parameter_table,
+    write_fit,
+    write_tables,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +45,7 @@ def icc(
     value: str,
     subject: str = "subject",
     order: str | None = None,
-    covariates: Sequence[str] = (),
+    covariates: str | Sequence[str] = (),
     reliability: float = 0.8,
     naps: bool = False,
     report: bool = True,
@@ -49,6 +60,7 @@ def icc(
     if not 0 < reliability < 1:
         raise UsageError(f"The reliability must lie between 0 and 1, not {reliability:g}.")
     reading, orders = (settings or Settings()).reading, [order] if order else []
+    covariates = names_of(covariates)
     data = read_measurements(table, reading, subject, [value], [*orders, *covariates], naps)
     columns = data.columns
     with naming(data.name):
@@ -56,6 +68,11 @@ def icc(
         terms += [term for name in covariates for term in column_terms(name, columns[name])]
         fixed = {term.name: term.of(columns[term.column]) for term in terms}
         fit = fit_icc(columns[value], numbered(columns[subject])[1], fixed)
+    if not fit.upper:
+        logger.warning(
+            "The subjects' means are closer than independent values would make them, as when "
+            "values are centred within each subject. The interval of 0 to 0 is not to be trusted."
+        )
     rows = pd.DataFrame({"subject": columns[subject], "value": columns[value]})
     result = IccResult(
         **_common(data, value, rows, fit.mixed, fit.parameters),
@@ -71,10 +88,8 @@ def icc(
             nights_needed(fit.lower, reliability),
         ),
     )
-    if output is not None:
-        named = {"subject": subject, "order": order, "covariates": covariates}
-        options = {**named, "naps": naps, "reading": reading}
-        _write(result, "icc", table, output, report, options)
+    named = {"subject": subject, "order": order, "covariates": covariates}
+    _write(result, "icc", table, output, report, {**named, "naps": naps, "reading": reading})
     return result
 
 
@@ -101,6 +116,8 @@ def trend(
     data = read_measurements(table, reading, subject, numbers, [condition] if condition else [])
     origin = 0.0 if baseline is None or isinstance(baseline, str) else float(baseline)
     data = data.without(data.columns[time] < origin, "before the baseline")
+    if condition:
+        data = _with_shared_baselines(data, subject, time, condition, origin)
     roles = {"subject": subject, "time": time, "value": value}
     rows = pd.DataFrame({role: data.columns[name] for role, name in roles.items()})
     with naming(data.name):
@@ -133,11 +150,29 @@ def trend(
         ),
         trend=fit,
     )
-    if output is not None:
-        columns = {"subject": subject, "time": time, "condition": condition}
-        options = {**columns, "baseline": baseline, "forecast": forecast, "reading": reading}
-        _write(result, "trend", table, output, report, options)
+    columns = {"subject": subject, "time": time, "condition": condition}
+    options = {**columns, "baseline": baseline, "forecast": forecast, "reading": reading}
+    _write(result, "trend", table, output, report, options)
     return result
+
+
+def _with_shared_baselines(
+    data: Measurements, subject: str, time: str, condition: str, origin: float
+) -> Measurements:
+    """Give rows of a condition such as "baseline", which ends there, to the subject's others."""
+    rows = pd.DataFrame({name: data.columns[name] for name in (subject, condition)})
+    later = rows[data.columns[time] > origin].drop_duplicates()
+    shared = ~rows[condition].isin(later[condition])
+    if later.empty or not shared.any():
+        return data
+    unplaced = (shared & ~rows[subject].isin(later[subject])).to_numpy()
+    data = data.without(unplaced, "subject has only a baseline, and no condition after it")
+    rows, shared = rows[~unplaced].reset_index(drop=True), shared.to_numpy()[~unplaced]
+    copies = rows.loc[shared, [subject]].reset_index().merge(later)
+    data_rows = np.concatenate([rows.index[~shared], copies["index"]])
+    columns = {name: values[data_rows] for name, values in data.columns.items()}
+    columns[condition][len(data_rows) - len(copies) :] = copies[condition]
+    return replace(data, columns=columns)
 
 
 def _baselines(rows: pd.DataFrame, baseline: float | str | None, columns: Mapping[str, Any]) -> Any:
@@ -165,10 +200,8 @@ def _common(
     fit: MixedFit,
     parameters: Sequence[Parameter],
 ) -> dict[str, Any]:
-    for cause, count in data.left_out.items():
-        logger.info("Left out %s of the rows: %s.", f"{count:,}", cause)
     for doubt in doubts(parameters):
-        logger.warning(doubt)
+        logger.warning("%s", doubt)
     return {
         "value": value,
         "observations": len(rows),
@@ -188,16 +221,17 @@ def _write(
     result: Result,
     name: str,
     source: TableSource,
-    output: Path | str,
+    output: Path | str | None,
     report: bool,
     options: Mapping[str, Any],
 ) -> None:
     # A search along one line always ends, at a minimum or at a limit that `boundary` names.
     summary = {"converged": True} | headline(result)
-    with OutputFolder(output, f"variability {name}", inputs=[source]) as folder:
-        write_fit(folder, f"variability {name}", summary, result.parameters, **options)
-        write_tables(result, folder)
-        if report:
+    with analysis_folder(output, f"variability {name}", [source], report) as folder:
+        if folder:
+            write_fit(folder, f"variability {name}", summary, result.parameters, **options)
+            write_tables(result, folder)
+        if folder and report:
             from wristsleep.report.page import write_report
             from wristsleep.report.variability import variability_page
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from wristsleep.core.errors import UsageError, suggestion
 from wristsleep.core.stages import SCHEMES
+from wristsleep.dynamics.terms import names_of
 
 COVARIANCES = ("none", "diagonal", "block", "full")
 
@@ -39,8 +40,7 @@ class Specification:
 
     def __post_init__(self) -> None:
         for name in ("blocks", "covariates", "select", "origins"):
-            given = getattr(self, name)
-            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+            object.__setattr__(self, name, names_of(getattr(self, name)))
         if self.stages and self.stages not in SCHEMES:
             raise UsageError(f"stages must be from 2 to 5, not {self.stages}.")
         if self.covariance not in COVARIANCES:

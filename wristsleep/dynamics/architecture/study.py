@@ -11,6 +11,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Covariates, Night
 from wristsleep.core.stages import SCHEMES, Stage, Stages, collapse, finest_scheme
 from wristsleep.dynamics.architecture.steps import Steps, find_steps
+from wristsleep.dynamics.terms import require_one_spelling
 
 
 def is_scored(night: Night) -> bool:
@@ -53,6 +54,7 @@ class Study:
             )
         stages = [collapse(night.hypnogram.stages, classes or most) for night in nights]
         names, subjects = np.unique([night.subject for night in nights], return_inverse=True)
+        require_one_spelling(names.tolist())
         epoch_s = longest.hypnogram.epoch_s
         return cls(nights, stages, classes or most, epoch_s, names.tolist(), subjects)
 

@@ -8,14 +8,11 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.errors import UsageError, suggestion
-from wristsleep.core.limits import check_duration
+from wristsleep.core.limits import MAX_SIMULATED_EPOCHS, MAX_SIMULATED_NIGHTS, check_duration
 from wristsleep.core.stages import LABELS
 from wristsleep.dynamics.architecture.covariates import Regressor, is_number
 from wristsleep.dynamics.architecture.model import Model
 from wristsleep.dynamics.architecture.simulation import simulate_stages
-
-_MOST_NIGHTS = 200_000
-_MOST_EPOCHS = 100_000_000
 
 
 def simulate_table(
@@ -28,23 +25,25 @@ def simulate_table(
 ) -> pd.DataFrame:
     """Return `recording,subject,time,stage` and the model's covariates.
 
-    The nights take the combinations of the covariates' values in turn.
+    The nights take the combinations of the covariates' values in turn. Those of the first one
+    given change fastest, so that it is the one that changes within a subject.
     """
     if min(nights, nights_per_subject, epochs - 1) < 1:
         raise UsageError("A simulation needs a night, a night per subject and two epochs at least.")
-    if nights > _MOST_NIGHTS or nights * epochs > _MOST_EPOCHS:
+    if nights > MAX_SIMULATED_NIGHTS or nights * epochs > MAX_SIMULATED_EPOCHS:
         raise UsageError(
-            f"{nights:,} nights of {epochs:,} epochs are over the limit of {_MOST_NIGHTS:,} nights "
-            f"and {_MOST_EPOCHS:,} epochs. Simulate fewer."
+            f"{nights:,} nights of {epochs:,} epochs are over the limit of "
+            f"{MAX_SIMULATED_NIGHTS:,} nights and {MAX_SIMULATED_EPOCHS:,} epochs. Simulate fewer."
         )
     check_duration("A simulated night", epochs * model.epoch_s)
     known = model.covariates
     for name in covariates.keys() - known:
         advice = suggestion(name, known) if known else "It has none."
         raise UsageError(f"The model has no covariate '{name}'. {advice}")
-    choices = [_choices(known[name], covariates.get(name)) for name in known]
+    slowest_first = list(dict.fromkeys([*covariates, *known]))[::-1]
+    choices = [_choices(known[name], covariates.get(name)) for name in slowest_first]
     by_night = list(
-        islice(cycle(dict(zip(known, c, strict=True)) for c in product(*choices)), nights)
+        islice(cycle(dict(zip(slowest_first, c, strict=True)) for c in product(*choices)), nights)
     )
     subjects = np.arange(nights) // nights_per_subject
     stages = simulate_stages(model, subjects, by_night, epochs, rng)

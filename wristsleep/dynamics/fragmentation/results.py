@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wristsleep.core.limits import MAX_SIMULATED_BLOCKS
 from wristsleep.dynamics.fragmentation.blocks import Occasion
 from wristsleep.dynamics.fragmentation.exposure import Pharmacokinetics, Profile, Profiles
 from wristsleep.dynamics.fragmentation.fitting import Estimates
@@ -45,10 +46,14 @@ class Fitted:
         model = _model(plain["model"])
         values = {name: float(value) for name, value in plain["values"].items()}
         check_values({each.name: values[each.name] for each in unknowns(model)}, unknowns(model))
-        uncertain = tuple(Unknown(**each) for each in plain["uncertain"])
+        uncertain = tuple(map(_unknown, plain["uncertain"]))
         covariance = np.array(plain["covariance"], float).reshape(len(uncertain), len(uncertain))
         estimates = Estimates(model, values, uncertain, covariance)
-        return cls(estimates, tuple(map(_occasion, stored["design"])), (dose, dose_time))
+        estimates.drawn(np.random.default_rng(0))  # Fails here if the errors make no sense.
+        occasions = tuple(map(_occasion, stored["design"]))
+        if len({bool(each.doses) for each in occasions}) != 1:
+            raise ValueError("the design has no recordings, or some lack their doses")
+        return cls(estimates, occasions, (dose and str(dose), dose_time and str(dose_time)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +90,20 @@ def _model(plain: Mapping[str, Any]) -> Model:
         exposure = Pharmacokinetics(**exposure)
     terms = tuple(Term(**{**term, "levels": tuple(term["levels"])}) for term in plain["terms"])
     rebuilt = {"exposure": exposure, "terms": terms, "covariates": tuple(plain["covariates"])}
-    return Model(**{**plain, **rebuilt})
+    fixed = {name: float(value) for name, value in plain["fixed"].items()}
+    return Model(**{**plain, **rebuilt, "fixed": fixed})
+
+
+def _unknown(plain: Mapping[str, Any]) -> Unknown:
+    if plain["scale"] not in ("linear", "log", "logit"):
+        raise ValueError("a parameter has no known scale")
+    return Unknown(**{**plain, **{key: float(plain[key]) for key in ("lower", "upper", "unit")}})
 
 
 def _occasion(plain: Mapping[str, Any]) -> Occasion:
+    if not 0 < plain["blocks"] <= MAX_SIMULATED_BLOCKS:
+        raise ValueError("the length of a recording is out of range")
+
     def column(values: Any) -> np.ndarray:
         array = np.array(values)
         return np.broadcast_to(
@@ -96,9 +111,9 @@ def _occasion(plain: Mapping[str, Any]) -> Occasion:
         )
 
     return Occasion(
-        plain["recording"],
-        plain["subject"],
-        column(plain["first_wake_min"]),
+        str(plain["recording"]),
+        str(plain["subject"]),
+        column(float(plain["first_wake_min"])),
         tuple((float(minute), float(amount)) for minute, amount in plain["doses"]),
         {name: column(values) for name, values in plain["columns"].items()},
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from wristsleep.core.arrays import Bools
 from wristsleep.core.errors import UsageError, suggestion
-from wristsleep.core.limits import MAX_DURATION_S
+from wristsleep.core.limits import MAX_DURATION_S, MAX_SIMULATED_BLOCKS
 from wristsleep.dynamics.fragmentation.blocks import CONCENTRATION, ROUNDING, Occasion
 from wristsleep.dynamics.fragmentation.chain import draw_states
 from wristsleep.dynamics.fragmentation.design import Design
@@ -15,8 +15,6 @@ from wristsleep.dynamics.fragmentation.exposure import Pharmacokinetics
 from wristsleep.dynamics.fragmentation.fitting import Estimates
 from wristsleep.dynamics.fragmentation.likelihood import VARIANCES, Conditional
 from wristsleep.dynamics.fragmentation.model import Model, Values
-
-MOST_BLOCKS = 20_000_000
 
 _FINAL_MODEL = Model(
     start="wake",
@@ -111,8 +109,11 @@ def _check_changes(
     if hours is not None and not model.block_min <= hours * 60 <= MAX_DURATION_S / 60:
         raise UsageError(f"A recording must last from one block to {MAX_DURATION_S / 3600:g} h.")
     length = hours * 60 / model.block_min if hours else len(design) / len(design.occasions)
-    if (subjects or have) * (len(doses) or len(design.occasions) / have) * length > MOST_BLOCKS:
-        raise UsageError(f"That is over the limit of {MOST_BLOCKS:,} blocks. Simulate it in parts.")
+    blocks = (subjects or have) * (len(doses) or len(design.occasions) / have) * length
+    if blocks > MAX_SIMULATED_BLOCKS:
+        raise UsageError(
+            f"{blocks:,.0f} blocks are over the limit of {MAX_SIMULATED_BLOCKS:,}. Simulate fewer."
+        )
 
 
 def _self_contained(design: Design) -> Design:

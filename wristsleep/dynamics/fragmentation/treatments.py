@@ -152,6 +152,8 @@ def treatment_effects(estimates: Estimates, groups: Groups) -> pd.DataFrame:
         ("transitions", change, (wake_share, 1 - wake_share)),
     ):
         mean, margin = cells.mean(log_factor), _margin(estimates, cells, parts, weights)
+        # Without an error the size is wherever the search stopped, which may be e^20.
+        mean = np.where(np.isnan(margin), np.nan, mean)
         for suffix, value in (("factor", mean), ("lower", mean - margin), ("upper", mean + margin)):
             table[f"{name}_{suffix}"] = np.exp(np.minimum(value, 700))
         signs.append(np.where(np.abs(mean) > margin, -np.sign(mean), 0))

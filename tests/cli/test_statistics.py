@@ -1,0 +1,152 @@
+"""What the three analyses must do alike, on tables as analysts bring them."""
+
+import json
+from functools import reduce
+from operator import getitem
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.pipeline import architecture, fragmentation, variability
+
+PLAIN = {"night_time": False, "stage_time": False, "covariance": "none"}
+FITS = {
+    "architecture": lambda table, **more: architecture.fit(table, **PLAIN, **more),
+    "fragmentation": lambda table, **more: fragmentation.fit(table, block_minutes=1, **more),
+}
+each_fit = pytest.mark.parametrize("fit", FITS.values(), ids=FITS)
+
+
+@pytest.fixture(scope="module")
+def epochs():
+    table = architecture.simulate(nights=12, nights_per_subject=2, epochs=300)
+    number = table["recording"].cat.codes
+    table = table.astype({"recording": str, "subject": str, "stage": str})
+    return table.assign(drug=number % 2, sex=np.where(number < 6, "F", "M"))
+
+
+@pytest.fixture(scope="module")
+def scores():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"subject": np.repeat(range(10), 5), "day": np.tile(range(5), 10)})
+    change = random.normal(3, 1, 10)[table["subject"]] * table["day"]
+    return table.assign(score=50 + change + random.normal(size=50))
+
+
+@pytest.mark.parametrize("group", ["", "architecture", "fragmentation", "variability"])
+def test_no_line_of_help_is_cut_off(cli, group):
+    assert "...\n" not in cli(*group.split(), "--help").output.partition("Commands:")[2]
+
+
+@each_fit
+def test_a_covariate_is_found_in_any_case_and_may_be_the_period(epochs, fit):
+    expected = fit(epochs, covariates=["drug"]).minus2loglik
+    for header, name in (("Drug", "drug"), ("drug: mg", "drug mg")):
+        renamed = epochs.rename(columns={"drug": header})
+        assert fit(renamed, covariates=name).minus2loglik == pytest.approx(expected)
+    periods = epochs.assign(
+        recording=epochs["subject"],
+        period=epochs["drug"] + 1,
+        time=epochs["time"] + 86_400 * epochs["drug"].astype(int),
+    )
+    assert fit(periods, covariates=["period"]).minus2loglik == pytest.approx(expected)
+
+
+@each_fit
+def test_a_subject_in_two_spellings_is_not_taken_for_two_people(epochs, fit):
+    subject = epochs["subject"].where(epochs["drug"] == 0, epochs["subject"].str.upper())
+    with pytest.raises(WristsleepError, match="differ only in spelling"):
+        fit(epochs.assign(subject=subject))
+
+
+def test_a_covariate_that_changes_during_a_night_is_not_dropped_as_missing(epochs):
+    table = epochs.assign(drug=epochs["drug"] * (epochs["time"] > 600))
+    with pytest.raises(WristsleepError, match="'drug' changes during night02"):
+        architecture.fit(table, covariates="drug", drop_incomplete=True)
+
+
+def test_the_night_that_coarsens_a_whole_study_is_named(epochs, caplog):
+    coarse = (epochs["recording"] == "night03") & (epochs["stage"] != "Wake")
+    architecture.fit(epochs.assign(stage=epochs["stage"].mask(coarse, "Sleep")), **PLAIN)
+    assert "merged into Wake, Sleep, because no more is told apart in night03." in caplog.text
+
+
+@pytest.mark.parametrize("fitted", [("drug", "sex"), ("sex", "drug")])
+def test_the_first_covariate_set_is_the_one_that_changes_within_a_subject(epochs, fitted):
+    fit = architecture.fit(epochs, stages=2, covariates=fitted, **PLAIN)
+    given = {"drug": [0, 1], "sex": ["F", "M"]}
+    table = architecture.simulate(fit, nights=8, nights_per_subject=2, epochs=2, covariates=given)
+    within = table.groupby("subject", observed=True)[["drug", "sex"]].nunique()
+    assert within.drop_duplicates().to_numpy().tolist() == [[2, 1]]
+
+
+def test_an_effect_without_limit_is_given_no_factor(epochs):
+    never_wakes = (epochs["drug"] == 1) & (epochs["time"] > 300)
+    table = epochs.assign(stage=epochs["stage"].mask(never_wakes, "N2"))
+    effect = FITS["fragmentation"](table, covariates="drug").treatment_effects.iloc[0]
+    assert effect["verdict"] == "not identified"
+    assert np.isnan(effect["sleep_bout_factor"])
+
+
+@pytest.mark.parametrize("replicates", [1, 10_001])
+@pytest.mark.parametrize("analysis", [architecture, fragmentation])
+def test_a_check_needs_a_sensible_number_of_replicates(epochs, analysis, replicates):
+    with pytest.raises(UsageError, match="from 2 to 10,000"):
+        analysis.check("fit", epochs, replicates=replicates)
+
+
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [
+        (("estimates", "model", "fixed"), None),
+        (("estimates", "uncertain", 0, "name"), "x"),
+        (("estimates", "uncertain", 0, "lower"), None),
+        (("estimates", "covariance", 0, 0), -1),
+        (("estimates", "uncertain", 0, "scale"), None),
+        (("design",), []),
+        (("design", 0, "blocks"), 10**12),
+        (("design", 0, "first_wake_min"), "x"),
+    ],
+)
+def test_a_damaged_fragmentation_fit_is_reported_as_that(epochs, tmp_path, keys, value):
+    fragmentation.fit(epochs, tmp_path, block_minutes=1, report=False)
+    stored = json.loads((tmp_path / "fit.json").read_text())
+    reduce(getitem, keys[:-1], stored)[keys[-1]] = value
+    (tmp_path / "fit.json").write_text(json.dumps(stored))
+    with pytest.raises(WristsleepError, match="is damaged"):
+        fragmentation.check(tmp_path, epochs, replicates=2)
+
+
+def test_a_night_listed_twice_counts_once(scores):
+    nights = scores.assign(recording=scores["subject"], period=scores["day"], tib_min=480)
+    twice = variability.icc(pd.concat([nights, nights[:20]]), value="score")
+    assert twice.icc == pytest.approx(variability.icc(nights, value="score").icc)
+    assert twice.left_out == {"night listed twice": 20}
+
+
+def test_two_wrists_without_recordings_are_not_taken_for_two_nights(scores):
+    both = pd.concat([scores.assign(device="left"), scores.assign(device="right")])
+    with pytest.raises(WristsleepError, match="worn together"):
+        variability.icc(both, value="score")
+    swapped = scores.assign(device=np.where(scores["day"] < 2, "old", "new"))
+    assert variability.icc(swapped, value="score").observations == 50
+
+
+def test_baseline_rows_may_have_a_condition_of_their_own(scores):
+    table = scores.assign(arm=np.where(scores["subject"] < 5, "4 h", "6 h"))
+    labelled = table.assign(arm=table["arm"].where(table["day"] > 0, "baseline"))
+    labelled.loc[50] = 99, 0, 50.0, "baseline"
+    expected, found = (
+        variability.trend(each, value="score", time="day", condition="arm", baseline=0)
+        for each in (table, labelled)
+    )
+    pd.testing.assert_frame_equal(found.methods, expected.methods)
+    assert sum(found.left_out.values()) == 1
+
+
+def test_an_interval_that_shrinks_to_zero_is_not_passed_off_as_certainty(scores, caplog):
+    centred = scores["score"] - scores.groupby("subject")["score"].transform("mean")
+    assert variability.icc(scores.assign(score=centred), value="score").icc_interval == (0, 0)
+    assert "not to be trusted" in caplog.text
