@@ -1,9 +1,10 @@
 """Run `fragmentation` and `variability` on predicted and on PSG stages of the same nights.
 
-    python scripts/fragmentation_predicted.py OUT/epochs.csv
+    python scripts/fragmentation_predicted.py OUT/sleep-accel.csv
 
-The table is what `wristsleep evaluate` writes, so each night is staged by a model that never saw
-its subject. Both sides use four stages, and only the epochs that both hypnograms score.
+The table is from `train_bundled_model.py --validate OUT`, or is the epochs.csv of `wristsleep
+evaluate`, so each night is staged by a model that never saw its subject.
+Both sides use four stages, and only the epochs that both hypnograms score.
 """
 
 import argparse
