@@ -123,7 +123,7 @@ def figures(metrics: dict[str, Any]) -> dict[str, str]:
         )
         for classes, found in metrics["by_classes"].items()
     }
-    calibration = metrics["calibration"] or {}
+    calibration = metrics.get("calibration", {})
     return kappas | {
         "Accuracy": f"{metrics['accuracy']:.1%}",
         "Time-only kappa": f"{metrics['baseline_kappa']:.2f}",

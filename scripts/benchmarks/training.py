@@ -24,6 +24,8 @@ from wristsleep.features.sources import Sources
 from wristsleep.io.config import read_settings
 from wristsleep.pipeline.evaluate import evaluate
 from wristsleep.pipeline.extract import extract
+from wristsleep.pipeline.held_out import Workers, cross_validate
+from wristsleep.pipeline.machine import one_thread
 from wristsleep.pipeline.simulate import simulate
 from wristsleep.pipeline.train import open_all, read_examples, train
 from wristsleep.staging.inputs import input_matrix
@@ -62,9 +64,9 @@ def repeated(features: Path, folder: Path, nights: int) -> Path:
 
 
 def nested_selection(features: Path) -> Iterator[Row]:
-    """The paper's method with leave-one-out. The peer's time is two folds, scaled to all."""
+    """The paper's method. Ours also reads and stages; the peer's two fits are scaled to all."""
     settings = read_settings(PAPER)
-    ours = best_time(lambda: evaluate(features, settings=settings, jobs=1, report=False), 2)
+    ours = best_time(lambda: cross_validate(open_all(features), settings, None, 0, Workers(1)), 2)
     nights = [
         (input_matrix(each.columns, list(FEATURES), False)[each.scored], each.targets[each.scored])
         for each in read_examples(open_all(features), settings)
@@ -77,8 +79,9 @@ def nested_selection(features: Path) -> Iterator[Row]:
 
     rows = np.empty((len(nights), 2), object)
     rows[:] = nights
-    peer = best_time(lambda: (fold(0), fold(1)), 1) * len(nights) / 2
-    job = "`evaluate()` with nested RFE, one core"
+    with one_thread():
+        peer = best_time(lambda: (fold(0), fold(1)), 1) * len(nights) / 2
+    job = "Nested RFE and LDA, leave one out, one core"
     yield Row(job, f"{len(nights)} nights", ours, peer, "scikit-learn (2 folds timed)", 300)
 
 
@@ -100,6 +103,7 @@ def run() -> Iterator[Row]:
         sixty = repeated(folder / "features", folder / "60", 60)
         yield from nested_selection(sixty)
         yield Row("`train()`", "60 nights", best_time(lambda: train(sixty), 2))
+        yield Row("`evaluate()`", "60 nights", best_time(lambda: evaluate(sixty), 1))
         for nights in (200, 2000):
             larger = repeated(folder / "features", folder / str(nights), nights)
             yield from commands(larger, nights, folder)

@@ -86,8 +86,8 @@ class Page:
 
 
 PREDICTED_STAGES = Text(
-    "These stages were estimated by a model, not scored from polysomnography. Estimated "
-    "hypnograms are smoother than scored ones and miss brief awakenings, so bout lengths, "
+    "These stages were estimated by a model, not scored from polysomnography. A model "
+    "changes stage at other moments than a scorer, and is often smoother, so bout lengths, "
     "transitions and differences between people will differ from what PSG would show.",
     "warning",
 )
