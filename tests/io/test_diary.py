@@ -72,3 +72,10 @@ def test_times_of_day_that_fit_several_nights_need_dates(read):
 def test_a_wrong_diary_is_refused_with_its_cause(read, rows, cause):
     with pytest.raises(WristsleepError, match=cause):
         read(f"recording,start,end\n{rows}\n")
+
+
+@pytest.mark.parametrize("date", [{}, {"date": "2024-03-14"}])
+@pytest.mark.parametrize("start", ["11:15", "12:30"])
+def test_an_evening_written_without_pm_is_refused(date, start):
+    with pytest.raises(WristsleepError, match="12-hour clock"):
+        read_diary(pd.DataFrame([{**date, "start": start, "end": "6:30"}]))

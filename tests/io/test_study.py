@@ -7,6 +7,7 @@ import pytest
 
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.core.stages import Stage
 from wristsleep.io.edf_writing import Channel, write_edf
 from wristsleep.io.study import find_recordings, read_recording
 
@@ -96,12 +97,44 @@ def test_a_zip_of_tables_is_a_recording(tmp_path):
     assert (wrist.heart_rate.bpm.tolist(), wrist.motion.counts.tolist()) == ([60, 61], [0, 3])
 
 
-def test_a_hypnogram_in_a_zip_is_not_passed_over(tmp_path):
-    with zipfile.ZipFile(tmp_path / "night.zip", "w") as archive:
-        archive.writestr("heart_rate.csv", RATE)
-        archive.writestr("hypnogram.csv", "time,stage\n0,W\n")
-    with pytest.raises(WristsleepError, match="Unpack"):
-        read(tmp_path / "night.zip")
+@pytest.mark.parametrize("scoring", ["hypnogram.csv", "scoring.csv", "scoring.edf", "psg.edf"])
+@pytest.mark.parametrize("beside_its_content", [False, True])
+def test_a_zip_gives_its_psg_and_hypnogram(tmp_path, scoring, beside_its_content):
+    folder, stages = (
+        make(tmp_path / "night", {"heart_rate.csv": RATE}),
+        [(0, 30, "W"), (30, 30, "R")],
+    )
+    leads = [Channel("ECG", 100, np.zeros(6000)), Channel("ECG 2", 100, np.arange(6000.0) % 100)]
+    write_edf(folder / "psg.edf", LOCAL_S, leads, stages if scoring == "psg.edf" else [])
+    if scoring == "scoring.edf":
+        write_edf(folder / scoring, LOCAL_S, [], stages)
+    elif scoring != "psg.edf":
+        make(folder, {scoring: "time,stage\n0,W\n30,R\n"})
+    plain = read(folder)
+    with zipfile.ZipFile(tmp_path / "night.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("night/truth.csv", "time,stage\n0,N2\n")
+        for file in sorted(folder.iterdir())[beside_its_content:]:
+            archive.write(file, f"night/{file.name}")
+    if beside_its_content:
+        (tmp_path / "night.zip").rename(folder / "night.zip")
+    zipped = read(folder if beside_its_content else tmp_path / "night.zip")
+    assert zipped.psg.ecg_channel == "ECG 2"
+    assert zipped.psg.ecg[0].value.tolist() == plain.psg.ecg[0].value.tolist()
+    assert zipped.hypnogram.stages.tolist() == [Stage.WAKE, Stage.REM]
+
+
+def test_a_zip_keeps_its_wrists_apart_and_never_joins_two_people(tmp_path):
+    def zipped(*folders):
+        with zipfile.ZipFile(tmp_path / "night.zip", "w") as archive:
+            archive.writestr("night/truth/beats.csv", "time\n0.5\n1.5\n")
+            for at, folder in enumerate(folders):
+                archive.writestr(f"night/{folder}/heart_rate.csv", f"time,bpm\n{at}0,6{at}\n")
+        return read(tmp_path / "night.zip").wrists
+
+    found = [(w.device, w.heart_rate.bpm.tolist(), w.beats) for w in zipped("left", "right")]
+    assert found == [("left", [60], None), ("right", [61], None)]
+    with pytest.raises(WristsleepError, match="different recordings"):
+        zipped("anna", "ben")
 
 
 def test_a_gyroscope_and_a_list_of_participants_are_not_wrist_data(tmp_path):

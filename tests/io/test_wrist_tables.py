@@ -157,3 +157,30 @@ def test_a_heart_rate_of_zero_is_missing_and_dates_may_have_a_column(read):
 def test_what_would_be_misread_is_refused(read, name, text, cause):
     with pytest.raises(WristsleepError, match=cause):
         read(text, name)
+
+
+def test_a_header_that_understates_the_unit_is_refused(read):
+    with pytest.raises(WristsleepError, match="too much for the g"):
+        read({"time": TIME_S, **{f"{axis} (g)": LOG[axis] * 1000 for axis in "xyz"}})
+
+
+def test_a_unit_may_be_joined_to_its_name(read):
+    axes = {f"Acc_{axis}_m_s2": LOG[axis] * 9.80665 for axis in "xyz"}
+    wrist = read({"timestampMs": 40 * np.arange(500), **axes})
+    np.testing.assert_allclose(wrist.acceleration.time_s, np.arange(500) / 25)
+    np.testing.assert_allclose(wrist.acceleration.xyz_g, XYZ_G, atol=1e-6)
+
+
+def test_a_column_of_dates_is_the_time_only_if_it_has_times_of_day(read):
+    wrist = read("Date,HR\n2024-03-14 00:00:00,60\n2024-03-14 00:00:05,61\n")
+    assert np.diff(wrist.heart_rate.time_s).tolist() == [5]
+    with pytest.raises(WristsleepError, match="no column 'time'"):
+        read("Date,HR\n2024-03-14 00:00:00,60\n2024-03-15 00:00:00,61\n")
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "ns"])
+def test_durations_in_parquet_are_elapsed_time(tmp_path, unit):
+    table = pd.DataFrame({"time": pd.to_timedelta([0, 5, 10], "s").as_unit(unit), "bpm": 60})
+    table.to_parquet(tmp_path / "log.parquet")
+    wrist = read_wrist_table(Source(tmp_path / "log.parquet"), ReadingSettings())
+    assert wrist.heart_rate.time_s.tolist() == [0, 5, 10]

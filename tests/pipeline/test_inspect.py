@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -72,3 +73,13 @@ def test_a_folder_of_results_or_of_hypnograms_is_described_as_such(tmp_path):
     assert dict(inspect(tmp_path)[0].facts)["stages"] == "Wake 1, N1 1"
     (tmp_path / "epochs.csv").write_text("recording,time,stage\na,0,REM\n")
     assert dict(inspect(tmp_path)[0].facts)["stages"] == "REM 1"
+
+
+def test_steps_beside_heart_rate_are_not_low_coverage(tmp_path):
+    minutes = [f"03/14/24 22:{minute:02}:00" for minute in range(60)]
+    for name, value in {"heart_rate": {"bpm": 60}, "steps": "0"}.items():
+        entries = [{"dateTime": minute, "value": value} for minute in minutes]
+        (tmp_path / f"{name}-2024-03-14.json").write_text(json.dumps(entries))
+    (found,) = inspect(tmp_path, jobs=1)
+    assert "steps per minute" in str(found)
+    assert "motion data in" not in str(found)

@@ -11,7 +11,7 @@ from wristsleep.core.limits import DAY_S
 from wristsleep.core.recording import Psg, Recording, Wrist
 from wristsleep.io import zones
 from wristsleep.io.devices.joining import in_zone
-from wristsleep.io.streams import has_heart, has_motion, span_s
+from wristsleep.io.streams import has_heart, has_signal, span_s
 from wristsleep.io.times import TIME_OF_DAY, format_times
 
 Span = tuple[float, float]
@@ -27,9 +27,9 @@ def on_shared_clocks(recording: Recording, zone: str) -> Recording:
     The wrists keep their clocks where an ECG will align them, and otherwise must match.
     """
     wrists = tuple(
-        in_zone(wrist, zone) if _was_read(wrist) else wrist for wrist in recording.wrists
+        in_zone(wrist, zone) if has_signal(wrist) else wrist for wrist in recording.wrists
     )
-    read = tuple(filter(_was_read, wrists))
+    read = tuple(filter(has_signal, wrists))
     psg, hypnogram = recording.psg, recording.hypnogram
     if psg is None:
         if hypnogram is not None:
@@ -106,10 +106,6 @@ def on_a_day(what: str, undated: Span, span: Span, clock: Clock) -> float:
 def offset_s(time_s: float, clock: Clock) -> float:
     """Return how far the wall clock is ahead of UTC at one time."""
     return float(zones.utc_offsets_s(np.array([time_s]), clock)[0])
-
-
-def _was_read(wrist: Wrist) -> bool:
-    return has_heart(wrist) or has_motion(wrist)
 
 
 def _moved(psg: Psg, start_s: float, clock: Clock) -> Psg:

@@ -35,8 +35,9 @@ def _axis(letter: str) -> str:
 
 
 _NAMES = {
-    "time": "time timestamp datetime unixtime unixtimestamp timestampunix epochtime t ts times "
-    "timestamps onset starttime start clocktime localtime elapsed elapsedtime secondselapsed "
+    "time": "recordingonset time timestamp datetime unixtime unixtimestamp timestampunix epochtime "
+    "t ts times timestamps onset starttime start clocktime localtime elapsed elapsedtime "
+    "secondselapsed unix headertimestamp startdate begin from "
     "seconds sec beattime heurededebut heure temps startzeit anfangszeit zeit uhrzeit "
     "horadeinicio hora tiempo oradiinizio ora begintijd starttijd tijd",
     "date": "date datum fecha",
@@ -44,7 +45,7 @@ _NAMES = {
     "y": _axis("y"),
     "z": _axis("z"),
     "counts": "counts count activitycounts activitycount activity",
-    "ppg": "ppg bvp pleth ppggreen greenppg green ppg0 ppg1 ppgraw rawppg ppgsignal",
+    "ppg": "ppg bvp pleth ppggreen greenppg green ppg0 ppg1 ppgraw rawppg ppgsignal ppgir ppgred",
     "interval": "interval ibi rr rri rrinterval rrintervals ppi ppinterval nn intervals",
     "bpm": "bpm heartrate hr pulserate pulse beatsperminute",
     "recording": "recording recordingid record",
@@ -57,10 +58,10 @@ _NAMES = {
     "event": "event trialtype description annotation class label evenement ereignis evento "
     "gebeurtenis value",
     "reference": "reference",
-    "duration": "duration dur duree dauer duracion durata duur",
+    "duration": "duration dur length duree dauer duracion durata duur",
     "start": "start bedtime inbed lightsoff lightsout starttime",
     "end": "end stop endtime stoptime outofbed risetime getup getuptime waketime wakeuptime "
-    "lightson heuredefin endzeit horadefin oradifine eindtijd",
+    "enddate to offset lightson heuredefin endzeit horadefin oradifine eindtijd",
 }
 """For each role, the names that fill it, best first, as `plain_name` writes them."""
 
@@ -80,11 +81,12 @@ def plain_unit(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def name_and_unit(header: str) -> tuple[str, str]:
-    """Split a header such as `Time [ms]` or `acc_x_mg`."""
+    """Split a header such as `Time [ms]`, `timeMs` or `acc_x_mg`."""
     header = unicodedata.normalize("NFKC", header[:200]).strip()
     if match := _BRACKETED.fullmatch(header):
         return plain_name(match[1]), plain_unit(match[2])
-    if (match := _SUFFIXED.fullmatch(header)) and plain_unit(match[2]) in ALL_UNITS:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]+$)", " ", re.sub(r"(?i)_m_s2$", " m/s2", header))
+    if (match := _SUFFIXED.fullmatch(spaced)) and plain_unit(match[2]) in ALL_UNITS:
         return plain_name(match[1]), plain_unit(match[2])
     return plain_name(header), ""
 

@@ -142,6 +142,7 @@ def _best_reading(lines: list[str], expected: set[str]) -> tuple[_Merit, str, in
         for delimiter in _DELIMITERS
         if delimiter == "\t" or delimiter in text
         for at, merit in _merits([_cells(line, delimiter) for line in lines], expected)
+        if delimiter != " " or ", " not in lines[at]
     )
     return max(readings, key=lambda reading: reading[0], default=(_Merit(0, False, False), "\t", 0))
 

@@ -19,6 +19,7 @@ from wristsleep.io.times import TIME_OF_DAY, TimeColumn, format_times, with_date
 ANY_RECORDING = ""
 """The key of a diary that names no recording."""
 
+_LONGEST_UNDATED_S = 15 * 3600
 _ROLES = ("recording", "subject", "date", "start", "end")
 
 
@@ -89,6 +90,10 @@ def _diary(
             raise refuse(from_s, "does not end after it begins")
         if not 60 <= to_s - from_s <= DAY_S:
             raise refuse(from_s, "lasts under a minute or over a day")
+        undated = clock == TIME_OF_DAY or table.find("date")
+        hour = (from_s + clocks.offset_s(from_s, clock)) % DAY_S / 3600
+        if undated and hour < 13 and to_s - from_s > _LONGEST_UNDATED_S:
+            raise refuse(from_s, "is so long that it may be on a 12-hour clock without AM or PM")
     for (_, to_s), (from_s, _) in itertools.pairwise(spans):
         if from_s < to_s:
             raise refuse(from_s, "overlaps the one before")

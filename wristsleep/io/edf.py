@@ -31,19 +31,19 @@ class Annotations:
     items: tuple[Annotation, ...]
 
 
-def is_edf(path: str | Path) -> bool:
+def is_edf(path: str | Path | Source) -> bool:
     """Tell by its content whether a file is EDF, EDF+ or BDF."""
-    return starts_like_edf(Source(Path(path)).read(256))
+    return starts_like_edf(Source.of(path).read(256))
 
 
-def is_psg(path: str | Path) -> bool:
+def is_psg(path: str | Path | Source) -> bool:
     """Tell whether a file is an EDF of signals, other than a wearable's PPG and acceleration."""
-    return is_edf(path) and holds_psg(read_header(Source(Path(path))))
+    return is_edf(path) and holds_psg(read_header(Source.of(path)))
 
 
-def read_psg(path: str | Path, settings: ReadingSettings) -> Psg:
+def read_psg(path: str | Path | Source, settings: ReadingSettings) -> Psg:
     """Read a polysomnogram's start, duration and ECG. No other channel is kept in memory."""
-    header = read_header(Source(Path(path)))
+    header = read_header(Source.of(path))
     onsets_s = record_onsets(header)
     duration_s = float(onsets_s[-1] - onsets_s[0]) + header.record_s
     limits.check_duration(path, duration_s)
@@ -52,7 +52,7 @@ def read_psg(path: str | Path, settings: ReadingSettings) -> Psg:
     notes = header.notes
     if channel:
         limits.check_rate(path, header.rate_hz(channel), limits.MAX_PSG_RATE_HZ)
-        samples = read_channel(header, channel, range(header.records))
+        samples = read_channel(header, channel)
         if samples.min() < samples.max():
             ecg = segments(header, samples, onsets_s)
         else:
@@ -68,9 +68,9 @@ def read_psg(path: str | Path, settings: ReadingSettings) -> Psg:
     )
 
 
-def read_annotations(path: str | Path) -> Annotations:
+def read_annotations(path: str | Path | Source) -> Annotations:
     """Read the annotations of an EDF+ or BDF+ file. A plain EDF has none."""
-    header = read_header(Source(Path(path)))
+    header = read_header(Source.of(path))
     return Annotations(
         start_s=header.start_s + first_onset(header),
         duration_s=header.records * header.record_s,

@@ -8,7 +8,7 @@ import numpy as np
 
 from wristsleep.core.errors import WristsleepError, suggestion
 from wristsleep.io.edf_header import Header, Signal
-from wristsleep.io.edf_records import read_channel
+from wristsleep.io.edf_records import read_samples
 
 _ECG_LABELS = (
     r"^e[ck]g$",
@@ -65,9 +65,9 @@ def _quality(header: Header, signals: list[Signal]) -> list[float]:
     """Score short stretches across the night: 0 if flat, 1 if spiky like an ECG, else 0.1."""
     length = min(header.records, math.ceil(_PROBE_S / header.record_s))
     scores = [0.0] * len(signals)
-    for first in np.unique(np.linspace(0, header.records - length, _PROBES).astype(int)):
-        for i, signal in enumerate(signals):
-            value = read_channel(header, signal, range(first, first + length))
+    firsts = np.unique(np.linspace(0, header.records - length, _PROBES).astype(int))
+    for values in read_samples(header, signals, *(range(at, at + length) for at in firsts)):
+        for i, value in enumerate(values):
             power = np.diff(value.ravel().astype(np.float64)) ** 2
             # A dead lead that flickers now and then is heavy-tailed too, but is nearly always flat.
             if np.count_nonzero(power) > 0.05 * len(power):

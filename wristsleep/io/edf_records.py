@@ -34,13 +34,13 @@ class Annotation(NamedTuple):
     text: str
 
 
-def _chunks(header: Header, records: range) -> Iterator[NDArray[np.uint8]]:
-    """Yield records by bytes."""
+def _chunks(header: Header, *spans: range) -> Iterator[NDArray[np.uint8]]:
+    """Yield records by bytes. The file is opened once, since a zip is inflated from its start."""
     step = max(1, _CHUNK_BYTES // header.record_bytes)
     with header.source.open() as file:
-        file.seek(header.data_start + records.start * header.record_bytes)
-        for first in range(0, len(records), step):
-            count = min(step, len(records) - first)
+        for first, end in ((first, span.stop) for span in spans for first in span[::step]):
+            file.seek(header.data_start + first * header.record_bytes)
+            count = min(step, end - first)
             chunk = file.read(count * header.record_bytes)
             if len(chunk) < count * header.record_bytes:
                 raise EOFError("it ends early")
@@ -48,15 +48,16 @@ def _chunks(header: Header, records: range) -> Iterator[NDArray[np.uint8]]:
 
 
 def read_samples(
-    header: Header, signals: Sequence[Signal], records: range
+    header: Header, signals: Sequence[Signal], *spans: range
 ) -> Iterator[list[Floats]]:
     """Yield records by samples for each signal: physical values, or digital if it has no scale."""
-    for rows in _chunks(header, records):
+    for rows in _chunks(header, *spans):
         yield [_scaled(rows[:, signal.columns], signal) for signal in signals]
 
 
-def read_channel(header: Header, signal: Signal, records: range) -> Floats:
+def read_channel(header: Header, signal: Signal) -> Floats:
     """Return records by samples for one signal."""
+    records = range(header.records)
     limits.check_samples(header.source, len(records) * signal.samples)
     samples, done = np.empty((len(records), signal.samples), np.float32), 0
     for (part,) in read_samples(header, [signal], records):

@@ -15,7 +15,7 @@ from wristsleep.core.stages import PROBABILITY_COLUMNS, Stage, Stages
 from wristsleep.io.cells import CellError, first, to_numbers, to_text
 from wristsleep.io.columns import name_and_unit
 from wristsleep.io.hypnograms.grid import Grid, from_labels, lay_out
-from wristsleep.io.hypnograms.tabular import row_durations, row_times
+from wristsleep.io.hypnograms.tabular import check_timing, row_durations, row_times
 from wristsleep.io.tables import IDENTIFIERS, Cells, Table, covariate, names, values
 from wristsleep.io.times import with_date_order
 
@@ -51,7 +51,9 @@ def table_nights(table: Table, name: str, whole: bool) -> list[Scored]:
     """Return each recording, device and period. `name` serves if the table names no recording."""
     with table.naming_cells():
         table.require("stage")
-        if not table.find("epoch") and any(map(table.find, IDENTIFIERS)):
+        if not any(map(table.find, IDENTIFIERS)):
+            check_timing(table)
+        elif not table.find("epoch"):
             table.require("time")
         cells = table.read(numbers=map(table.find, ("time", "period", *PROBABILITY_COLUMNS)))
         periods = _periods(table, cells)

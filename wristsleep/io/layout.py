@@ -107,6 +107,20 @@ def data_files(path: Path, exclude: Path | None = None, depth: int = 0) -> Itera
             yield from data_files(entry, exclude, depth + 1)
 
 
+def is_litter(route: str) -> bool:
+    """Tell whether a file's name, or its path in a zip, shows it to be litter or a document."""
+    return bool(_PAPERS.fullmatch(route) or any(map(_LITTER.match, _parts(route))))
+
+
+def side_of(member: str) -> str:
+    """Return the folder, such as `left`, that names the wrist of a zip's member; else ""."""
+    return next((part for part in _parts(member)[:-1] if _SIDES.fullmatch(plain_name(part))), "")
+
+
+def _parts(route: str) -> list[str]:
+    return [part for part in route.split("/") if part.strip(".")]
+
+
 def is_export(folder: Path) -> bool:
     """Tell whether a folder's subfolders are a vendor's, rather than recordings or devices."""
     if plain_name(folder.name) in _EXPORTS or any((folder / n).is_dir() for n in _INSIDE_EXPORTS):
@@ -168,12 +182,12 @@ def _warn(problem: str, names: set[str]) -> None:
 
 def _entries(folder: Path, exclude: Path | None) -> list[Path]:
     def wanted(entry: Path) -> bool:
-        if _LITTER.match(entry.name):
-            return False
         if not entry.is_dir():
             # A broken link is a file that is missing; a pipe or a socket is no file.
-            return not _PAPERS.fullmatch(entry.name) and (entry.is_file() or not entry.exists())
-        return not _holds_outputs(entry) and entry.resolve() != exclude
+            return not is_litter(entry.name) and (entry.is_file() or not entry.exists())
+        return (
+            not (_LITTER.match(entry.name) or _holds_outputs(entry)) and entry.resolve() != exclude
+        )
 
     try:
         return sorted(filter(wanted, folder.iterdir()))

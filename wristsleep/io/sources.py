@@ -22,6 +22,11 @@ class Source:
     archive: zipfile.ZipFile | None = None
     member: str = ""
 
+    @classmethod
+    def of(cls, file: "str | Path | Source") -> "Source":
+        """Return a path as a source, and a source as it is."""
+        return file if isinstance(file, Source) else cls(Path(file))
+
     def __str__(self) -> str:
         return f"{self.path} ({self.member})" if self.member else str(self.path)
 

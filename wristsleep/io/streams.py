@@ -7,6 +7,10 @@ from wristsleep.core.arrays import Bools, Floats, runs
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Wrist
 
+SIGNALS = ("acceleration", "motion", "ppg", "beats", "heart_rate")
+"""The fields of a `Wrist` that hold signals."""
+RAW = ("acceleration", "ppg")
+
 _STRAY_SHARE = 0.02
 """More rows than this far from the rest are not stray times, but another recording."""
 _STRAY_ROWS = 2
@@ -91,10 +95,14 @@ def has_motion(wrist: Wrist) -> bool:
     return bool(wrist.acceleration or wrist.motion)
 
 
+def has_signal(wrist: Wrist) -> bool:
+    """Tell whether a device recorded anything."""
+    return has_heart(wrist) or has_motion(wrist)
+
+
 def span_s(wrist: Wrist) -> tuple[float, float]:
     """Return the first and the last time of a wrist's signals."""
-    signals = wrist.acceleration, wrist.motion, wrist.ppg, wrist.beats, wrist.heart_rate
-    times_s = [signal.time_s for signal in signals if signal]
+    times_s = [signal.time_s for kind in SIGNALS if (signal := getattr(wrist, kind))]
     return min(time_s[0] for time_s in times_s), max(time_s[-1] for time_s in times_s)
 
 

@@ -1,10 +1,13 @@
 """Read a recording: its wrists, its PSG and its hypnogram."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import Self
 
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.hypnogram import Hypnogram
@@ -16,9 +19,17 @@ from wristsleep.io.clocks import on_shared_clocks
 from wristsleep.io.devices import read_device_files
 from wristsleep.io.edf import is_psg, read_psg
 from wristsleep.io.hypnograms.annotations import read_from_start
-from wristsleep.io.layout import RecordingSource, find_recordings, is_export, readable, stem
+from wristsleep.io.layout import (
+    RecordingSource,
+    find_recordings,
+    is_export,
+    is_litter,
+    readable,
+    side_of,
+    stem,
+)
 from wristsleep.io.sources import Source
-from wristsleep.io.streams import has_heart, has_motion
+from wristsleep.io.streams import has_heart, has_motion, has_signal
 from wristsleep.io.wrist_files import read_wrists
 from wristsleep.io.wrist_tables import is_table
 
@@ -35,17 +46,18 @@ def read_recording(
     One of several devices that cannot be read is a wrist without signals, whose note says why.
     Without `with_psg`, the hypnogram is read only if it needs no PSG and gives no trouble.
     """
-    contents = Contents(source, settings)
-    wrists = contents.read_wrists()
-    if with_psg:
-        return contents.joined(wrists, contents.read_psg(), contents.read_hypnogram())
-    try:
-        return contents.joined(wrists, None, None if contents.psgs else contents.read_hypnogram())
-    except UsageError:
-        raise
-    except WristsleepError as error:
-        contents.notes = [f"The hypnogram was not used. {error}"]
-        return contents.joined(wrists, None, None)
+    with Contents(source, settings) as contents:
+        wrists = contents.read_wrists()
+        if with_psg:
+            return contents.joined(wrists, contents.read_psg(), contents.read_hypnogram())
+        try:
+            hypnogram = None if contents.psgs else contents.read_hypnogram()
+            return contents.joined(wrists, None, hypnogram)
+        except UsageError:
+            raise
+        except WristsleepError as error:
+            contents.notes = [f"The hypnogram was not used. {error}"]
+            return contents.joined(wrists, None, None)
 
 
 @dataclass
@@ -59,44 +71,68 @@ class Contents:
     scored_in: str = ""
     """The hypnogram's format and file."""
     notes: list[str] = field(default_factory=list)
+    _archives: ExitStack = field(default_factory=ExitStack)
+    _opened: dict[Path, list[Source]] = field(default_factory=dict)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._archives.close()
 
     @cached_property
-    def psgs(self) -> list[Path]:
+    def psgs(self) -> list[Source]:
         """The files that could be the PSG."""
-        edfs = (file for file in self._unscored if file.suffix.lower() in _EDF)
-        return [file for file in edfs if stem(file.name).lower() == "psg" or is_psg(file)]
+        edfs = (file for file in self._candidates if file.name.lower().endswith(_EDF))
+        unscored = (file for file in edfs if not _is_named_hypnogram(file))
+        return [file for file in unscored if stem(file.name).lower() == "psg" or is_psg(file)]
 
     @cached_property
-    def _unscored(self) -> list[Path]:
-        return [file for file in self.source.files if not hypnograms.is_named_so(file.name)]
+    def _candidates(self) -> list[Source]:
+        """The files and the members of zips. A damaged zip is reported with its device."""
+        found = []
+        for file in self.source.files:
+            with suppress(WristsleepError):
+                found += self._open(file) if file.suffix.lower() == ".zip" else [Source(file)]
+        return found
+
+    def _open(self, file: Path) -> list[Source]:
+        if file not in self._opened:
+            sources = self._archives.enter_context(opened([file]))
+            self._opened[file] = [s for s in sources if not is_litter(s.member)]
+        return self._opened[file]
 
     def read_wrists(self) -> list[Wrist]:
         """Return each device's signals, on its own clock."""
         wrists = self.find_wrists()
         if not wrists:
             raise self.no_wrists()
-        if not any(has_heart(wrist) or has_motion(wrist) for wrist in wrists):
+        if not any(map(has_signal, wrists)):
             raise WristsleepError(" ".join(note for wrist in wrists for note in wrist.notes))
         return wrists
 
     def find_wrists(self) -> list[Wrist]:
         """Like `read_wrists`, but there may be none."""
         folders = self._by_folder()
-        wrists = []
+        wrists: list[Wrist] = []
         for folder, files in sorted(folders.items()):
-            try:
-                with opened(files) as sources:
-                    found, others = read_wrists(sources, self.settings, len(self.source.files) == 1)
-            except WristsleepError as error:
-                if len(folders) == 1 or isinstance(error, UsageError):
-                    raise
-                found, others = [Wrist(notes=(str(error),))], {}
-            self.others |= others
-            names = ("-".join(filter(None, [folder, wrist.device])) or "main" for wrist in found)
-            wrists += [replace(w, device=name) for w, name in zip(found, names, strict=True)]
+            alone = len(folders) == 1
+            with _failing_alone(wrists, folder, alone):
+                sides = defaultdict(list)
+                for file in filter(self._may_be_wrist, chain.from_iterable(map(self._open, files))):
+                    sides[side_of(file.member)].append(file)
+                for side, sources in sorted(sides.items()):
+                    device = _device_name(folder, side)
+                    with _failing_alone(wrists, device, alone and len(sides) == 1):
+                        wrists += self._read_device(device, sources)
         if not wrists and self.psgs:  # A wearable that also records an ECG looks like a PSG.
-            wrists = read_device_files(self.psgs, self.settings)[0]
+            wrists = read_device_files([psg.path for psg in self.psgs], self.settings)[0]
         return [replace(wrists[0], device="")] if len(wrists) == 1 else wrists
+
+    def _read_device(self, device: str, sources: list[Source]) -> list[Wrist]:
+        found, others = read_wrists(sources, self.settings, len(self.source.files) == 1)
+        self.others |= others
+        return [replace(w, device=_device_name(device, w.device) or "main") for w in found]
 
     def no_wrists(self) -> WristsleepError:
         """Return the error for a recording without wrist data."""
@@ -108,23 +144,24 @@ class Contents:
             if causes
             else f"{self.source.path}: no wrist data were recognised{where}. A recording needs "
             "accel.csv, motion.csv, ppg.csv, beats.csv, heart_rate.csv or a device's export. "
-            "Name unusual columns under [reading.columns] in the configuration."
+            "A table needs a header, such as time,bpm or time,stage. Name unusual columns under "
+            "[reading.columns] in the configuration."
         )
 
     def read_psg(self) -> Psg | None:
         """Return the PSG, if there is one."""
-        path = self._only("PSG", self.psgs)
-        return read_psg(path, self.settings) if path else None
+        file = self._only("PSG", self.psgs)
+        return read_psg(file, self.settings) if file else None
 
     def read_hypnogram(self) -> Hypnogram | None:
         """Return the hypnogram on its own clock.
 
         A file named for it outranks the PSG's annotations, and those outrank any other file.
         """
-        named = [file for file in self.source.files if hypnograms.is_named_so(file.name)]
-        if path := self._only("hypnogram", named):
-            hypnogram, kind = hypnograms.read_hypnogram(Source(path), self.settings)
-            self.scored_in = f"{kind} in {path.name}"
+        named = list(filter(_is_named_hypnogram, self._candidates))
+        if file := self._only("hypnogram", named):
+            hypnogram, kind = hypnograms.read_hypnogram(file, self.settings)
+            self.scored_in = f"{kind} in {file.name}"
             return hypnogram
         psg = self._only("PSG", self.psgs)
         if psg and (annotated := read_from_start(psg, self.settings)) is not None:
@@ -149,29 +186,27 @@ class Contents:
     def _by_folder(self) -> dict[str, list[Path]]:
         """Group the wrist files by the device's folder; "" is the recording's own."""
         export = self.source.path.is_dir() and is_export(self.source.path)
-        folders, psgs = defaultdict(list), set(self.psgs)
-        for file in (file for file in self._unscored if file not in psgs):
+        folders = defaultdict(list)
+        for file in (file for file in self.source.files if self._may_be_wrist(Source(file))):
             parts = file.relative_to(self.source.path).parts
             folders[readable(parts[0]) if parts[1:] and not export else ""].append(file)
         return folders
 
+    def _may_be_wrist(self, file: Source) -> bool:
+        return not _is_named_hypnogram(file) and file not in self.psgs
+
     def _unnamed_hypnogram(self) -> Hypnogram | None:
-        for file in (file for file in self.others if file.member):
-            if hypnograms.is_named_so(file.name) or file.name.lower().endswith(_EDF):
-                raise WristsleepError(
-                    f"{file}: PSGs and hypnograms are not read in a zip. Unpack it."
-                )
         found = {}
-        for file in (file for file in self.others if not file.member):
+        for file in self.others:
             kind = hypnograms.format_of(file, self.settings)
             if kind and (stages := hypnograms.read_stages(file, kind, self.settings)) is not None:
-                found[file.path] = stages, kind.name
-        if not (path := self._only("hypnogram", list(found))):
+                found[file] = stages, kind.name
+        if not (only := self._only("hypnogram", list(found))):
             return None
-        del self.others[Source(path)]
-        self.scored_in = f"{found[path][1]} in {path.name}"
-        self.notes.append(f"The reference stages are those of {path.name}.")
-        return found[path][0]
+        del self.others[only]
+        self.scored_in = f"{found[only][1]} in {only.name}"
+        self.notes.append(f"The reference stages are those of {only.name}.")
+        return found[only][0]
 
     def _passed_over(self, wrist: Wrist) -> list[str]:
         """Where a kind of signal is missing, it may be in a table that was not understood."""
@@ -181,12 +216,37 @@ class Contents:
         lack = "motion" if has_heart(wrist) else "heart signal"
         return [f"No {lack} was recognised in {', '.join(names[:5])}."]
 
-    def _only(self, what: str, paths: Sequence[Path]) -> Path | None:
-        named = [path for path in paths if stem(path.name).lower() == what.lower()] or paths
+    def _only(self, what: str, files: Sequence[Source]) -> Source | None:
+        # A zip beside its unpacked content holds the same files again.
+        unpacked = {
+            (file.name, file.size) for file in files if not file.member and file.path.exists()
+        }
+        files = [f for f in files if not f.member or (f.name, f.size) not in unpacked]
+        named = [file for file in files if stem(file.name).lower() == what.lower()] or files
         if len(named) > 1:
-            shown = " and ".join(str(path.relative_to(self.source.path)) for path in named[:2])
+            one, other = (f.path.relative_to(self.source.path) / f.member for f in named[:2])
             raise WristsleepError(
-                f"{self.source.path}: {shown} could each be its {what}. Give each night a folder "
-                f"of its own, with one file named {what.lower()}{named[0].suffix}."
+                f"{self.source.path}: {one} and {other} could each be its {what}. Give each night "
+                f"a folder of its own, with one file named {what.lower()}{one.suffix}."
             )
         return named[0] if named else None
+
+
+def _is_named_hypnogram(file: Source) -> bool:
+    """The name may be that of the zip that holds it."""
+    return any(map(hypnograms.is_named_so, (file.name, file.path.name)))
+
+
+def _device_name(*parts: str) -> str:
+    return "-".join(filter(None, parts))
+
+
+@contextmanager
+def _failing_alone(wrists: list[Wrist], device: str, only: bool) -> Iterator[None]:
+    """Unless it is the only one, a device that cannot be read is a wrist whose note says why."""
+    try:
+        yield
+    except WristsleepError as error:
+        if only or isinstance(error, UsageError):
+            raise
+        wrists.append(Wrist(device=device or "main", notes=(str(error),)))

@@ -1,10 +1,12 @@
 """The one reader of tables: delimited text as people save it, Parquet, and data frames."""
 
 import functools
+import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -38,6 +40,7 @@ Cells = dict[str, pa.Array]
 IDENTIFIERS = ("recording", "subject", "device")
 """Never taken for numbers, so that subject 007 stays 007."""
 
+_PAST_MIDNIGHT = re.compile(r"[ T](?!00?:00(?!:(?!00)))\d\d?:\d\d")
 _SPREADSHEETS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
 
 
@@ -62,8 +65,18 @@ class Table:
     def find(self, role: str) -> str | None:
         """Return the header of the column with this role or name."""
         if role not in self._found:
-            self._found[role] = find_column(self.headers, role, self.settings.columns)
+            header = find_column(self.headers, role, self.settings.columns)
+            self._found[role] = header or (self._date_with_times() if role == "time" else None)
         return self._found[role]
+
+    def _date_with_times(self) -> str | None:
+        """A column called `date` is the time if it holds times of day too."""
+        if not (date := self.find("date")) or self.find("epoch"):
+            return None
+        stamps = (
+            text for cells in islice(self.batches([date]), 1) for text in distinct(cells[date])[0]
+        )
+        return date if any(_PAST_MIDNIGHT.search(text) for text in stamps) else None
 
     def require(self, role: str) -> str:
         """Return the header of a column that must be there."""
@@ -132,7 +145,7 @@ def open_table(source: TableSource, settings: ReadingSettings, expected: Iterabl
         frame = source.reset_index(drop=not any(source.index.names), allow_duplicates=True)
         headers = tuple(str(header).strip() for header in frame.columns)
         return Table("The table", headers, settings, functools.partial(_frame_blocks, frame))
-    file = source if isinstance(source, Source) else Source(Path(source))
+    file = Source.of(source)
     if file.name.lower().endswith(_SPREADSHEETS):
         raise WristsleepError(f"{file}: is a spreadsheet's own format. Save it as CSV.")
     if file.read(4) == b"PAR1":
@@ -214,6 +227,8 @@ def _without_empty_rows(cells: Cells) -> Cells:
 def _plain(cells: Any) -> pa.Array:
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+    if pa.types.is_duration(cells.type):
+        return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
         return pa.array(map(str, cells.to_pylist()), pa.string())
     return cells

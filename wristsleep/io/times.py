@@ -222,7 +222,7 @@ def _are_serial_dates(numbers: Floats, typical: float) -> bool:
 
 def _is_numeric(cells: pa.Array) -> bool:
     if not is_text(cells):
-        return not pa.types.is_temporal(cells.type) or pa.types.is_duration(cells.type)
+        return not pa.types.is_temporal(cells.type)
     dated = pc.match_substring_regex(cells[:50], r":|\d[/-]\d+[/-]\d|^\d\d?\.\d\d?\.\d{4}$")
     return not pc.any(dated).as_py()
 

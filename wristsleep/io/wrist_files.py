@@ -100,6 +100,10 @@ def _end_to_end(pieces: dict[Source, Any]) -> Any:
     """Join the files of one signal, if each begins where another ends."""
     order = sorted(pieces, key=lambda source: pieces[source].time_s[0])
     for earlier, later in itertools.pairwise(order):
+        if later.member and later.name == earlier.name:
+            raise WristsleepError(
+                f"{earlier} and {later.member} may be of different recordings. Unpack the zip."
+            )
         if pieces[later].time_s[0] <= pieces[earlier].time_s[-1]:
             raise WristsleepError(
                 f"{earlier} and {later.name} hold the same signal for the same time. Keep one, or "

@@ -10,14 +10,12 @@ from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.io.cells import distinct, filled, to_numbers
-from wristsleep.io.streams import usual_step_s
+from wristsleep.io.streams import RAW, usual_step_s
 from wristsleep.io.tables import IDENTIFIERS, Cells, Table
 from wristsleep.io.times import TimeColumn
 
 Wanted = dict[str, tuple[str, ...]]
 """The headers of each signal's values."""
-
-_RAW = ("acceleration", "ppg")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +33,7 @@ class _Values:
 
     def __init__(self, signal: str, headers: tuple[str, ...]) -> None:
         self._signal, self._width = signal, len(headers)
-        self._type: Any = np.float32 if signal in _RAW else np.float64
+        self._type: Any = np.float32 if signal in RAW else np.float64
         self._bytes = bytearray()
 
     def add(self, block: Floats) -> None:
@@ -61,7 +59,7 @@ def read_rows(table: Table, wanted: Wanted, step: int = 1) -> Log:
     owners: dict[str, set[str]] = {h: set() for h in map(table.find, IDENTIFIERS) if h}
     numbers = [time, *(header for own in wanted.values() for header in own)]
     seen = untimed = 0
-    may_thin = bool(time) and step == 1 and wanted.keys() <= set(_RAW)
+    may_thin = bool(time) and step == 1 and wanted.keys() <= set(RAW)
     for cells in table.batches(filter(None, [*numbers, table.find("date"), *owners]), numbers):
         _check_one_owner(table, cells, owners)
         blocks = {signal: _numbers(table, cells, own) for signal, own in wanted.items() if own}

@@ -16,6 +16,7 @@ from wristsleep.io.tables import Table
 from wristsleep.io.wrist_rows import Log, Wanted
 
 _SLOWEST_RAW_HZ = 2.0
+_MOST_USUAL_G = 5.0
 _UNITS = "under [reading.units] in the configuration"
 _TIME_UNIT = f"If its times are not seconds, give their unit {_UNITS}."
 
@@ -94,19 +95,25 @@ def _acceleration(rows: Rows) -> Acceleration:
 def _in_g(rows: Rows, xyz: Floats) -> Floats:
     """Take the unit from the settings, the header, or else the size of gravity."""
     stated = rows.table.unit(rows.headers[-1])
-    unit = rows.table.settings.units.get("acceleration") or (
-        stated if stated in UNITS["acceleration"] else _unit_of_gravity(rows, xyz)
-    )
+    unit = rows.table.settings.units.get("acceleration") or _unit_of_gravity(rows, xyz, stated)
     if (scale := per_unit(unit, "acceleration")) != 1:
         xyz /= scale
         rows.notes.append(f"acceleration was converted from {unit} to g.")
     return xyz
 
 
-def _unit_of_gravity(rows: Rows, xyz: Floats) -> str:
+def _unit_of_gravity(rows: Rows, xyz: Floats, stated: str) -> str:
     sample = np.clip(xyz[:: max(1, len(xyz) // 10_000)], -1e9, 1e9)
     sizes = np.linalg.norm(sample, axis=1)
     gravity = float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 1.0
+    if stated in UNITS["acceleration"]:
+        # Less than gravity is possible, since some loggers subtract it.
+        if gravity / UNITS["acceleration"][stated] < _MOST_USUAL_G:
+            return stated
+        raise rows.refusal(
+            f"its acceleration is usually {gravity:.4g}, too much for the {stated} that its header "
+            f"states. Correct the header, or give the unit {_UNITS}."
+        )
     for unit, scale in UNITS["acceleration"].items():
         if 0.6 < gravity / scale < 1.8:
             return unit

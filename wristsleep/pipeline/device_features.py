@@ -16,7 +16,7 @@ from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.features.compute import compute_features
 from wristsleep.io.clocks import check_overlap
-from wristsleep.io.streams import span_s
+from wristsleep.io.streams import has_heart, has_signal, span_s
 from wristsleep.pipeline.cache import explain
 from wristsleep.signals.alignment import Alignment, align, ecg_beats
 from wristsleep.signals.reduction import reduce_wrist
@@ -58,8 +58,14 @@ def _device_features(
     recording: Recording, wrist: Wrist, settings: Settings, r_peaks: Callable[[Psg], Beats]
 ) -> DeviceResult:
     psg, hypnogram = recording.psg, recording.hypnogram
-    first_s, last_s = _span_s(wrist)
-    has_heart = bool(wrist.ppg or wrist.beats or wrist.heart_rate)
+    if not has_signal(wrist):
+        raise WristsleepError(
+            " ".join(wrist.notes) or "The files hold no samples. Export them again."
+        )
+    heart = has_heart(wrist)
+    first_s, last_s = span_s(wrist)
+    if wrist.motion:  # A long last bin reaches into further epochs.
+        last_s = max(last_s, wrist.motion.time_s[-1] + wrist.motion.bin_s - EPOCH_S)
     wrist = reduce_wrist(wrist, settings.signals)
     notes = [*wrist.notes, *(psg.notes if psg else ())]
     if not (wrist.beats or wrist.heart_rate or wrist.motion):
@@ -67,7 +73,7 @@ def _device_features(
             " ".join(["No usable heart or motion data. Check that the device was worn.", *notes])
         )
     alignment = None
-    if psg and psg.ecg and has_heart:
+    if psg and psg.ecg and heart:
         alignment = align(wrist, psg, settings.signals, reference=r_peaks(psg))
         wrist = alignment.apply(wrist)
         first_s, last_s = alignment.to_psg(np.array([first_s, last_s]))
@@ -83,7 +89,9 @@ def _device_features(
         "reference": hypnogram.at(time_s + EPOCH_S / 2) if hypnogram else unscored,
         **compute_features(wrist, start_s, epochs),
     }
-    coverage = _coverage(columns, {"heart": has_heart, "motion": bool(wrist.motion)})
+    # Steps never count as covered, so beside heart data their lack is no news.
+    motion = bool(wrist.motion and not (heart and wrist.motion.steps))
+    coverage = _coverage(columns, {"heart": heart, "motion": motion})
     notes += [
         f"Low coverage: {signal} data in {share:.0%} of the epochs."
         for signal, share in coverage.items()
@@ -95,19 +103,6 @@ def _device_features(
     return DeviceResult(
         wrist.device, features, alignment, next(iter(coverage.values())), tuple(notes)
     )
-
-
-def _span_s(wrist: Wrist) -> tuple[float, float]:
-    """Return the first and the last time at which the device recorded anything."""
-    streams = (wrist.acceleration, wrist.motion, wrist.ppg, wrist.beats, wrist.heart_rate)
-    if not any(streams):
-        raise WristsleepError(
-            " ".join(wrist.notes) or "The files hold no samples. Export them again."
-        )
-    first_s, last_s = span_s(wrist)
-    if wrist.motion:  # A long last bin reaches into further epochs.
-        last_s = max(last_s, wrist.motion.time_s[-1] + wrist.motion.bin_s - EPOCH_S)
-    return first_s, last_s
 
 
 def _grid(recording: Recording, first_s: float, last_s: float) -> tuple[float, int]:

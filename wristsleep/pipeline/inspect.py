@@ -75,7 +75,12 @@ def inspect(
 
 def _recording(settings: Settings, quick: bool, source: RecordingSource) -> tuple[Inspection, bool]:
     """Describe a recording, and tell whether it has wrist files, readable or not."""
-    found, contents = Inspection(source.name), Contents(source, settings.reading)
+    with Contents(source, settings.reading) as contents:
+        return _contents(contents, settings, quick)
+
+
+def _contents(contents: Contents, settings: Settings, quick: bool) -> tuple[Inspection, bool]:
+    source, found = contents.source, Inspection(contents.source.name)
     if source.subject != source.name or source.covariates:
         found.facts.append(descriptions.subject(source.subject, source.covariates))
     wrists, psg, hypnogram, worn = [], None, None, True
@@ -135,7 +140,7 @@ def _file(path: Path, name: str, settings: Settings) -> Inspection:
             psg = read_psg(path, reading)
             found.facts.extend(descriptions.psg(psg))
             found.notes.extend(psg.notes)
-            if (stages := read_from_start(path, reading)) is not None:
+            if (stages := read_from_start(Source(path), reading)) is not None:
                 found.facts.extend(descriptions.hypnogram(stages, hypnograms.EDF.name))
         elif device := device_of(path):
             found.facts.extend(descriptions.nights(read_nights(path, reading), device))

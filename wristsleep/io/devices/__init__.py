@@ -36,7 +36,7 @@ from wristsleep.io.devices.export import Device, Export
 from wristsleep.io.devices.joining import join_wrists
 from wristsleep.io.devices.stitching import chosen_days, stitch
 from wristsleep.io.sources import Source
-from wristsleep.io.streams import has_heart, has_motion
+from wristsleep.io.streams import has_signal
 from wristsleep.io.text import unpacked
 
 DEVICES = (
@@ -99,7 +99,7 @@ def read_devices(
     for device, own in found.items():
         name = str(own[0].path if len({source.path for source in own}) == 1 else own[0].path.parent)
         wrist = stitch(name, _parts(device, Export(tuple(own), tuple(others), settings)), settings)
-        if has_heart(wrist) or has_motion(wrist):
+        if has_signal(wrist):
             wrists.append(replace(wrist, formats=(device.name,)))
         elif settings.first_day or settings.last_day:
             raise WristsleepError(f"{name}: holds no samples on the chosen days. Choose others.")

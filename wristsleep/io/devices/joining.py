@@ -10,9 +10,7 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io import zones
 from wristsleep.io.columns import plain_name
 from wristsleep.io.devices.fitbit import STEPS_NOTE
-from wristsleep.io.streams import has_heart, span_s
-
-_SIGNALS = ("acceleration", "motion", "ppg", "beats", "heart_rate")
+from wristsleep.io.streams import SIGNALS, has_heart, span_s
 
 
 def join_wrists(wrists: Sequence[Wrist], settings: ReadingSettings) -> list[Wrist]:
@@ -50,7 +48,7 @@ def in_zone(wrist: Wrist, zone: str) -> Wrist:
     shift_s = zones.unix_time(first_s, zone) - first_s
     moved: dict[str, Any] = {
         kind: replace(signal, time_s=signal.time_s + shift_s)
-        for kind in _SIGNALS
+        for kind in SIGNALS
         if (signal := getattr(wrist, kind))
     }
     if wrist.acceleration:

@@ -16,7 +16,7 @@ from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io import zones
 from wristsleep.io.sources import Source
-from wristsleep.io.streams import select, tidy, usual_step_s
+from wristsleep.io.streams import RAW, select, tidy, usual_step_s
 
 _VALUES = {
     "acceleration": "xyz_g",
@@ -25,7 +25,6 @@ _VALUES = {
     "beats": "interval_s",
     "heart_rate": "bpm",
 }
-_RAW = ("acceleration", "ppg")
 _SEAM_S = 10.0
 """Consecutive files may overlap by this much."""
 _DENSE_S, _WORN_S = 60.0, 1800.0
@@ -45,7 +44,7 @@ class _Stream:
     seen: int = 0
 
     def add(self, source: Source, time_s: Floats, values: Floats) -> None:
-        if len(time_s) and self.times and self.kind in _RAW:
+        if len(time_s) and self.times and self.kind in RAW:
             last_s = self._arrays()[0][-1]
             if last_s - _SEAM_S < time_s[0] <= last_s:
                 time_s, values = select([time_s, values], time_s > last_s)
@@ -57,7 +56,7 @@ class _Stream:
         limits.check_samples(source, self.seen)
         self.times += time_s[kept].astype(np.float64, copy=False).tobytes()
         self.values += values[kept].astype(self._dtype, copy=False).tobytes()
-        long = self.kind in _RAW and len(self.times) > 8 * limits.MAX_HELD_SAMPLES
+        long = self.kind in RAW and len(self.times) > 8 * limits.MAX_HELD_SAMPLES
         if long and 0 < usual_step_s(self._arrays()[0][-1000:]) <= 0.5 / limits.LOWEST_THINNED_HZ:
             self.step *= 2
             self.times = bytearray(self._arrays()[0][::2].data)
@@ -65,7 +64,7 @@ class _Stream:
             self.values = bytearray(values[::2].data)
 
     def finish(self, name: str) -> tuple[Any, tuple[str, ...]]:
-        if self.kind in (*_RAW, "beats"):
+        if self.kind in (*RAW, "beats"):
             self._refuse_overlap()
         time_s, values = self._arrays()
         if self.kind == "beats":
@@ -86,7 +85,7 @@ class _Stream:
 
     @property
     def _dtype(self) -> Any:
-        return np.float32 if self.kind in _RAW else np.float64
+        return np.float32 if self.kind in RAW else np.float64
 
     def _arrays(self) -> tuple[Floats, Floats]:
         values = np.frombuffer(self.values, self._dtype)

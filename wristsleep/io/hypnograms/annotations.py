@@ -1,13 +1,11 @@
 """Stages among the annotations of an EDF+ or BDF+ file."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from wristsleep.core.clock import Clock
-from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings.reading import ReadingSettings
@@ -20,10 +18,8 @@ from wristsleep.io.times import TIME_OF_DAY
 
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     """Return the stages on the clock of the file's own header."""
-    if source.member:
-        raise WristsleepError(f"{source}: annotations are not read inside archives. Unpack it.")
-    annotations = read_annotations(source.path)
-    hypnogram = _from_start(source.path, annotations, settings)
+    annotations = read_annotations(source)
+    hypnogram = _from_start(source, annotations, settings)
     if hypnogram is None:
         return None
     if annotations.start_known:
@@ -35,18 +31,18 @@ def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     return replace(hypnogram, start_s=start_s + hypnogram.start_s, clock=clock)
 
 
-def read_from_start(path: Path, settings: ReadingSettings) -> Hypnogram | None:
+def read_from_start(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     """Return the stages in seconds from the file's start."""
-    return _from_start(path, read_annotations(path), settings)
+    return _from_start(source, read_annotations(source), settings)
 
 
 def _from_start(
-    path: Path, annotations: Annotations, settings: ReadingSettings
+    source: Source, annotations: Annotations, settings: ReadingSettings
 ) -> Hypnogram | None:
     if not annotations.items:
         return None
     onset_s, duration_s, texts = zip(*annotations.items, strict=True)
-    with named_cells(path):
+    with named_cells(source):
         return from_events(
-            path, np.array(onset_s), np.array(duration_s), pa.array(texts), Clock(), settings
+            source, np.array(onset_s), np.array(duration_s), pa.array(texts), Clock(), settings
         )

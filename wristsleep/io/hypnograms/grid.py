@@ -21,7 +21,7 @@ _USUAL_EPOCHS_S = (30.0, 20.0, 10.0, 5.0, 4.0)
 _TOLERANCE = 0.02
 """Of an epoch. Exports round their times."""
 _FEWEST_CHANGES = 8
-"""With fewer rows than this, a list of changes cannot be told from a list with holes."""
+"""With fewer rows, a list of changes is told from a list with holes only by its long steps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,9 +111,13 @@ def _step_s(onsets_s: Floats) -> float:
 
 def _until_next(onsets_s: Floats, stages: Stages) -> Floats | None:
     """Return durations if the rows list only the changes of stage."""
-    if len(stages) < _FEWEST_CHANGES or (stages[1:] == stages[:-1]).any():
-        return None
     steps_s = np.diff(onsets_s)
+    if len(stages) < (3 if steps_s.min(initial=np.inf) > 2 * EPOCH_S else _FEWEST_CHANGES):
+        return None
+    # Stages 3 and 4 follow each other as Deep, and a scorer may enter a stage twice.
+    repeated = stages[1:] == stages[:-1]
+    if repeated.mean() > 0.5 or (repeated & (stages[1:] != Stage.DEEP)).mean() > 0.05:
+        return None
     uneven = np.mean(steps_s > 1.5 * steps_s.min()) > 0.3
     return np.append(steps_s, 0.0) if uneven and steps_s.min() > 0 else None
 

@@ -20,7 +20,7 @@ _WORDS = {
     # Stages 3 and 4 of Rechtschaffen and Kales are together the AASM's N3.
     Stage.DEEP: "n3 n4 s3 s4 nrem3 nrem4 nonrem3 nonrem4 nr3 nr4 iii iv n34 s34 deep sws slowwave "
     "profond lentprofond tief profundo profondo diep diepe",
-    Stage.REM: "r rem sp ps paradoxal paradoxical mor レム",
+    Stage.REM: "r rem rapideyemovement sp ps paradoxal paradoxical mor レム",
     Stage.LIGHT: "light n1n2 core leger lentleger leicht ligero leggero licht lichte leve",
     Stage.NREM: "nrem nonrem nr",
     Stage.SLEEP: "sleep asleep sommeil schlaf sueno sonno slaap sono",
@@ -34,7 +34,8 @@ _STAGES = {word: stage for stage, words in _WORDS.items() for word in words.spli
 _STAGE_WORD = "stage|stadium|stade|stadio|estadio|estagio|etapa|fase|phase"
 _SLEEP_WORD = "sleep|schlaf|sommeil|sueno|sonno|slaap|sono"
 _DRESSED = re.compile(
-    rf"(?P<sleep>{_SLEEP_WORD})?(?P<stage>{_STAGE_WORD})?(?P<core>.*?)(?:{_SLEEP_WORD})?"
+    rf"(?P<sleep>{_SLEEP_WORD})?(?P<stage>(?:nrem|nonrem)?(?:{_STAGE_WORD}))?"
+    rf"(?P<core>.*?)(?:{_SLEEP_WORD})?"
 )
 _INTEGER = re.compile(r"-?\d{1,3}(?:[.,]0*)?", re.ASCII)
 

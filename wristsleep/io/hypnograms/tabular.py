@@ -11,15 +11,17 @@ import pyarrow.compute as pc
 from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
+from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
-from wristsleep.io.cells import CellError, first, is_text, to_numbers, to_text
+from wristsleep.io.cells import CellError, distinct, first, is_text, to_numbers, to_text
 from wristsleep.io.columns import UNITS
 from wristsleep.io.hypnograms import labels
 from wristsleep.io.hypnograms.events import from_events
 from wristsleep.io.hypnograms.grid import from_labels, lay_out
 from wristsleep.io.sources import Source
+from wristsleep.io.stamps import from_any
 from wristsleep.io.tables import Cells, Table, open_table
 from wristsleep.io.text import whole_text
 from wristsleep.io.times import CLOCK_UNIT, TIME_OF_DAY, TimeColumn, with_date_order
@@ -40,6 +42,7 @@ def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     event = table.find("event")
     stage = table.find("stage") if event else table.require("stage")
     with table.naming_cells():
+        check_timing(table)
         cells = table.read(filter(None, map(table.find, ROLES)))
         # RemLogic repeats the stage in force beside every arousal and apnoea.
         mixed = event and (not stage or _is_embla(cells[event]))
@@ -56,6 +59,34 @@ def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
         if event and duration_s is not None and staged.any():
             time_s, stages, duration_s = time_s[staged], stages[staged], duration_s[staged]
         return lay_out(source, time_s, stages, clock, duration_s).hypnogram(stages)
+
+
+def check_timing(table: Table) -> None:
+    """Refuse to count rows as epochs where some column shows that they may not be."""
+    if table.find("time"):
+        return
+    epoch_s = table.settings.epoch_s or EPOCH_S
+    for header, cells in table.read().items():
+        if header == table.find("duration"):
+            timing = (_seconds(table, cells, header) != epoch_s).any()
+        else:
+            timing = not table.find("epoch") and _holds_times(cells, table.decimal)
+        if timing:
+            raise WristsleepError(
+                f"{table.name}: its column '{header}' seems to time the rows, but it has no column "
+                "'time' for their starts. Add or rename one, or name it under [reading.columns] "
+                "in the configuration."
+            )
+
+
+def _holds_times(cells: pa.Array, decimal: str) -> bool:
+    """Look for clock times, or for numbers that rise as a row's number does not."""
+    try:
+        steps = np.diff(to_numbers(cells, decimal))
+    except CellError:
+        texts = distinct(cells)[0]
+        return len(texts) > 1 and all(re.search(r"\d[:.]\d\d[:.]|\d:\d\d", text) for text in texts)
+    return bool(len(steps) > 1 and (steps > 0).all() and (steps != 1).any())
 
 
 def row_times(table: Table, cells: Cells) -> tuple[Floats, Clock]:
@@ -79,8 +110,7 @@ def row_times(table: Table, cells: Cells) -> tuple[Floats, Clock]:
 def row_durations(table: Table, cells: Cells, time_s: Floats, clock: Clock) -> Floats | None:
     """Return how long each row lasts, where the table says."""
     if header := table.find("duration"):
-        unit = table.unit(header)
-        return np.nan_to_num(to_numbers(cells[header], table.decimal)) / UNITS["time"].get(unit, 1)
+        return _seconds(table, cells[header], header)
     if not ((header := table.find("end")) and (start := table.find("time"))):
         return None
     stamps = table.stamps(cells, header)
@@ -89,6 +119,14 @@ def row_durations(table: Table, cells: Cells, time_s: Floats, clock: Clock) -> F
     ends.add(stamps)
     lengths_s = ends.finish()[0] - time_s
     return lengths_s % limits.DAY_S if clock == TIME_OF_DAY or table.find("date") else lengths_s
+
+
+def _seconds(table: Table, lengths: pa.Array, header: str) -> Floats:
+    """Read lengths that are numbers, or are written 0:00:30."""
+    if pc.all(pc.match_substring_regex(to_text(lengths), r"^\d+:\d\d:\d\d")).as_py():
+        return from_any(to_text(lengths).fill_null("0:00"))[0]
+    numbers = np.nan_to_num(to_numbers(lengths, table.decimal))
+    return numbers / UNITS["time"].get(table.unit(header), 1)
 
 
 def _timed(table: Table) -> bool:
@@ -115,7 +153,12 @@ def _sidecar_legend(source: Source, header: str) -> dict[int, Stage]:
         return {}
     try:
         levels: dict[str, Any] = json.loads(whole_text(Source(sidecar)))[header]["Levels"]
-        stages = {int(number): labels.named_stage(text) for number, text in levels.items()}
+        stages = {
+            int(number): labels.named_stage(
+                level if isinstance(level, str) else level["Description"]
+            )
+            for number, level in levels.items()
+        }
     except (ValueError, LookupError, TypeError, AttributeError):
         return {}  # The scheme will be asked for.
     known = {number: stage for number, stage in stages.items() if stage is not None}

@@ -1,0 +1,91 @@
+"""Rows of stages are placed by their times, however a table writes them."""
+
+import datetime
+import json
+
+import pytest
+
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.core.stages import LABELS
+from wristsleep.io.epochs import read_nights
+from wristsleep.io.hypnograms import read_hypnogram
+from wristsleep.io.sources import Source
+
+START = datetime.datetime(2024, 3, 14, 23, 55)
+BOUTS = [(0, 300, "Wake"), (300, 90, "N1"), (390, 600, "N2"), (990, 30, "REM")]
+NIGHT = [stage for _, length_s, stage in BOUTS for _ in range(length_s // 30)]
+
+
+@pytest.fixture(params=["beside a recording", "alone"])
+def read(request, tmp_path):
+    def read(header, rows, name="hypnogram.csv"):
+        path = tmp_path / name
+        path.write_text("\n".join([header, *rows]))
+        if request.param == "alone":
+            hypnogram = read_nights(path)[0].hypnogram
+        else:
+            hypnogram = read_hypnogram(Source(path), ReadingSettings())[0]
+        return [LABELS[stage] for stage in hypnogram.stages]
+
+    return read
+
+
+def bouts(row):
+    for start_s, length_s, stage in BOUTS:
+        start, length = START + datetime.timedelta(seconds=start_s), datetime.timedelta(0, length_s)
+        seconds = {"start_s": start_s, "length_s": length_s, "end_s": start_s + length_s}
+        yield row.format(start=start, length=length, end=start + length, stage=stage, **seconds)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("from,to,stage", "{start_s},{end_s},{stage}"),
+        ("onset,offset,stage", "{start_s},{end_s},{stage}"),
+        ("start,length,stage", "{start_s},{length_s},{stage}"),
+        ("startDate,endDate,stage", "{start},{end},{stage}"),
+        ("Start,Duration,Stage", "{start},{length},{stage}"),
+        ("Date,stage", "{start},{stage}"),
+        ("time,stage", "{start_s},{stage}"),
+        (
+            "Date, Time, Recording onset, Duration, Annotation, Linked channel",
+            "{start:%d.%m.%y}, {start:%H.%M.%S}, {start_s}, {length_s}, Sleep stage {stage}, ",
+        ),
+    ],
+)
+def test_bouts_last_as_long_as_they_say(read, header, row):
+    assert read(header, bouts(row)) == NIGHT
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("wann,stage", "{start_s},{stage}"),
+        ("wann,stage", "{start},{stage}"),
+        ("duration,stage", "{length_s},{stage}"),
+    ],
+)
+def test_rows_are_not_counted_beside_times_that_were_not_understood(read, header, row):
+    with pytest.raises(WristsleepError, match=f"'{header.split(',')[0]}' seems to time"):
+        read(header, bouts(row))
+
+
+def test_a_row_number_and_a_measurement_are_not_times(read):
+    rows = [f"{row},{60 + row % 3},{stage}" for row, stage in enumerate(NIGHT)]
+    assert read("n,pulse,stage", rows) == NIGHT
+
+
+def test_a_list_of_changes_may_pass_from_stage_3_to_stage_4(read):
+    changes = zip([0, 1, 3, 9, 12, 13, 20, 22, 30], "W123432RW", strict=True)
+    stages = read("time,stage", [f"{30 * epoch},Stage {stage}" for epoch, stage in changes])
+    assert (stages.count("Deep"), stages.count("Unscored")) == (11, 0)
+
+
+@pytest.mark.parametrize("level", [str, lambda text: {"Description": text}])
+def test_a_sidecar_may_describe_its_levels(read, tmp_path, level):
+    meanings = {"0": "Wake", "2": "NREM stage 2", "4": "Rapid eye movement"}
+    sidecar = {"stage": {"Levels": {code: level(text) for code, text in meanings.items()}}}
+    (tmp_path / "a_events.json").write_text(json.dumps(sidecar))
+    rows = ["0\t30\t0", "30\t30\t2", "60\t30\t4"]
+    assert read("onset\tduration\tstage", rows, "a_events.tsv") == ["Wake", "N2", "REM"]
