@@ -8,7 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wristsleep.core.errors import UsageError
+from wristsleep.core.recording import HeartRate, Wrist
 from wristsleep.core.settings.periods import PeriodSettings
+from wristsleep.features.compute import compute_features
+from wristsleep.features.traces import TRACE_COLUMNS
 from wristsleep.staging.periods import _CHANGE_COST, _best_path, find_periods, periods_within
 
 HOUR = 120
@@ -24,7 +27,9 @@ def invent(*parts, signals="heart motion", seed=0):
     moved = random.random(size) < np.select([up, kind == "bed"], [0.9, 0.06])
     counts = moved * random.lognormal(5, 1, size)
     missing = np.where(kind == "gap", np.nan, 1)
-    return {
+    return dict.fromkeys(TRACE_COLUMNS, np.full(size, np.nan)) | {
+        "quality_beats": np.zeros(size),
+        "quality_motion": np.nan_to_num(missing) * ("motion" in signals),
         "heart_rate_mean_30s": bpm * missing * (1 if "heart" in signals else np.nan),
         "motion_counts_30s": counts * missing * (1 if "motion" in signals else np.nan),
         "motion_rotation_30s": np.full(size, np.nan),
@@ -158,7 +163,39 @@ def test_counts_that_never_reach_zero_find_the_same_night():
 def test_step_counts_that_are_mostly_zero_by_day_do_not_make_the_day_a_night():
     day = invent(("up", 8), ("bed", 8), ("up", 8))
     day["motion_counts_30s"] *= np.random.default_rng(1).random(24 * HOUR) < 0.15
-    assert hours(day) == near((8, 16))
+    assert hours(day | {"quality_motion": np.zeros(24 * HOUR)}) == near((8, 16))
+
+
+@SIGNALS
+def test_a_whole_day_in_bed_is_one_period(signals):
+    assert hours(invent(("bed", 24), signals=signals)) == [(0, 24)]
+    assert hours(invent(("bed", 20), ("up", 4), signals=signals)) == near((0, 20))
+
+
+def test_a_night_of_rare_movements_stands_out_from_counts_that_never_reach_zero():
+    night, random = invent(("bed", 8), signals="motion"), np.random.default_rng(1)
+    night["motion_counts_30s"] = random.uniform(4, 8, 8 * HOUR)
+    night["motion_counts_30s"][60::120] = 500
+    assert hours(night) == [(0, 8)]
+
+
+def test_waking_hours_at_nearly_the_rate_of_the_night_are_told_by_their_wandering():
+    day = invent(("up", 3), ("bed", 7), signals="heart")
+    day["heart_rate_mean_30s"][: 3 * HOUR] -= 82 - 67
+    assert hours(day) == [pytest.approx((3, 10), abs=0.3)]
+
+
+@pytest.mark.parametrize("step_s", [1, 5])
+@pytest.mark.parametrize(
+    ("bpm", "cycle_bpm", "expected"),
+    [(82, 0, []), (55, 0, [(0, 3)]), (82, 5, [(0, 3)])],
+    ids=["waking", "slow", "apnoea"],
+)
+def test_noise_about_a_waking_rate_is_no_calm_heart(step_s, bpm, cycle_bpm, expected):
+    time_s = np.arange(0.0, 3 * 3600, step_s)
+    cycles = cycle_bpm * np.sin(2 * np.pi * time_s / 45)
+    rate = HeartRate(time_s, np.random.default_rng(0).normal(bpm + cycles, 3))
+    assert hours(compute_features(Wrist(heart_rate=rate), 0, 3 * HOUR)) == expected
 
 
 @SIGNALS
