@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,3 +139,10 @@ def test_a_trackers_sleep_logs_are_the_periods_of_one_recording(data):
         ("fitbit-takeout", 1),
         ("fitbit-takeout", 2),
     ]
+
+
+def test_litter_in_a_zip_is_no_night(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in ("anna.csv", "truth/stages.csv", "anna.csv.bak", "~$anna.csv"):
+            archive.writestr(name, "time,stage\n0,W\n30,N2\n")
+    assert [night.recording for night in read_nights(tmp_path / "a.zip")] == ["anna"]

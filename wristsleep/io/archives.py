@@ -10,6 +10,11 @@ from wristsleep.core import limits
 from wristsleep.core.errors import WristsleepError
 from wristsleep.io.sources import UNREADABLE, Source
 
+_LITTER = re.compile(
+    r"(?i)\.|~\$|(__MACOSX|__pycache__|\$RECYCLE\.BIN|@eaDir|Thumbs\.db|desktop\.ini)$"
+    r"|(truth|readme|licen[cs]e)(?![a-z])|.*(~|\.(bak|tmp))$"
+)
+_PAPERS = re.compile(r"(?i).*\.(md|pdf|docx?|html?|png|jpe?g|svg|py|r|m|sh|ipynb|toml|ya?ml)")
 _MAGIC = b"PK\x03\x04"
 _ENCRYPTED = 0x1
 _DEEPEST = 2
@@ -18,7 +23,7 @@ _DEEPEST = 2
 
 @contextmanager
 def opened(paths: Iterable[str | Path]) -> Iterator[list[Source]]:
-    """Yield every file under these paths, each zip replaced by its members, hidden files aside."""
+    """Yield every file under these paths, each zip replaced by its members, litter aside."""
     with ExitStack() as stack:
         sources = []
         for path in map(Path, paths):
@@ -30,12 +35,14 @@ def opened(paths: Iterable[str | Path]) -> Iterator[list[Source]]:
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = (file for file in path.rglob("*") if not _hidden(file.relative_to(path).parts))
+    found = (file for file in path.rglob("*") if not is_litter(file.relative_to(path).as_posix()))
     return sorted(file for file in found if file.is_file())
 
 
-def _hidden(parts: tuple[str, ...]) -> bool:
-    return any(re.match(r"\.[^.]|__MACOSX$", part) for part in parts)
+def is_litter(route: str) -> bool:
+    """Tell whether a relative path is of litter or of a document. A folder's ends in a slash."""
+    parts = (part for part in route.split("/") if part.strip("."))
+    return bool(_PAPERS.fullmatch(route) or any(map(_LITTER.match, parts)))
 
 
 class _Expansion:
@@ -57,7 +64,7 @@ class _Expansion:
         self._check(members)
         for member in members:
             name = PurePosixPath(member.filename)
-            if name.name == "" or member.is_dir() or _hidden(name.parts):
+            if name.name == "" or member.is_dir() or is_litter(member.filename):
                 continue
             inner = Source(source.path, archive, member.filename)
             if depth < _DEEPEST and name.suffix.lower() in (".zip", ".gt3x"):

@@ -13,6 +13,7 @@ from pathlib import Path
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Covariates
 from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io.archives import is_litter
 from wristsleep.io.columns import plain_name
 from wristsleep.io.devices import device_of
 from wristsleep.io.outputs import MARKER
@@ -22,11 +23,6 @@ from wristsleep.io.wrist_tables import USUAL_FILES, signals_in
 
 logger = logging.getLogger(__name__)
 
-_LITTER = re.compile(
-    r"(?i)\.|~\$|(__MACOSX|__pycache__|\$RECYCLE\.BIN|@eaDir|Thumbs\.db|desktop\.ini)$"
-    r"|(truth|readme|licen[cs]e)(?![a-z])|.*(~|\.(bak|tmp))$"
-)
-_PAPERS = re.compile(r"(?i).*\.(md|pdf|docx?|html?|png|jpe?g|svg|py|r|m|sh|ipynb|toml|ya?ml)")
 _EXTENSIONS = re.compile(r"(?i)(\.[a-z][a-z0-9]{0,6})?(\.gz)?$")
 _SIDES = re.compile(r"(left|right|l|r|(non)?dominant)(wrist|hand|arm)?|wrist(left|right|\d)?")
 _EXPORTS = ("takeout", "applehealthexport", "participantdata")
@@ -107,18 +103,9 @@ def data_files(path: Path, exclude: Path | None = None, depth: int = 0) -> Itera
             yield from data_files(entry, exclude, depth + 1)
 
 
-def is_litter(route: str) -> bool:
-    """Tell whether a file's name, or its path in a zip, shows it to be litter or a document."""
-    return bool(_PAPERS.fullmatch(route) or any(map(_LITTER.match, _parts(route))))
-
-
 def side_of(member: str) -> str:
     """Return the folder, such as `left`, that names the wrist of a zip's member; else ""."""
-    return next((part for part in _parts(member)[:-1] if _SIDES.fullmatch(plain_name(part))), "")
-
-
-def _parts(route: str) -> list[str]:
-    return [part for part in route.split("/") if part.strip(".")]
+    return next((part for part in member.split("/")[:-1] if _SIDES.fullmatch(plain_name(part))), "")
 
 
 def is_export(folder: Path) -> bool:
@@ -186,7 +173,8 @@ def _entries(folder: Path, exclude: Path | None) -> list[Path]:
             # A broken link is a file that is missing; a pipe or a socket is no file.
             return not is_litter(entry.name) and (entry.is_file() or not entry.exists())
         return (
-            not (_LITTER.match(entry.name) or _holds_outputs(entry)) and entry.resolve() != exclude
+            not (is_litter(f"{entry.name}/") or _holds_outputs(entry))
+            and entry.resolve() != exclude
         )
 
     try:

@@ -23,7 +23,6 @@ from wristsleep.io.layout import (
     RecordingSource,
     find_recordings,
     is_export,
-    is_litter,
     readable,
     side_of,
     stem,
@@ -98,8 +97,7 @@ class Contents:
 
     def _open(self, file: Path) -> list[Source]:
         if file not in self._opened:
-            sources = self._archives.enter_context(opened([file]))
-            self._opened[file] = [s for s in sources if not is_litter(s.member)]
+            self._opened[file] = self._archives.enter_context(opened([file]))
         return self._opened[file]
 
     def read_wrists(self) -> list[Wrist]:
