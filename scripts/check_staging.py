@@ -1,6 +1,6 @@
 """Measure how `stage` copes with real recordings, and print the tables of docs/staging.md.
 
-WRISTSLEEP_DATA=DATA python scripts/check_staging.py [periods] [days] [nights] [stability]
+WRISTSLEEP_DATA=DATA python scripts/check_staging.py [TABLE ...]
 """
 
 import argparse
@@ -8,11 +8,13 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import cycle, product
 
 import numpy as np
 import pandas as pd
 from benchmarks.harness import data
 
+from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Beats, HeartRate, Motion, Recording, Wrist
 from wristsleep.core.settings import Settings
@@ -25,6 +27,8 @@ from wristsleep.pipeline.device_features import recording_features
 from wristsleep.pipeline.tracks import stage_track
 from wristsleep.signals.reduction import reduce_wrist
 from wristsleep.simulation.night import Design, simulate_night
+from wristsleep.staging.periods import find_periods
+from wristsleep.staging.rest import HOUR
 
 HOUR_S = 3600.0
 SETTINGS = Settings()
@@ -33,6 +37,9 @@ INPUTS = {
     "heart": {"motion": None},
     "motion": {"beats": None, "heart_rate": None},
 }
+
+Pair = tuple[Wrist, Wrist, float, float]
+"""Two versions of a night, with the start and end of the time in bed."""
 
 model = cache(read_model)
 
@@ -52,15 +59,19 @@ def mmash() -> Iterator[tuple[Wrist, float, float]]:
         yield recording.wrists[0], start.timestamp(), end.timestamp()
 
 
-def staged(wrist: Wrist) -> pd.DataFrame:
-    """Return `stage` and `period` by time, by the steps that the command takes."""
+def features(wrist: Wrist) -> EpochFeatures:
+    """Return a wrist's features."""
     (result,) = recording_features(Recording("", "", (wrist,)), SETTINGS)
     if result.features is None:
         raise SystemExit(result.error)
-    found = stage_track(result.features, model(), Bounds(SETTINGS.periods)).staged
-    return pd.DataFrame(
-        {"stage": found.stages, "period": found.period}, result.features.columns["time"]
-    )
+    return result.features
+
+
+def staged(wrist: Wrist) -> pd.DataFrame:
+    """Return `stage` and `period` by time, by the steps that the command takes."""
+    epochs = features(wrist)
+    found = stage_track(epochs, model(), Bounds(SETTINGS.periods)).staged
+    return pd.DataFrame({"stage": found.stages, "period": found.period}, epochs.columns["time"])
 
 
 def cut(wrist: Wrist, start_s: float, end_s: float, shift_s: float = 0) -> Wrist:
@@ -145,7 +156,62 @@ def nights() -> Iterator[str]:
         yield f"{name} | {kind} | {len(study(name))} | {single} | {outside}"
 
 
-def agreement(pairs: Iterable[tuple[Wrist, Wrist, float, float]]) -> str:
+def constructions() -> Iterator[str]:
+    """sleep-accel's nights, repeated or cut, between hours of an mmash day at their own rate."""
+    yield "Recording | Input | Time in bed found | Waking time taken for bed"
+    plans = {
+        "24 h in bed": lambda night, _: [(night, True)] * -(-24 * HOUR // len(night)),
+        "A night split by 2 h up": lambda night, day: [
+            (night[: len(night) // 2], True),
+            (day[: 2 * HOUR], False),
+            (night[len(night) // 2 :], True),
+        ],
+        "A 1 h nap in 7 h": lambda night, day: [
+            (day[: 3 * HOUR], False),
+            (night[HOUR // 2 : 3 * HOUR // 2], True),
+            (day[3 * HOUR : 6 * HOUR], False),
+        ],
+        "Two weeks": lambda night, day: [(day, False), (night, True), (day, False)] * 14,
+    }
+    for (name, plan), (kind, without) in product(plans.items(), INPUTS.items()):
+        found, truth = [], []
+        for night, day in _nights_and_days(tuple(without)):
+            parts = plan(night, day)
+            joined = pd.concat([part.assign(in_bed=in_bed) for part, in_bed in parts])
+            marked = np.zeros(len(joined), bool)
+            for period in find_periods(
+                {k: v.to_numpy() for k, v in joined.items()}, SETTINGS.periods
+            ):
+                marked[period] = True
+            seen = (joined.quality_heart + joined.quality_motion).to_numpy() > 0
+            found.append(marked[seen])
+            truth.append(joined.in_bed.to_numpy()[seen])
+        shares = pd.Series(np.concatenate(found)).groupby(np.concatenate(truth)).mean()
+        taken = f"{shares[False]:.1%}" if False in shares else ""
+        yield f"{name} | {kind} | {shares[True]:.1%} | {taken}"
+
+
+@cache
+def _nights_and_days(without: tuple[str, ...]) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Pair each night's features with 8 h of a day, as much faster as it was than its own night."""
+    people, pairs = list(mmash()), []
+    for (wrist, start_s, end_s), recording in zip(cycle(people), study("sleep-accel")):
+        night, first_s = recording.wrists[0], wrist.motion.time_s[0]
+        own, day = (
+            reduced(cut(wrist, *span))
+            for span in [(start_s, end_s), (first_s, first_s + 8 * HOUR_S)]
+        )
+        scale = np.median(night.heart_rate.bpm) / np.median(own.heart_rate.bpm)
+        day = replace(day, heart_rate=replace(day.heart_rate, bpm=scale * day.heart_rate.bpm))
+        night, day = (
+            pd.DataFrame(features(replace(each, **dict.fromkeys(without))).columns)
+            for each in (night, day)
+        )
+        pairs.append((night, day))
+    return pairs
+
+
+def agreement(pairs: Iterable[Pair]) -> str:
     """Return how many epochs in bed get the same stage from two versions of each night."""
     same = []
     for one, other, start_s, end_s in pairs:
@@ -156,7 +222,7 @@ def agreement(pairs: Iterable[tuple[Wrist, Wrist, float, float]]) -> str:
     return f"{len(same)} | {np.concatenate(same).mean():.1%} | {min(map(np.mean, same)):.1%}"
 
 
-def after_a_day(night: Wrist, day: Wrist) -> tuple[Wrist, Wrist, float, float]:
+def after_a_day(night: Wrist, day: Wrist) -> Pair:
     """Return a sleep-accel night alone, and after three hours of an mmash day."""
     first_s = day.motion.time_s[0] // EPOCH_S * EPOCH_S + 4 * HOUR_S
     day = reduced(cut(day, first_s, first_s + 3 * HOUR_S, -first_s - 3 * HOUR_S))
@@ -174,6 +240,12 @@ def after_a_day(night: Wrist, day: Wrist) -> tuple[Wrist, Wrist, float, float]:
     return night, longer, 0, np.inf
 
 
+def by_heart(pairs: Iterable[Pair]) -> Iterator[Pair]:
+    """Yield the pairs without their motion."""
+    for one, other, start_s, end_s in pairs:
+        yield replace(one, motion=None), replace(other, motion=None), start_s, end_s
+
+
 def stability() -> Iterator[str]:
     """The same night, from another form of its signals or after waking hours."""
     yield "Change | Data | Nights | Epochs in bed unchanged | In the worst night"
@@ -183,19 +255,17 @@ def stability() -> Iterator[str]:
         (cut(wrist, start_s, end_s), cut(wrist, start_s - 3 * HOUR_S, end_s), start_s, end_s)
         for wrist, start_s, end_s in people
     ]
-    others_day = (
+    others_day = [
         after_a_day(recording.wrists[0], people[number % len(people)][0])
         for number, recording in enumerate(study("sleep-accel"))
-    )
+    ]
     rows = {
         "Raw signals reduced | simulated": ((w, reduced(w), -np.inf, np.inf) for w in simulated),
         "Beats reduced | mmash": ((wrist, reduced(wrist), *bed) for wrist, *bed in people),
         "The 3 h before bed put in front | mmash": own_evening,
-        "The same, from the heart alone | mmash": (
-            (replace(one, motion=None), replace(other, motion=None), *bed)
-            for one, other, *bed in own_evening
-        ),
+        "The same, from the heart alone | mmash": by_heart(own_evening),
         "3 h of an mmash day put in front | sleep-accel": others_day,
+        "The same, from the heart alone | sleep-accel": by_heart(others_day),
     }
     for name, pairs in rows.items():
         yield f"{name} | {agreement(pairs)}"
@@ -203,7 +273,7 @@ def stability() -> Iterator[str]:
 
 def main() -> None:
     """Print the chosen tables, or all of them."""
-    checks = {check.__name__: check for check in (periods, days, nights, stability)}
+    checks = {check.__name__: check for check in (periods, days, nights, constructions, stability)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", choices=[[], *checks])
     logging.disable(logging.WARNING)
