@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -155,14 +156,22 @@ def cluster(launch, tmp_path_factory):
         "cwd": folder,
         "env": os.environ | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"},
     }
-    launch("-m", "dask", "scheduler", "--port", 0, "--scheduler-file", file, *common, **options)
+    scheduler = launch(
+        "-m", "dask", "scheduler", "--port", 0, "--scheduler-file", file, *common, **options
+    )
     wait_for(lambda: file.exists() and file.read_text().endswith("}"))
     address = json.loads(file.read_text())["address"]
 
-    def worker(*more):
-        return launch("-m", "dask", "worker", address, "--nthreads", 1, *common, *more, **options)
+    def worker():
+        return launch(
+            "-m", "dask", "worker", address, "--nthreads", 1, "--no-nanny", *common, **options
+        )
 
-    return address, worker
+    # A batch waits for workers as long as there is a scheduler, and a test must not.
+    deadline = threading.Timer(180, scheduler.kill)
+    deadline.start()
+    yield address, worker
+    deadline.cancel()
 
 
 def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
@@ -171,7 +180,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
     from distributed import Client
 
     address, start_worker = cluster
-    workers = [start_worker("--no-nanny") for _ in range(2)]
+    workers = [start_worker() for _ in range(2)]
     with Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=120)
     arguments = ("extract", study.name, "-o", tmp_path, "--scheduler", address)
@@ -184,9 +193,10 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
     assert results(tmp_path) == undisturbed
 
 
-def test_work_that_kills_every_cluster_worker_fails_alone(cluster):
+def test_work_that_kills_its_cluster_workers_fails_alone(cluster):
     address, start_worker = cluster
-    start_worker("--nanny")  # It is restarted after each death.
+    for _ in range(3):  # One for each of the two tries, and one that lives.
+        start_worker()
 
     def work(number):
         return os._exit(1) if number == 1 else number
