@@ -12,7 +12,6 @@ import logging
 
 import pandas as pd
 
-from wristsleep.io.epochs import read_epochs
 from wristsleep.pipeline import fragmentation, variability
 from wristsleep.pipeline.summarize import summarize
 
@@ -22,7 +21,7 @@ MEASURES = ("wake_min", "deep_min", "rem_min", "awakenings", "transitions")
 def paired(epochs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the nights twice, by their two hypnograms."""
     scored = epochs[epochs[["stage", "reference"]].isin(["Unscored", None]).sum(axis=1) == 0]
-    keys = scored[["recording", "subject", "device", "period"]].assign(time=scored["time_s"])
+    keys = scored[["recording", "subject", "device", "period", "time"]]
     reference = scored["reference"].replace({"N1": "Light", "N2": "Light"})
     return {"PSG": keys.assign(stage=reference), "Predicted": keys.assign(stage=scored["stage"])}
 
@@ -48,7 +47,7 @@ def per_hour(epochs: pd.DataFrame) -> pd.DataFrame:
 
 def alternate_hours(table: pd.DataFrame) -> pd.DataFrame:
     """Measure a night's odd and even hours apart, as two occasions; one night gives no others."""
-    by_night = table.groupby(["recording", "device", "period"])
+    by_night = table.groupby(["recording", "device", "period"], dropna=False)
     hour = (table["time"] - by_night["time"].transform("min")) // 3600
     halves = table.assign(period=2 * table["period"] + hour % 2, half=hour % 2)
     halves["time"] -= 3600 * (hour - hour // 2)
@@ -74,8 +73,8 @@ def print_iccs(tables: dict[str, pd.DataFrame]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("epochs", help="an epoch table with the columns stage and reference")
-    tables = paired(read_epochs(parser.parse_args().epochs))
+    parser.add_argument("epochs", help="epochs.csv of `evaluate`, with times in seconds")
+    tables = paired(pd.read_csv(parser.parse_args().epochs).dropna(subset="period"))
     logging.getLogger("wristsleep").setLevel(logging.ERROR)
     print(f"{tables['PSG']['recording'].nunique()} recordings\n")
     print_rates(tables)

@@ -15,7 +15,7 @@ from tests.io.test_epochs import STAGED
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.diary import read_diary
-from wristsleep.io.epochs import read_epochs
+from wristsleep.io.epochs import read_nights
 from wristsleep.io.study import find_recordings, read_recording
 
 STEPS = np.arange(8)
@@ -49,10 +49,10 @@ FILES = {
     "peaks.csv": (read_wrists, "time\n" + "".join(f"170000000{s}.5\n" for s in STEPS)),
     "motion.csv": (read_wrists, dated("time,counts,x,y,z", "%Y-%m-%dT%H:%M:%S+02:00", ",3,0,0,1")),
     "heart_rate.csv": (read_wrists, dated("date;time;bpm", "%d.%m.%Y;%H:%M:%S", ";60,5")),
-    "epochs.csv": (read_epochs, STAGED),
+    "epochs.csv": (read_nights, STAGED),
     "diary.csv": (read_diary, "recording,date,start,end\na,14/03/2024,23:10,7:00 AM\n"),
     "bed.csv": (read_diary, "start,end\n2024-03-14 23:10,2024-03-15 07:00\n"),
-    **{name: (read_epochs, text) for name, text in EXPORTS.values()},
+    **{name: (read_nights, text) for name, text in EXPORTS.values()},
 }
 EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 6), st.sampled_from(PIECES)), max_size=3)
 

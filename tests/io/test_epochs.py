@@ -6,8 +6,9 @@ import pytest
 
 from tests.io.hypnograms.scorings import EXPORTS, NIGHT
 from wristsleep.core.errors import WristsleepError
+from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import LABELS, Stage
-from wristsleep.io.epochs import one_device, read_epochs, read_nights
+from wristsleep.io.epochs import one_device, read_nights, read_scored
 
 STAGED = """\
 recording,subject,device,period,time,stage,p_wake,p_light,p_deep,p_rem,reference,age,dose
@@ -60,11 +61,9 @@ def test_a_second_wrist_is_not_a_second_night(staged):
     assert [night.device for night in one_device(read_nights(staged))] == ["left", "left", ""]
 
 
-def test_the_tidy_table_keeps_changing_columns_and_reads_back(staged):
-    table = read_epochs(staged)
-    assert table["dose"].tolist() == [1, 2, 3, 1, 5, 5, 5, 5]
-    assert table["time"][1] == "2024-10-27T02:00:00+01:00"
-    assert summary(read_nights(table)) == summary(read_nights(staged))
+def test_columns_that_change_in_a_night_are_kept(staged):
+    (_, changing), *_ = read_scored(staged, ReadingSettings())
+    assert changing["dose"].tolist() == [1, 2]
 
 
 def test_an_output_folder_stands_for_its_epochs(staged):
@@ -128,9 +127,15 @@ def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, cause):
 
 def test_a_public_epoch_table_agrees_with_pandas(data):
     path = data / "hypnograms/sleep-edf-temazepam.csv.gz"
-    written, table = pd.read_csv(path), read_epochs(path)
+    written, nights = pd.read_csv(path), read_nights(path)
     written["stage"] = written["stage"].replace({"W": "Wake", "N3": "Deep", "?": "Unscored"})
-    assert table[written.columns].to_dict("list") == written.to_dict("list")
+    rows = [
+        {"recording": night.recording, "subject": night.subject, "time": time_s}
+        | {"stage": LABELS[stage], **night.covariates}
+        for night in nights
+        for time_s, stage in zip(night.hypnogram.time_s, night.hypnogram.stages, strict=True)
+    ]
+    assert rows == written.to_dict("records")
 
 
 def test_a_trackers_sleep_logs_are_the_periods_of_one_recording(data):

@@ -184,3 +184,10 @@ def test_durations_in_parquet_are_elapsed_time(tmp_path, unit):
     table.to_parquet(tmp_path / "log.parquet")
     wrist = read_wrist_table(Source(tmp_path / "log.parquet"), ReadingSettings())
     assert wrist.heart_rate.time_s.tolist() == [0, 5, 10]
+
+
+def test_heart_rate_timed_in_unstated_milliseconds_is_not_taken_for_months(read):
+    text = "time,bpm\n" + "".join(f"{5000 * row},{60 + row % 3}\n" for row in range(50))
+    with pytest.raises(WristsleepError, match="5,000 s apart"):
+        read(text)
+    assert read(text, units={"time": "ms"}).heart_rate.time_s[-1] == 245

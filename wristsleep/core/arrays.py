@@ -12,10 +12,10 @@ Bools = NDArray[np.bool_]
 
 def runs(values: NDArray[Any]) -> tuple[Ints, Ints]:
     """Return the start and the (exclusive) end of each run of equal values."""
-    if len(values) == 0:
-        return np.empty(0, np.intp), np.empty(0, np.intp)
-    changes = np.flatnonzero(values[1:] != values[:-1]) + 1
-    return np.append(0, changes), np.append(changes, len(values))
+    is_edge = np.ones(len(values) + 1, bool)
+    is_edge[1:-1] = values[1:] != values[:-1]
+    (edges,) = is_edge.nonzero()
+    return edges[:-1], edges[1:].copy()
 
 
 def true_runs(mask: Bools) -> tuple[Ints, Ints]:

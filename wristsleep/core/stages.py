@@ -51,15 +51,15 @@ _PARENT = {
     Stage.NREM: Stage.SLEEP,
     Stage.REM: Stage.SLEEP,
 }
+_FINEST = np.array(
+    [{Stage.SLEEP: 2, Stage.NREM: 3, Stage.LIGHT: 4}.get(s, 5) for s in Stage], np.int8
+)
+_ASLEEP = np.array([stage not in (Stage.WAKE, Stage.UNSCORED) for stage in Stage])
 
 
 def finest_scheme(stages: Stages) -> int:
     """Return the greatest number of classes that these labels support."""
-    present = np.bincount(stages, minlength=len(Stage)) > 0
-    for stage, classes in ((Stage.SLEEP, 2), (Stage.NREM, 3), (Stage.LIGHT, 4)):
-        if present[stage]:
-            return classes
-    return 5
+    return int(_FINEST.take(stages).min(initial=5))
 
 
 def collapse(stages: Stages, classes: int) -> Stages:
@@ -69,7 +69,7 @@ def collapse(stages: Stages, classes: int) -> Stages:
             f"These stages tell only {finest_scheme(stages)} classes apart, "
             f"and {classes} are needed."
         )
-    return merging(classes)[stages]
+    return merging(classes).take(stages)
 
 
 @cache
@@ -82,7 +82,7 @@ def merging(classes: int) -> Stages:
 
 def is_asleep(stages: Stages) -> NDArray[np.bool_]:
     """Return True for every stage of sleep; wake and unscored epochs are False."""
-    return (stages != Stage.WAKE) & (stages != Stage.UNSCORED)
+    return _ASLEEP.take(stages)
 
 
 def _ancestor(stage: Stage, scheme: tuple[Stage, ...]) -> Stage:

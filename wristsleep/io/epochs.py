@@ -5,15 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.core.stages import LABELS, PROBABILITY_COLUMNS, Stage
+from wristsleep.core.stages import Stage
 from wristsleep.io import hypnograms
 from wristsleep.io.archives import opened
 from wristsleep.io.devices import read_sleep_logs
@@ -29,7 +28,6 @@ from wristsleep.io.layout import (
 )
 from wristsleep.io.sources import Source
 from wristsleep.io.tables import open_table
-from wristsleep.io.times import format_times
 
 logger = logging.getLogger(__name__)
 
@@ -49,20 +47,6 @@ def read_nights(
     With `whole`, a recording that has epochs between its periods is one night, those included.
     """
     return [night for night, _ in read_scored(source, settings or ReadingSettings(), whole)]
-
-
-def read_epochs(
-    source: EpochSource, settings: ReadingSettings | None = None, whole: bool = False
-) -> pd.DataFrame:
-    """Return the nights of `read_nights` as one tidy epoch table, holes filled with Unscored.
-
-    `time` is as the input wrote it, and `time_s` is in seconds. Extra columns that change during
-    a night are kept.
-    """
-    parts = [_columns(*part) for part in read_scored(source, settings or ReadingSettings(), whole)]
-    lengths = [len(part["time"]) for part in parts]
-    names = dict.fromkeys(name for part in parts for name in part)
-    return pd.DataFrame({name: _stacked([p.get(name) for p in parts], lengths) for name in names})
 
 
 def one_device(nights: Sequence[Night]) -> list[Night]:
@@ -209,34 +193,3 @@ def _sleep_logs(paths: Sequence[Path], name: str, settings: ReadingSettings) -> 
         (Night(name, name, hypnograms.in_zone(hypnogram, settings.timezone), period=period), {})
         for period, hypnogram in enumerate(read_sleep_logs(paths, settings), 1)
     ]
-
-
-def _columns(night: Night, changing: dict[str, np.ndarray]) -> dict[str, Any]:
-    hypnogram, labels = night.hypnogram, np.array(LABELS, object)
-    columns: dict[str, Any] = {
-        "recording": night.recording,
-        "subject": night.subject,
-        "device": night.device,
-        "period": night.period,
-        "time": format_times(hypnogram.time_s, hypnogram.clock),
-        "time_s": hypnogram.time_s,
-        "stage": labels[hypnogram.stages],
-    }
-    if night.reference is not None:
-        columns["reference"] = labels[night.reference.stages]
-    if night.probabilities is not None:
-        columns |= dict(zip(PROBABILITY_COLUMNS, night.probabilities.T, strict=True))
-    extra = {**night.covariates, **changing}
-    return columns | {name: value for name, value in extra.items() if name not in columns}
-
-
-def _stacked(parts: list[Any], lengths: list[int]) -> pd.Series:
-    """Join a column's nights, each of which is an array or one value for all its epochs."""
-    if not any(isinstance(part, np.ndarray) for part in parts):
-        return pd.Series(parts).repeat(lengths).reset_index(drop=True)
-    arrays = [
-        np.broadcast_to(np.nan if part is None else part, length)
-        for part, length in zip(parts, lengths, strict=True)
-    ]
-    numeric = all(array.dtype.kind in "iuf" for array in arrays)
-    return pd.Series(np.concatenate(arrays, dtype=None if numeric else object))

@@ -17,6 +17,7 @@ from wristsleep.io.wrist_rows import Log, Wanted
 
 _SLOWEST_RAW_HZ = 2.0
 _MOST_USUAL_G = 5.0
+_RAREST_READING_S = 900.0
 _UNITS = "under [reading.units] in the configuration"
 _TIME_UNIT = f"If its times are not seconds, give their unit {_UNITS}."
 
@@ -151,6 +152,10 @@ def _heart_rate(rows: Rows) -> HeartRate:
             f"'{rows.headers[0]}' is usually {np.median(bpm):.4g}, which is no heart rate in "
             "beats a minute. Name the right column under [reading.columns] in the configuration."
         )
+    # Readings this rare, timed from an origin of their own, are nearly always in milliseconds.
+    step_s, stated = streams.usual_step_s(time_s), "time" in rows.table.settings.units
+    if step_s >= _RAREST_READING_S and time_s[0] < limits.MAX_DURATION_S and not stated:
+        raise rows.refusal(f"its heart rates are {step_s:,.0f} s apart. {_TIME_UNIT}")
     return HeartRate(time_s, bpm)
 
 
