@@ -219,7 +219,7 @@ def _change_of_method(task: Task, entry: dict[str, Any]) -> str:
 
 def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Name each setting of a section as a configuration file does: `section.setting`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for section, values in settings.items():
         if isinstance(values, dict):
             flat |= {f"{section}.{name}": value for name, value in values.items()}
