@@ -15,7 +15,7 @@ def moving_mean(values: Floats, width: int) -> Floats:
     position = np.arange(len(values))
     first = np.maximum(position - width // 2, 0)
     last = np.minimum(position + width // 2 + 1, len(values))
-    sums = np.append(0.0, np.cumsum(np.where(known, values, 0.0)))
+    sums = np.append(0.0, np.cumsum(np.where(known, values, 0.0), dtype=float))
     counts = np.append(0, np.cumsum(known))
     seen = counts[last] - counts[first]
     return (sums[last] - sums[first]) / np.where(seen > 0, seen, np.nan)
