@@ -23,7 +23,7 @@ _pk = statistics.assignments(
 )
 _concentrations = click.option(
     "--concentrations",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="A table of concentration by time after dose, for each dose or recording.",
 )
 

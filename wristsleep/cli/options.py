@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from wristsleep.core.settings import Settings
 
 EXISTING = click.Path(exists=True, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _load_settings(_context: click.Context, _option: object, path: Path | None) -> "Settings":
@@ -39,7 +40,7 @@ def output(metavar: str, description: str) -> Any:
 config = click.option(
     "--config",
     "settings",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     callback=_load_settings,
     metavar="FILE.toml",
     help="Settings that differ from the defaults.",

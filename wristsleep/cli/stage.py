@@ -10,14 +10,16 @@ from wristsleep.cli import options
 from wristsleep.cli.cluster import scheduler
 from wristsleep.cli.reading import reading_options
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 @click.command("stage")
 @click.argument("path", type=options.EXISTING)
 @options.output("OUT", "The folder for epochs.csv, nights.csv and report.html.")
-@click.option("--model", type=_FILE, metavar="MODEL", help="From `train`.  [default: bundled]")
-@click.option("--diary", type=_FILE, help="Times in bed (recording,start,end), to use as periods.")
+@click.option(
+    "--model", type=options.FILE, metavar="MODEL", help="From `train`.  [default: bundled]"
+)
+@click.option(
+    "--diary", type=options.FILE, help="Times in bed (recording,start,end), to use as periods."
+)
 @click.option("--in-bed", is_flag=True, help="Take each whole recording as one sleep period.")
 @click.option(
     "--export",

@@ -9,7 +9,7 @@ import click
 from wristsleep.cli import options, statistics
 from wristsleep.cli.reading import reading_options
 
-_table = click.argument("table", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+_table = click.argument("table", type=options.FILE)
 _value = click.option("--value", required=True, metavar="COLUMN", help="The measure.")
 _subject = click.option(
     "--subject", default="subject", show_default=True, metavar="COLUMN", help="Who was measured."

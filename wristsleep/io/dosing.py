@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
-from wristsleep.core.errors import UsageError, WristsleepError, suggestion
+from wristsleep.core.errors import UsageError, WristsleepError, first_few, suggestion
 from wristsleep.core.limits import DAY_S, MAX_DURATION_S
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io import clocks, zones
@@ -58,9 +58,8 @@ def complete_column(table: WakeTable, header: str, numeric: bool = False) -> lis
     found = column(table, header, numeric)
     lacking = [t.recording for t, (at, _) in zip(table.traces, found, strict=True) if not len(at)]
     if lacking:
-        more = f" and {len(lacking) - _MOST_NAMED} more" * (len(lacking) > _MOST_NAMED)
         raise WristsleepError(
-            f"{table.name}: '{header}' is missing for {', '.join(lacking[:_MOST_NAMED])}{more}. "
+            f"{table.name}: '{header}' is missing for {first_few(lacking, _MOST_NAMED)}. "
             f"Fill it in{' (0 for placebo)' * numeric}, or leave those recordings out."
         )
     return found

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from wristsleep.core.errors import WristsleepError
+from wristsleep.core.errors import WristsleepError, first_few
 from wristsleep.core.version import __version__
 from wristsleep.io.encoding import plain
 from wristsleep.io.fingerprints import Fingerprint, code_fingerprint, fingerprints
@@ -122,9 +122,7 @@ def _announce(reasons: Mapping[str, list[str]], reused: int) -> None:
     if reused:
         logger.info("Reusing %d (unchanged).", reused)
     for reason, names in reasons.items():
-        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-        shown = ", ".join(names[:_NAMES_SHOWN])
-        logger.info("Computing %d (%s): %s%s", len(names), reason, shown, more)
+        logger.info("Computing %d (%s): %s", len(names), reason, first_few(names, _NAMES_SHOWN))
 
 
 class _Cache:

@@ -17,7 +17,6 @@ from wristsleep.core.stages import (
     finest_scheme,
 )
 from wristsleep.io.times import format_times
-from wristsleep.pipeline.summarize import nights_table
 from wristsleep.staging.stager import Staged
 
 EPOCH_COLUMNS = ("recording", "subject", "device", "period", "time", "stage", *PROBABILITY_COLUMNS)
@@ -71,11 +70,6 @@ def staged_nights(features: EpochFeatures, staged: Staged) -> list[Night]:
 
     bounds = zip(*runs(staged.period), strict=True)
     return [night(slice(start, end)) for start, end in bounds if staged.period[start]]
-
-
-def periods_table(features: EpochFeatures, staged: Staged, bounds_source: str) -> pd.DataFrame:
-    """Return the rows of `nights.csv` for one recording and device."""
-    return nights_table(staged_nights(features, staged), bounds_source)
 
 
 def join_tables(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:

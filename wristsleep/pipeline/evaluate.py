@@ -16,8 +16,9 @@ from wristsleep.io.feature_store import failed_recordings
 from wristsleep.io.model_file import read_model
 from wristsleep.io.outputs import OutputFolder, provenance
 from wristsleep.pipeline.compare import Extras, write_validation
-from wristsleep.pipeline.epoch_tables import epochs_table, join_tables, periods_table
+from wristsleep.pipeline.epoch_tables import epochs_table, join_tables, staged_nights
 from wristsleep.pipeline.held_out import HeldOut, Workers, apply_model, cross_validate
+from wristsleep.pipeline.summarize import nights_table
 from wristsleep.pipeline.train import Folders, open_all
 from wristsleep.staging.classifiers import CLASSIFIERS
 
@@ -142,9 +143,8 @@ def _epochs(held: HeldOut) -> pd.DataFrame:
 
 
 def _nights(held: HeldOut) -> pd.DataFrame:
-    return join_tables(
-        periods_table(each.features, each.staged, "detection") for each in held.predictions
-    )
+    nights = (staged_nights(each.features, each.staged) for each in held.predictions)
+    return nights_table([night for own in nights for night in own], "detection")
 
 
 def _comparisons(wanted: Sequence[str], run: Callable[..., HeldOut]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from wristsleep.core.errors import first_few
 from wristsleep.core.settings import Settings
 from wristsleep.io.feature_store import (
     FORMAT_VERSION,
@@ -98,8 +99,7 @@ def log_messages(table: pd.DataFrame) -> None:
         else:
             concerned[row.message].append(name)
     for message, names in concerned.items():
-        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-        logger.warning("%s%s: %s", ", ".join(names[:_NAMES_SHOWN]), more, message)
+        logger.warning("%s: %s", first_few(names, _NAMES_SHOWN), message)
 
 
 def _extract_recording(

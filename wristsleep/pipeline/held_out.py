@@ -14,6 +14,7 @@ from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.io.feature_store import StoredFeatures
 from wristsleep.pipeline.batch import run_batch
+from wristsleep.pipeline.epoch_tables import has_reference
 from wristsleep.pipeline.train import chunks, read_examples, survey
 from wristsleep.staging.evidence import only_groups
 from wristsleep.staging.fingerprint import is_among
@@ -159,7 +160,7 @@ def predict(model: Model, features: EpochFeatures, settings: Settings) -> Predic
 
 
 def _has_reference(entry: StoredFeatures) -> bool:
-    return bool((entry.load([]).columns["reference"] != Stage.UNSCORED).any())
+    return has_reference(entry.load([]))
 
 
 def _in_order(

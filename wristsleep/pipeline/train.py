@@ -11,17 +11,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from wristsleep.core.epoch_features import Columns
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
-from wristsleep.core.stages import SCHEMES, Stage, is_asleep
+from wristsleep.core.stages import SCHEMES, Stage
 from wristsleep.io.feature_store import StoredFeatures, open_features
 from wristsleep.io.model_file import write_model
 from wristsleep.io.outputs import output_file
 from wristsleep.pipeline.batch import run_batch
 from wristsleep.pipeline.machine import one_thread
-from wristsleep.staging.examples import Example, examples_of
+from wristsleep.staging.examples import Example, examples_of, is_coarse
 from wristsleep.staging.fingerprint import Hashes, fingerprint
 from wristsleep.staging.tally import Tally, tally
 from wristsleep.staging.training import fit_model
@@ -106,18 +105,7 @@ def open_all(features: Folders) -> list[StoredFeatures]:
 def read_examples(stored: Iterable[StoredFeatures], settings: Settings) -> Iterator[Example]:
     """Yield the scored sleep periods, reading one recording at a time."""
     for entry in stored:
-        yield from _examples(entry.load().columns, settings)
-
-
-def _examples(columns: Columns, settings: Settings) -> list[Example]:
-    return [] if _is_coarse(columns) else examples_of(columns, settings)
-
-
-def _is_coarse(columns: Columns) -> bool:
-    """Such a night would teach that sleep is all REM, or that there is none."""
-    reference = columns["reference"]
-    coarse = np.isin(reference, (Stage.NREM, Stage.SLEEP))
-    return bool(coarse.sum() > (is_asleep(reference) & ~coarse & (reference != Stage.REM)).sum())
+        yield from examples_of(entry.load().columns, settings)
 
 
 def survey(
@@ -153,10 +141,10 @@ def _survey(settings: Settings, stored: Sequence[StoredFeatures]) -> Survey:
     def examples() -> Iterator[Example]:
         for entry in stored:
             columns = entry.load().columns
-            if found := _examples(columns, settings):
+            if found := examples_of(columns, settings):
                 fingerprints.append(fingerprint(columns))
             else:
-                reason = _COARSE if _is_coarse(columns) else "it has no scored sleep period"
+                reason = _COARSE if is_coarse(columns) else "it has no scored sleep period"
                 unused.append((entry, reason))
             yield from found
 

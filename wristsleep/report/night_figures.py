@@ -18,6 +18,7 @@ from wristsleep.core.limits import DAY_S
 from wristsleep.core.stages import Stage
 from wristsleep.io.zones import utc_offsets_s
 from wristsleep.report import style
+from wristsleep.staging.evidence import off_wrist
 from wristsleep.staging.stager import Staged
 
 _EPOCH_H = EPOCH_S / 3600
@@ -153,13 +154,13 @@ def _draw_movement(axes: Axes, counts: Floats) -> None:
 
 def _draw_quality(axes: Axes, columns: dict[str, Floats]) -> None:
     """Draw a bar per signal: green where it covers its epochs, pale where it does not."""
-    off_wrist = columns["quality_off_wrist"] > 0.5
+    off = off_wrist(columns)
     for row, name in enumerate(("quality_heart", "quality_motion")):
         share = columns[name]
         kinds = {
-            style.GREEN: ~off_wrist & (share >= 0.75),
-            style.ORANGE: ~off_wrist & (share > 0) & (share < 0.75),
-            style.INK: off_wrist,
+            style.GREEN: ~off & (share >= 0.75),
+            style.ORANGE: ~off & (share > 0) & (share < 0.75),
+            style.INK: off,
         }
         axes.axhline(row, color=style.PALE, linewidth=6)
         for colour, where in kinds.items():

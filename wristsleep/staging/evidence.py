@@ -39,6 +39,11 @@ def signals_in(columns: Columns) -> set[Signal]:
     }
 
 
+def off_wrist(columns: Columns) -> Bools:
+    """Return the epochs that were spent mostly off the wrist."""
+    return columns["quality_off_wrist"] > 0.5
+
+
 def stageable(columns: Columns, by_heart: bool) -> Bools:
     """Return the epochs that may be staged: those on the wrist, with data.
 
@@ -50,7 +55,7 @@ def stageable(columns: Columns, by_heart: bool) -> Bools:
     if by_heart:
         near_heart = moving_mean(heart.astype(float), _NEAR_EPOCHS) > 0
         motion &= near_heart | (columns["motion_active_30s"] > 0)
-    return (heart & by_heart | motion) & (columns["quality_off_wrist"] <= 0.5)
+    return (heart & by_heart | motion) & ~off_wrist(columns)
 
 
 def only_groups(columns: Columns, groups: Iterable[str]) -> Columns:

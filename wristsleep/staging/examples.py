@@ -7,7 +7,7 @@ import numpy as np
 from wristsleep.core.arrays import Bools
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.settings import Settings
-from wristsleep.core.stages import Stage, Stages, merging
+from wristsleep.core.stages import Stage, Stages, is_asleep, merging
 from wristsleep.staging.evidence import only_groups, stageable, within
 from wristsleep.staging.periods import find_periods
 
@@ -27,8 +27,17 @@ class Example:
         return self.targets != Stage.UNSCORED
 
 
+def is_coarse(columns: Columns) -> bool:
+    """Tell a night scored as NREM or Sleep, which would teach that sleep is all REM or absent."""
+    reference = columns["reference"]
+    coarse = np.isin(reference, (Stage.NREM, Stage.SLEEP))
+    return bool(coarse.sum() > (is_asleep(reference) & ~coarse & (reference != Stage.REM)).sum())
+
+
 def examples_of(columns: Columns, settings: Settings) -> list[Example]:
     """Return a recording's scored sleep periods, found as `stage` finds them."""
+    if is_coarse(columns):
+        return []
     columns = only_groups(columns, settings.model.groups)
     usable = stageable(columns, by_heart=bool(columns["quality_heart"].any()))
     stages = merging(CLASSES)[columns["reference"]]

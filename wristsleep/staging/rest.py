@@ -13,6 +13,7 @@ from wristsleep.core.epoch_features import Columns
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.features.series import moving_mean, moving_quantile
 from wristsleep.features.traces import Traces
+from wristsleep.staging.evidence import off_wrist
 
 HOUR = round(3600 / EPOCH_S)
 """The number of epochs in an hour."""
@@ -68,7 +69,7 @@ class Rest:
 
 def weigh_rest(columns: Columns) -> Rest:
     """Return the signs of rest in a recording's features."""
-    worn = np.where(columns["quality_off_wrist"] > 0.5, np.nan, 1.0)
+    worn = np.where(off_wrist(columns), np.nan, 1.0)
     bpm, counts, rotation_g = (
         worn * columns[name]
         for name in ("heart_rate_mean_30s", "motion_counts_30s", "motion_rotation_30s")

@@ -14,7 +14,7 @@ from wristsleep.features.catalogue import SIGNAL_NAMES
 from wristsleep.staging.classifiers import CLASSIFIERS
 from wristsleep.staging.classifiers.training_set import standardised
 from wristsleep.staging.decision import balanced_stages
-from wristsleep.staging.evidence import only_groups, signals_in, stageable, within
+from wristsleep.staging.evidence import off_wrist, only_groups, signals_in, stageable, within
 from wristsleep.staging.examples import CLASSES
 from wristsleep.staging.inputs import input_matrix
 from wristsleep.staging.network import ensemble
@@ -47,7 +47,7 @@ def stage_epochs(model: Model, columns: Columns, periods: Sequence[slice]) -> St
     Raises `WristsleepError` if no period has the kinds of signal that the model needs.
     """
     columns = only_groups(columns, model.settings.groups)
-    worn = stageable(columns, by_heart=True) | stageable(columns, by_heart=False)
+    worn = (columns["quality_heart"] + columns["quality_motion"] > 0) & ~off_wrist(columns)
     stages = np.where(worn, Stage.WAKE, Stage.UNSCORED).astype(np.int8)
     probabilities = np.where(worn[:, None], np.eye(CLASSES)[Stage.WAKE], np.nan)
     numbers, notes, staged_any = np.zeros(len(stages), int), [], False

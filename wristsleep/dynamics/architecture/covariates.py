@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Floats
-from wristsleep.core.errors import UsageError, WristsleepError, suggestion
+from wristsleep.core.errors import UsageError, WristsleepError, first_few, suggestion
 from wristsleep.core.hypnogram import Covariates, Night
 from wristsleep.dynamics.terms import Term, column_terms
 
@@ -92,9 +92,7 @@ def is_number(value: str | float) -> bool:
 
 def listed(nights: Sequence[Night]) -> str:
     """Return the recordings' names for a message."""
-    names = list(dict.fromkeys(night.recording for night in nights))
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    return first_few(list(dict.fromkeys(night.recording for night in nights)), _MOST_NAMED)
 
 
 def _column(values: Sequence[object]) -> NDArray[Any]:
