@@ -15,7 +15,7 @@ from wristsleep.core.stages import PROBABILITY_COLUMNS
 from wristsleep.io.model_file import BUNDLED
 from wristsleep.pipeline.evaluate import evaluate
 from wristsleep.pipeline.extract import extract
-from wristsleep.pipeline.train import train
+from wristsleep.pipeline.train import open_all, train
 
 SUBJECTS = {"n0": "anna", "n1": "anna", "n2": "bert", "n3": "cleo"}
 
@@ -184,3 +184,12 @@ def test_recordings_without_a_sleep_period_are_named(features):
     settings = Settings(periods=PeriodSettings(shortest_min=1000))
     notes = evaluate(features, settings=settings, model=BUNDLED, jobs=1).metrics["notes"]
     assert "count as Wake throughout: 4, such as n0" in notes[0]
+
+
+def test_features_given_by_a_relative_path_load_from_another_folder(
+    features, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(features.parent)
+    stored = open_all(features.name)
+    monkeypatch.chdir(tmp_path)  # Where a cluster's worker might be.
+    assert len(stored[0].load()) == len(pd.read_parquet(features / "n0.parquet"))

@@ -91,7 +91,8 @@ def train(
 def open_all(features: Folders) -> list[StoredFeatures]:
     """List the recordings of one or several features folders."""
     folders = [features] if isinstance(features, str | Path) else features
-    stored = [entry for folder in folders for entry in open_features(folder)]
+    # A cluster's workers start in other folders.
+    stored = [entry for folder in folders for entry in open_features(Path(folder).absolute())]
     first: dict[tuple[str, str], StoredFeatures] = {}
     for entry in stored:
         if (other := first.setdefault((entry.recording, entry.device), entry)) is not entry:
