@@ -17,7 +17,7 @@ from joblib import cpu_count
 
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.io.feature_store import open_features
-from wristsleep.pipeline.batch import iter_batch
+from wristsleep.pipeline.batch import iter_batch, run_batch
 from wristsleep.pipeline.extract import extract
 
 NIGHTS = 12
@@ -203,6 +203,41 @@ def test_work_that_kills_its_cluster_workers_fails_alone(cluster):
 
     batch = iter_batch(work, range(3), scheduler=address, if_fatal=lambda _: "fatal")
     assert dict(batch) == {0: 0, 1: "fatal", 2: 2}
+
+
+def test_a_worker_that_dies_while_handing_over_its_result_stalls_nothing(cluster, tmp_path):
+    address, start_worker = cluster
+    for _ in range(3):
+        start_worker()
+
+    class LostInTransit:
+        def __reduce__(self):
+            os._exit(1)
+
+    def work(_):
+        tries = len(list(tmp_path.iterdir()))
+        (tmp_path / str(tries)).touch()
+        if tries == 1:  # The scheduler's own second try, while the result is still awaited.
+            os._exit(1)
+        return "done" if tries else LostInTransit()
+
+    assert run_batch(work, [0], scheduler=address) == ["done"]
+
+
+def test_a_lost_scheduler_ends_the_run_with_a_message(cluster, launch, study, tmp_path):
+    from distributed import Client
+
+    address, start_worker = cluster
+    start_worker()
+    with Client(address, set_as_default=False) as client:
+        scheduler = client.run_on_scheduler(os.getpid)
+    run = launch("-m", "wristsleep", "extract", study, "-o", tmp_path, "--scheduler", address)
+    wait_for(lambda: any(tmp_path.glob("*.parquet")) or run.poll() is not None)
+    os.kill(scheduler, signal.SIGKILL)
+    messages = run.communicate(timeout=120)[1]
+    assert "was lost" in messages
+    assert "Traceback" not in messages
+    assert run.returncode == 1
 
 
 def test_a_wrong_scheduler_address_is_refused_and_removes_nothing(study, tmp_path):

@@ -1,5 +1,6 @@
 """The places where joblib can send work: local processes, or a Dask cluster."""
 
+import asyncio
 import logging
 import math
 import multiprocessing
@@ -9,8 +10,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, Future
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +41,7 @@ def processes(count: int) -> Iterator[Parallel]:
             context = multiprocessing.get_context("fork")
             pool = process_executor.ProcessPoolExecutor(count, context=context, **start)
             try:
-                yield Parallel(count, _OnExecutor(pool), **_STREAMED)
+                yield Parallel(count, _Submitting(pool.submit), **_STREAMED)
             finally:
                 pool.shutdown(kill_workers=True)
         else:
@@ -53,6 +55,7 @@ def cluster(address: str, jobs: int | None) -> Iterator[Parallel]:
     """Yield a runner that uses the Dask scheduler at that address."""
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise UsageError(
             "--scheduler needs Dask, the `cluster` extra. Install it with: pip install distributed"
@@ -71,15 +74,25 @@ def cluster(address: str, jobs: int | None) -> Iterator[Parallel]:
             logger.info("Waiting for workers to join %s.", address)
         # joblib's own Dask back end would wait for ever on a task that kills its workers, give up
         # on workers that are 10 s late, and do the work itself while there is only one.
-        backend = _OnExecutor(client.get_executor(pure=False))
+        backend = _Submitting(partial(_submit_to_cluster, client))
         try:
             yield Parallel(max(threads, jobs or 0, _LEAST_WIDTH), backend, **_STREAMED)
         except KilledWorker as error:
             raise WorkerDiedError from error
-        except CancelledError:
+        except (CancelledError, CommClosedError):
             raise WristsleepError(
                 f"The Dask scheduler at {address} was lost. Start it and run the command again."
             ) from None
+
+
+def _submit_to_cluster(client: Any, work: Callable[[], Any]) -> Future[Any]:
+    """Dask's own executor only logs an error in fetching a result, and then waits for ever."""
+
+    async def fetch(task: Any) -> Any:
+        return await task
+
+    task = client.submit(work, pure=False)
+    return asyncio.run_coroutine_threadsafe(fetch(task), client.loop.asyncio_loop)
 
 
 @contextmanager
@@ -94,21 +107,21 @@ def _silenced(library: str) -> Iterator[None]:
         log.setLevel(level)
 
 
-class _OnExecutor(ParallelBackendBase):
-    """A joblib back end for any executor."""
+class _Submitting(ParallelBackendBase):
+    """A joblib back end for any function that starts work and returns its future."""
 
     supports_retrieve_callback = True
 
-    def __init__(self, executor: Executor) -> None:
+    def __init__(self, submit: Callable[[Callable[[], Any]], Future[Any]]) -> None:
         super().__init__(nesting_level=0)
-        self._executor = executor
+        self._submit = submit
 
     def effective_n_jobs(self, n_jobs: int) -> int:
         return n_jobs
 
     def submit(self, func: Callable[[], Any], callback: Any = None) -> Future[Any]:
         try:
-            future = self._executor.submit(func)
+            future = self._submit(func)
         except Exception as error:  # joblib submits from a thread whose errors nobody would see.
             future = Future()
             future.set_exception(error)
