@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import os
 import sys
 
 import click
@@ -59,4 +60,6 @@ def run() -> None:
     # The collector would otherwise sweep all through the libraries' imports, and again at exit.
     gc.set_threshold(100_000, 20, 20)
     atexit.register(gc.freeze)
+    # Arrow's own allocator keeps memory that numpy cannot reuse, and is slow to claim it.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     main(prog_name="wristsleep")

@@ -61,8 +61,10 @@ def filled(cells: pa.Array) -> Bools:
 
 def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:
     """Return the different texts in order of appearance, and which of them each cell holds."""
-    encoded = to_text(cells).fill_null("").dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    text = cells if is_text(cells) else to_text(cells)
+    written = text.dictionary_encode(null_encoding="encode")
+    trimmed = to_text(written.dictionary).fill_null("").dictionary_encode()
+    return trimmed.dictionary.to_pylist(), trimmed.indices.to_numpy()[written.indices.to_numpy()]
 
 
 def decimal_mark(cells: list[str], delimiter: str) -> str:
