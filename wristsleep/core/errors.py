@@ -1,7 +1,8 @@
 """The errors that a user is meant to read."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 
 class WristsleepError(Exception):
@@ -10,6 +11,17 @@ class WristsleepError(Exception):
 
 class UsageError(WristsleepError):
     """A wrong option or setting, as opposed to wrong data."""
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Put the input's name before the complaints of code that sees only its data."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except WristsleepError as error:
+        raise WristsleepError(f"{source}: {error}") from None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -21,5 +33,5 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def first_few(names: Sequence[str], most: int) -> str:
     """Return up to `most` names for a message, and a count of the rest."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

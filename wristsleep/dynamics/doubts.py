@@ -1,9 +1,7 @@
-"""Say in words which estimates are not ordinary ones, and which input a model refuses."""
+"""Say in words which estimates are not ordinary ones."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
-from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.dynamics.estimation import Parameter
 
 _DOUBTS = {
@@ -23,14 +21,3 @@ def doubts(parameters: Iterable[Parameter]) -> list[str]:
     for each in parameters:
         named.setdefault(each.status, []).append(f"{each.name} = {each.estimate:.4g}")
     return [text.format(", ".join(named[kind])) for kind, text in _DOUBTS.items() if kind in named]
-
-
-@contextmanager
-def naming(source: str) -> Iterator[None]:
-    """Put the input's name before a model's complaints about the data."""
-    try:
-        yield
-    except UsageError:
-        raise
-    except WristsleepError as error:
-        raise WristsleepError(f"{source}: {error}") from None

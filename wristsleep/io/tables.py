@@ -139,12 +139,18 @@ class Table:
         return named_cells(self.name, line_of)
 
 
+def source_name(source: TableSource) -> str:
+    """Return what messages call a table."""
+    return "The table" if isinstance(source, pd.DataFrame) else str(source)
+
+
 def open_table(source: TableSource, settings: ReadingSettings, expected: Iterable[str]) -> Table:
     """Read a table's header. `expected` are roles or names that tell it from a title above it."""
     if isinstance(source, pd.DataFrame):
         frame = source.reset_index(drop=not any(source.index.names), allow_duplicates=True)
         headers = tuple(str(header).strip() for header in frame.columns)
-        return Table("The table", headers, settings, functools.partial(_frame_blocks, frame))
+        blocks = functools.partial(_frame_blocks, frame)
+        return Table(source_name(source), headers, settings, blocks)
     file = Source.of(source)
     if file.name.lower().endswith(_SPREADSHEETS):
         raise WristsleepError(f"{file}: is a spreadsheet's own format. Save it as CSV.")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.core.errors import UsageError, WristsleepError, naming
 from wristsleep.core.settings import Settings
 from wristsleep.dynamics.architecture.checks import Check, check_model
 from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
@@ -19,9 +19,8 @@ from wristsleep.dynamics.architecture.results import Fit
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.storage import model_values
 from wristsleep.dynamics.architecture.trial import simulate_table
-from wristsleep.dynamics.doubts import naming
 from wristsleep.io.outputs import output_file, provenance, write_csv
-from wristsleep.io.tables import TableSource
+from wristsleep.io.tables import TableSource, source_name
 from wristsleep.pipeline.architecture_files import (
     ModelSource,
     Stored,
@@ -29,7 +28,7 @@ from wristsleep.pipeline.architecture_files import (
     save_check,
     save_fit,
 )
-from wristsleep.pipeline.architecture_tables import name_of, read_study
+from wristsleep.pipeline.architecture_tables import read_study
 from wristsleep.pipeline.batch import run_batch
 from wristsleep.pipeline.fits import analysis_folder, check_replicates
 
@@ -63,7 +62,7 @@ def fit(
         needed = [*specification.given_covariates, *specification.select]
         study = read_study(epochs, settings.reading, specification.stages, needed, drop_incomplete)
         large = specification.select or sum(map(len, study.stages)) > _PARALLEL_EPOCHS
-        with naming(name_of(epochs)):
+        with naming(source_name(epochs)):
             found = fit_model(study, specification, _mapper(jobs if large else 1, ""))
         if other is not None:
             found = replace(found, comparison=_comparison(found, other))
@@ -76,7 +75,7 @@ def fit(
                 from wristsleep.report.architecture import fit_page
                 from wristsleep.report.page import write_report
 
-                write_report(fit_page(found, Path(name_of(epochs)).name), folder)
+                write_report(fit_page(found, Path(source_name(epochs)).name), folder)
     return found
 
 
@@ -138,7 +137,7 @@ def check(
         study = read_study(epochs, settings.reading, model.classes, needed, drop_incomplete)
         external = study.fingerprint() != stored.fingerprint
         used = {"replicates": replicates, "refits": refits, "seed": seed}
-        with naming(name_of(epochs)):
+        with naming(source_name(epochs)):
             mapper = _mapper(jobs, "Batches of simulated studies")
             found = check_model(model, study, external=external, mapper=mapper, **used)
         if folder is not None:
@@ -149,7 +148,7 @@ def check(
                 from wristsleep.report.architecture_check import check_page
                 from wristsleep.report.page import write_report
 
-                name = Path(name_of(epochs)).name
+                name = Path(source_name(epochs)).name
                 write_report(check_page(found, name, stored.medians, stored.doubts), folder)
     return found
 

@@ -4,18 +4,15 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-import pandas as pd
-
-from wristsleep.core.errors import WristsleepError
+from wristsleep.core.errors import WristsleepError, naming
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import finest_scheme
 from wristsleep.dynamics.architecture.covariates import lacks, listed
 from wristsleep.dynamics.architecture.study import Study, is_scored
-from wristsleep.dynamics.doubts import naming
 from wristsleep.io.columns import find_column
 from wristsleep.io.epochs import one_device, read_scored
-from wristsleep.io.tables import TableSource
+from wristsleep.io.tables import TableSource, source_name
 
 logger = logging.getLogger(__name__)
 
@@ -23,11 +20,6 @@ _PREDICTED = (
     "These stages were predicted by a model, so the transition rates are not those that PSG "
     "would show."
 )
-
-
-def name_of(epochs: TableSource) -> str:
-    """Return what messages call the table."""
-    return "The table" if isinstance(epochs, pd.DataFrame) else str(epochs)
 
 
 def read_study(
@@ -43,7 +35,7 @@ def read_study(
     if empty := [night for night in nights if not is_scored(night)]:
         logger.warning("Left out for having no scored epoch: %s.", listed(empty))
     columns = {night: list(changing[night]) for night in nights if is_scored(night)}
-    with naming(name_of(epochs)):
+    with naming(source_name(epochs)):
         nights = _with_covariates(columns, covariates)
         study = Study.of(_complete(nights, covariates) if drop_incomplete else nights, classes)
     coarse = [n for n in study.nights if finest_scheme(n.hypnogram.stages) == study.classes]

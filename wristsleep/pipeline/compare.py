@@ -8,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from wristsleep.core.errors import WristsleepError
+from wristsleep.core.errors import naming
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.outputs import OutputFolder, provenance
-from wristsleep.pipeline.pairs import Source, read_one_table, read_two_sets, source_name
+from wristsleep.io.tables import source_name
+from wristsleep.pipeline.pairs import Source, read_one_table, read_two_sets
 from wristsleep.report.page import write_report
 from wristsleep.report.validation_text import summary_text
 from wristsleep.validation import analysis
@@ -101,10 +102,8 @@ def write_validation(
 
 def _sample(epochs: Source, reading: ReadingSettings, device: str | None) -> Sample:
     recordings = read_one_table(epochs, reading)
-    try:
+    with naming(source_name(epochs)):
         return choose_sample(recordings, device)
-    except WristsleepError as error:
-        raise type(error)(f"{source_name(epochs)}: {error}") from None
 
 
 def _validate(

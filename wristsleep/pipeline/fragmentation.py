@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from wristsleep.core.errors import UsageError
+from wristsleep.core.errors import UsageError, naming
 from wristsleep.core.settings import Settings
-from wristsleep.dynamics.doubts import doubts, naming
+from wristsleep.dynamics.doubts import doubts
 from wristsleep.dynamics.fragmentation import simulation
 from wristsleep.dynamics.fragmentation.checks import CheckResult, Map, check_model
 from wristsleep.dynamics.fragmentation.comparison import best_fit, with_drug_effects

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Bools, Floats
-from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.core.errors import UsageError, WristsleepError, naming
 from wristsleep.core.limits import MAX_EPOCH_S
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
-from wristsleep.dynamics.doubts import naming
 from wristsleep.dynamics.fragmentation.blocks import (
     CONCENTRATION,
     ROUNDING,

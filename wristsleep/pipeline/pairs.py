@@ -16,6 +16,7 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io import clocks
 from wristsleep.io.epochs import read_nights
 from wristsleep.io.layout import match_names
+from wristsleep.io.tables import source_name
 from wristsleep.io.times import TIME_OF_DAY, format_times
 from wristsleep.validation import matching
 from wristsleep.validation.sample import LeftOut
@@ -23,11 +24,6 @@ from wristsleep.validation.sample import LeftOut
 _LOG = logging.getLogger(__name__)
 
 Source: TypeAlias = Path | str | pd.DataFrame
-
-
-def source_name(source: Source) -> str:
-    """Return what a message calls an input."""
-    return "The epoch table" if isinstance(source, pd.DataFrame) else str(source)
 
 
 def read_one_table(epochs: Source, reading: ReadingSettings) -> list[Night]:

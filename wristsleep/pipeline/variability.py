@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.core.errors import UsageError, WristsleepError, naming
 from wristsleep.core.settings import Settings
-from wristsleep.dynamics.doubts import doubts, naming
+from wristsleep.dynamics.doubts import doubts
 from wristsleep.dynamics.estimation import Parameter, wald
 from wristsleep.dynamics.terms import (
     column_terms,

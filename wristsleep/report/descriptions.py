@@ -6,6 +6,7 @@ import numpy as np
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
+from wristsleep.core.errors import first_few
 from wristsleep.core.hypnogram import Covariates, Hypnogram, Night
 from wristsleep.core.recording import Psg, Wrist
 from wristsleep.core.stages import SCHEMES, Stage, Stages
@@ -87,8 +88,7 @@ def nights(found: Sequence[Night], origin: str) -> Iterator[Fact]:
 
 def unused(names: Sequence[str]) -> Fact:
     """List the files that were passed over."""
-    more = f" and {len(names) - 8:,} more" if names[8:] else ""
-    return "not used", ", ".join(names[:8]) + more
+    return "not used", first_few(names, 8)
 
 
 def _sampling(time_s: Floats, noun: str = "samples") -> str:
