@@ -21,7 +21,6 @@ from wristsleep.io.edf_writing import Channel, write_edf
 sys.path.append(str(Path(__file__).parents[2]))
 from tests.io.devices.exports import START_S, WRITERS
 
-NIGHT_S = 8 * 3600
 MOST_GROWTH = 15
 """Ten times the data may take this much longer: linear, with room for the processor's caches."""
 
@@ -34,6 +33,8 @@ _READ = (
 def run() -> Iterator[Row]:
     for name, write in WRITERS.items():
         yield from _growth(name, write, _read_device, PEERS.get(name))
+    # A night of EDF is read so quickly that it fits in the caches, and ten nights do not.
+    yield from _growth("Wearable EDF", WRITERS["Wearable EDF"], _read_device, None, hours=24)
     yield from _growth("PSG", _write_psg, _read_psg, ("edfio", _by_edfio))
     with scratch() as folder:
         path = WRITERS["Axivity"](folder, 14 * 86_400)
@@ -46,17 +47,17 @@ def _growth(
     write: Callable[[Path, int], Path],
     read: Callable[[Path], object],
     peer: tuple[str, Callable[[Path], object]] | None,
+    hours: int = 8,
 ) -> Iterator[Row]:
     with scratch() as folder:
-        path = write(folder, NIGHT_S)
+        path = write(folder, hours * 3600)
         night_s = _cpu_s(read, path, 3)
         peer_s = _cpu_s(peer[1], path, 3) if peer else None
-    yield Row(f"Read {name}", "8 h, CPU time", night_s, peer_s, peer[0] if peer else "")
+    yield Row(f"Read {name}", f"{hours} h, CPU time", night_s, peer_s, peer[0] if peer else "")
     with scratch() as folder:
-        longer_s = _cpu_s(read, write(folder, 10 * NIGHT_S), 2)
-    yield Row(
-        f"Read {name}, growth", "80 h over 8 h", longer_s / night_s, limit=MOST_GROWTH, unit="×"
-    )
+        longer_s = _cpu_s(read, write(folder, 10 * hours * 3600), 2)
+    sizes = f"{10 * hours} h over {hours} h"
+    yield Row(f"Read {name}, growth", sizes, longer_s / night_s, limit=MOST_GROWTH, unit="×")
 
 
 def _cpu_s(read: Callable[[Path], object], path: Path, repeats: int) -> float:
