@@ -5,7 +5,8 @@ import numpy as np
 from wristsleep.core.arrays import Floats
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Beats
-from wristsleep.features.traces import BLOCK_S, BLOCKS, bin_sums, bridged
+from wristsleep.features.traces import BLOCK_S, BLOCKS, bin_sums
+from wristsleep.signals.sampling import bridged
 
 TACHOGRAM_STEP_S = 0.5
 _TACHOGRAM_GAP_S = 4.0

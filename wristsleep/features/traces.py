@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Motion
+from wristsleep.signals.sampling import bridged
 
 RATE_STEP_S = 5.0
 BLOCK_S = 15.0
@@ -58,12 +59,6 @@ def bin_means(time_s: Floats, values: Floats, step_s: float, bins: int) -> Float
     """Average the finite values in each bin from time 0; an empty bin is NaN."""
     counts = bin_sums(time_s, np.isfinite(values).astype(float), step_s, bins)
     return bin_sums(time_s, values, step_s, bins) / np.where(counts > 0, counts, np.nan)
-
-
-def bridged(time_s: Floats, at_s: Floats, gap_s: float) -> Bools:
-    """Return True where `at_s` lies between two samples no further apart than `gap_s`."""
-    gaps = np.diff(time_s, prepend=-np.inf, append=np.inf)
-    return gaps[np.searchsorted(time_s, at_s)] <= gap_s
 
 
 def rate_trace(time_s: Floats, bpm: Floats, epochs: int, gap_s: float) -> Floats:

@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 
 from wristsleep.dynamics.architecture.model import ANY, SubModel
 from wristsleep.dynamics.architecture.profiles import STATISTICS, Viewpoint
+from wristsleep.report.page import shortened
 from wristsleep.report.style import (
     BLUE,
     GREY,
@@ -24,7 +25,6 @@ from wristsleep.report.style import (
     VERMILION,
     drawn,
     new_figure,
-    shortened,
 )
 
 _COLOURS = {stage.label: colour for stage, colour in STAGE_COLOURS.items()}

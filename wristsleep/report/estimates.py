@@ -3,7 +3,7 @@
 import pandas as pd
 
 from wristsleep.dynamics.doubts import doubts
-from wristsleep.report.page import Block, Table, Text, number
+from wristsleep.report.page import Block, Table, Text, interval, number
 
 
 def estimates_blocks(parameters: pd.DataFrame, caption: str = "") -> list[Block]:
@@ -13,7 +13,7 @@ def estimates_blocks(parameters: pd.DataFrame, caption: str = "") -> list[Block]
             "Parameter": parameters["name"],
             "Estimate": parameters["estimate"].map(lambda value: number(value, ".4g")),
             "Standard error": ["" if pd.isna(se) else number(se) for se in parameters["se"]],
-            "95% interval": list(map(interval, parameters["lower"], parameters["upper"])),
+            "95% interval": list(map(interval_if_any, parameters["lower"], parameters["upper"])),
             "Status": parameters["status"],
         }
     )
@@ -21,6 +21,6 @@ def estimates_blocks(parameters: pd.DataFrame, caption: str = "") -> list[Block]
     return [*warnings, Table("", shown, caption, most_rows=len(shown))]
 
 
-def interval(lower: float, upper: float, spec: str = "") -> str:
+def interval_if_any(lower: float, upper: float, spec: str = "") -> str:
     """Return an interval in words, or nothing if there is none."""
-    return "" if pd.isna(lower) else f"{number(lower, spec)} to {number(upper, spec)}"
+    return "" if pd.isna(lower) else interval((lower, upper), spec)

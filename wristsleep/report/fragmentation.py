@@ -9,7 +9,7 @@ from wristsleep.dynamics.fragmentation.model import Model
 from wristsleep.dynamics.fragmentation.results import FitResult
 from wristsleep.dynamics.fragmentation.treatments import treatment_groups
 from wristsleep.report import fragmentation_figures as figures
-from wristsleep.report.estimates import estimates_blocks, interval
+from wristsleep.report.estimates import estimates_blocks, interval_if_any
 from wristsleep.report.page import (
     PREDICTED_STAGES,
     Block,
@@ -143,7 +143,8 @@ def _effects(effects: pd.DataFrame) -> list[Block]:
     for name, label in _OUTCOMES.items():
         rows = effects[[f"{name}_{part}" for part in ("factor", "lower", "upper")]].to_numpy()
         shown[label] = [
-            f"{number(each)} ({interval(*limits) or 'no interval'})" for each, *limits in rows
+            f"{number(each)} ({interval_if_any(*limits) or 'no interval'})"
+            for each, *limits in rows
         ]
     shown["Verdict"] = effects["verdict"]
     caption = (

@@ -9,7 +9,8 @@ from wristsleep.core.arrays import Floats, true_runs
 from wristsleep.dynamics.estimation import Z_95
 from wristsleep.dynamics.fragmentation.decoding import Decoded
 from wristsleep.dynamics.fragmentation.treatments import Groups
-from wristsleep.report.style import BLUE, GREY, INK, PALE, VERMILION, drawn, new_figure, shortened
+from wristsleep.report.page import shortened
+from wristsleep.report.style import BLUE, GREY, INK, PALE, VERMILION, drawn, new_figure
 
 MOST_ROWS = 10
 _MOST_VECTOR_MARKS = 4000

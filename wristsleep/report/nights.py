@@ -21,8 +21,8 @@ from wristsleep.report.page import (
     Table,
     Text,
     number,
+    shortened,
 )
-from wristsleep.report.style import shortened
 from wristsleep.staging.stager import Staged
 
 MOST_NIGHTS = 100

@@ -22,7 +22,6 @@ from wristsleep.core.arrays import runs
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.stages import SCHEMES, Stage, finest_scheme
 from wristsleep.report.colours import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, SKY, VERMILION
-from wristsleep.report.page import shortened as shortened
 
 P = ParamSpec("P")
 

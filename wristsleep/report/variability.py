@@ -7,7 +7,7 @@ import pandas as pd
 from wristsleep.dynamics.variability.icc import nights_needed
 from wristsleep.dynamics.variability.results import IccResult, Result, TrendResult
 from wristsleep.report import variability_figures as figures
-from wristsleep.report.estimates import estimates_blocks, interval
+from wristsleep.report.estimates import estimates_blocks, interval_if_any
 from wristsleep.report.page import (
     PREDICTED_STAGES,
     Block,
@@ -54,7 +54,11 @@ def _icc_facts(result: IccResult) -> Facts:
     at_zero = " (on its boundary)" * (not result.icc)
     return Facts(
         [
-            ("ICC", f"{result.icc:.3f}", f"95% interval {interval(*result.icc_interval, '.2f')}"),
+            (
+                "ICC",
+                f"{result.icc:.3f}",
+                f"95% interval {interval_if_any(*result.icc_interval, '.2f')}",
+            ),
             ("Landis-Koch band", result.band),
             ("SD between subjects", number(result.variance_between**0.5) + at_zero),
             ("SD within subjects", number(result.variance_within**0.5)),
@@ -102,7 +106,7 @@ def _icc(result: IccResult) -> list[Section]:
 
 
 def _trend_facts(result: TrendResult) -> Facts:
-    limits = interval(*result.theta_interval, ".2f")
+    limits = interval_if_any(*result.theta_interval, ".2f")
     status = f"95% interval {limits}" if limits else result.parameters["status"][0]
     facts = [
         ("theta", f"{result.theta:.3f}", status),

@@ -8,7 +8,8 @@ from wristsleep.dynamics.estimation import Z_95
 from wristsleep.dynamics.variability.panel import SERIES
 from wristsleep.dynamics.variability.results import IccResult, TrendResult
 from wristsleep.dynamics.variability.trend import GRID
-from wristsleep.report.style import BLUE, GREY, INK, VERMILION, drawn, new_figure, shortened
+from wristsleep.report.page import shortened
+from wristsleep.report.style import BLUE, GREY, INK, VERMILION, drawn, new_figure
 
 _MOST_VECTOR_POINTS = 2000
 _MOST_CURVES = 100

@@ -13,6 +13,7 @@ from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.signals import lag_search
 from wristsleep.signals.ecg import find_r_peaks
 from wristsleep.signals.lag_search import LEAST_OVERLAP_S, STEP_S, Line, Trace
+from wristsleep.signals.sampling import bridged
 from wristsleep.signals.screening import screen_beats
 from wristsleep.signals.windows import running_mean
 
@@ -168,8 +169,7 @@ def _covered_s(rate: HeartRate) -> float:
 
 
 def _bpm_at(rate: HeartRate, time_s: Floats) -> Floats:
-    steps_s = np.diff(rate.time_s, prepend=-np.inf, append=np.inf)
-    known = steps_s[np.searchsorted(rate.time_s, time_s)] <= 10 + 2 * _spacing_s(rate)
+    known = bridged(rate.time_s, time_s, 10 + 2 * _spacing_s(rate))
     return np.where(known, np.interp(time_s, rate.time_s, rate.bpm), np.nan)
 
 

@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.recording import Beats
+from wristsleep.signals.sampling import bridged
 from wristsleep.signals.windows import running_mean, vertex
 
 _RATE_HZ = 2
@@ -39,8 +40,7 @@ def breathing_rate(beats: Beats, start_s: float, seconds: int) -> Floats:
 
 def _respiratory_swing(time_s: Floats, interval_s: Floats, grid_s: Floats) -> tuple[Floats, Bools]:
     """Return the intervals on the grid without their slow waves, and where they are known."""
-    steps_s = np.diff(time_s, prepend=-np.inf, append=np.inf)
-    covered = steps_s[np.searchsorted(time_s, grid_s)] <= _BRIDGED_S
+    covered = bridged(time_s, grid_s, _BRIDGED_S)
     level = np.interp(grid_s, time_s, interval_s)
     # The 0.1 Hz blood-pressure wave is often stronger than breathing, and must not leak upwards.
     swing = np.where(covered, level - running_mean(running_mean(level, 3), 3), 0)
