@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.core.errors import UsageError, WristsleepError, naming
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.recording import Psg, Recording, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
@@ -176,10 +176,8 @@ class Contents:
         recording = Recording(
             source.name, source.subject, tuple(noted), psg, hypnogram, source.covariates
         )
-        try:
+        with naming(str(source.path)):
             return on_shared_clocks(recording, self.settings.timezone)
-        except WristsleepError as error:
-            raise WristsleepError(f"{source.path}: {error}") from None
 
     def _by_folder(self) -> dict[str, list[Path]]:
         """Group the wrist files by the device's folder; "" is the recording's own."""
