@@ -33,7 +33,7 @@ _READ = (
 def run() -> Iterator[Row]:
     for name, write in WRITERS.items():
         yield from _growth(name, write, _read_device, PEERS.get(name))
-    # A night of EDF is read so quickly that it fits in the caches, and ten nights do not.
+    # This reader costs less per hour on one night than on ten, so longer sizes are compared too.
     yield from _growth("Wearable EDF", WRITERS["Wearable EDF"], _read_device, None, hours=24)
     yield from _growth("PSG", _write_psg, _read_psg, ("edfio", _by_edfio))
     with scratch() as folder:
