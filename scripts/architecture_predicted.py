@@ -22,7 +22,7 @@ from wristsleep.dynamics.architecture.profiles import Viewpoint, typical_table, 
 from wristsleep.dynamics.architecture.results import Fit
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.study import Study
-from wristsleep.io.epochs import one_device, read_nights
+from wristsleep.io.nights.reader import one_device, read_nights
 
 ENDPOINTS = ("TST", "WASO", "nAW", "nLight", "nSWS", "nREM", "meanLight", "meanSWS", "meanREM")
 

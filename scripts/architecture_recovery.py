@@ -9,6 +9,7 @@ import argparse
 
 import pandas as pd
 
+from wristsleep.batch.runner import run_batch
 from wristsleep.core.hypnogram import Night
 from wristsleep.dynamics.architecture import simulate_hypnograms
 from wristsleep.dynamics.architecture.fitting import fit_model
@@ -16,7 +17,6 @@ from wristsleep.dynamics.architecture.layout import coefficient_names
 from wristsleep.dynamics.architecture.preset import BIZZOTTO_2011
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.study import Study
-from wristsleep.pipeline.batch import run_batch
 
 SUBJECTS = 116
 IDENTIFIABLE = 0.9

@@ -12,13 +12,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from wristsleep.batch.runner import run_batch
 from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
 from wristsleep.dynamics.architecture.fitting import fit_model
 from wristsleep.dynamics.architecture.results import Fit
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.estimation import Z_95
 from wristsleep.pipeline import architecture
-from wristsleep.pipeline.batch import run_batch
 
 
 def rejections(seed: int, base: Fit) -> dict[str, float]:

@@ -19,7 +19,7 @@ import pandas as pd
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Acceleration
-from wristsleep.io.outputs import OutputFolder, provenance
+from wristsleep.io.results.outputs import OutputFolder, provenance
 from wristsleep.signals.motion import binned_motion, per_second
 
 Tables = dict[str, pd.DataFrame]

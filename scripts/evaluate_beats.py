@@ -18,7 +18,7 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Beats, HeartRate, Ppg, Psg, Segment, Wrist
 from wristsleep.core.settings import Settings
-from wristsleep.io.edf import read_psg
+from wristsleep.io.edf.psg import read_psg
 from wristsleep.signals.alignment import Alignment, align, ecg_beats
 from wristsleep.signals.breathing import breathing_rate
 from wristsleep.signals.ecg import find_r_peaks

@@ -19,15 +19,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wristsleep.batch.runner import run_batch
 from wristsleep.core.model import Model
 from wristsleep.core.recording import HeartRate, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.staging import ModelSettings, NetworkSettings
 from wristsleep.features.traces import bin_means
-from wristsleep.io.feature_store import StoredFeatures
-from wristsleep.io.model_file import BUNDLED, write_model
-from wristsleep.io.study import find_recordings, read_recording
-from wristsleep.pipeline.batch import run_batch
+from wristsleep.io.results.feature_store import StoredFeatures
+from wristsleep.io.results.model_file import BUNDLED, write_model
+from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.compare import write_validation
 from wristsleep.pipeline.device_features import recording_features

@@ -13,7 +13,7 @@ _MODULES = {
     "Stage": "core.stages",
     "UsageError": "core.errors",
     "WristsleepError": "core.errors",
-    "read_model": "io.model_file",
+    "read_model": "io.results.model_file",
     "read_settings": "io.config",
     **{
         name: f"pipeline.{name}"

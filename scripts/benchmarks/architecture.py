@@ -12,7 +12,7 @@ from wristsleep.core.settings import Settings
 from wristsleep.dynamics.architecture.fitting import fit_model
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.study import Study
-from wristsleep.io.epochs import read_nights
+from wristsleep.io.nights.reader import read_nights
 from wristsleep.pipeline import architecture
 
 _TWO_STAGES = "--stages 2 --no-night-time --no-stage-time --from"

@@ -15,8 +15,8 @@ from benchmarks.harness import Row, process, scratch
 
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices import read_device_files
-from wristsleep.io.edf import read_psg
-from wristsleep.io.edf_writing import Channel, write_edf
+from wristsleep.io.edf.psg import read_psg
+from wristsleep.io.edf.writing import Channel, write_edf
 
 sys.path.append(str(Path(__file__).parents[2]))
 from tests.io.devices.exports import START_S, WRITERS

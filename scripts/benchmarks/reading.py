@@ -12,9 +12,9 @@ import pyarrow.csv
 from benchmarks.harness import Row, best_time, process, scratch, wristsleep
 
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.edf_writing import write_edf
-from wristsleep.io.epochs import read_nights
-from wristsleep.io.study import find_recordings, read_recording
+from wristsleep.io.edf.writing import write_edf
+from wristsleep.io.nights.reader import read_nights
+from wristsleep.io.study.reader import find_recordings, read_recording
 
 NIGHT_S = 8 * 3600
 START_S = 1_700_000_000
@@ -24,7 +24,7 @@ MOST_GROWTH = 15
 _READ = """
 import sys
 from wristsleep.core.settings.reading import ReadingSettings as S
-from wristsleep.io.study import find_recordings, read_recording
+from wristsleep.io.study.reader import find_recordings, read_recording
 read_recording(find_recordings(sys.argv[1], S())[0], S())
 """
 

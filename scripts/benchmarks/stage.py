@@ -17,7 +17,7 @@ from benchmarks.harness import Row, Usage, best_time, data, process, scratch, wr
 
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
-from wristsleep.io.epochs import read_nights
+from wristsleep.io.nights.reader import read_nights
 from wristsleep.pipeline.stage import stage
 from wristsleep.validation.agreement import confusion, kappa
 

@@ -17,6 +17,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from wristsleep.batch.machine import one_thread
 from wristsleep.core.recording import Beats, Wrist
 from wristsleep.features.catalogue import ALL, FEATURES
 from wristsleep.features.compute import compute
@@ -25,7 +26,6 @@ from wristsleep.io.config import read_settings
 from wristsleep.pipeline.evaluate import evaluate
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.held_out import Workers, cross_validate
-from wristsleep.pipeline.machine import one_thread
 from wristsleep.pipeline.simulate import simulate
 from wristsleep.pipeline.train import open_all, read_examples, train
 from wristsleep.staging.inputs import input_matrix

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 from tests.io.devices.test_damage import damaged, damages
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.edf import is_edf, is_psg, read_annotations, read_psg
-from wristsleep.io.edf_writing import Channel, write_edf
+from wristsleep.io.edf.psg import is_edf, is_psg, read_annotations, read_psg
+from wristsleep.io.edf.writing import Channel, write_edf
 
 START_S = 1_709_337_540
 TIME_S = np.arange(100 * 30) / 100

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.times import TIME_OF_DAY, format_times, parse_times
+from wristsleep.io.timestamps.times import TIME_OF_DAY, format_times, parse_times
 
 MOMENT_S = pd.Timestamp("2024-03-14 23:05:30Z").timestamp()
 PARIS = ReadingSettings(timezone="Europe/Paris")

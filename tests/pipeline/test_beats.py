@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from scripts.evaluate_beats import f1, still_f1, times
-from wristsleep.io.edf_writing import Channel, write_edf
+from wristsleep.io.edf.writing import Channel, write_edf
 from wristsleep.pipeline.beats import beats
 from wristsleep.pipeline.simulate import simulate
 from wristsleep.simulation.night import PSG_START_S

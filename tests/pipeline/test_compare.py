@@ -10,7 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.stages import PROBABILITY_COLUMNS
-from wristsleep.io.outputs import OutputFolder
+from wristsleep.io.results.outputs import OutputFolder
 from wristsleep.pipeline.compare import Extras, compare, write_validation
 
 STAGES = np.array(["Wake", "Light", "Deep", "REM"])

@@ -12,7 +12,7 @@ from wristsleep.core.settings import Settings
 from wristsleep.core.settings.periods import PeriodSettings
 from wristsleep.core.settings.staging import ModelSettings, NetworkSettings
 from wristsleep.core.stages import PROBABILITY_COLUMNS
-from wristsleep.io.model_file import BUNDLED
+from wristsleep.io.results.model_file import BUNDLED
 from wristsleep.pipeline.evaluate import evaluate
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.train import open_all, train

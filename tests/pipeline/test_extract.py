@@ -12,7 +12,7 @@ import pytest
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.staging import ModelSettings
 from wristsleep.core.version import __version__
-from wristsleep.io.feature_store import open_features
+from wristsleep.io.results.feature_store import open_features
 from wristsleep.pipeline import extract as module
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.simulate import simulate

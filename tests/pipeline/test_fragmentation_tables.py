@@ -8,7 +8,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.dynamics.fragmentation.design import Design
 from wristsleep.dynamics.fragmentation.model import Model
-from wristsleep.pipeline.fragmentation_tables import exposure_source, read_study
+from wristsleep.pipeline.fragmentation.tables import exposure_source, read_study
 
 SETTINGS, DRUG = ReadingSettings(), Model(drug_effect="linear")
 WAKE = [5.0, 5, 0, 0, 5, 0]

@@ -5,7 +5,7 @@ import pytest
 
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import LABELS
-from wristsleep.io.study import find_recordings, read_recording
+from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.pipeline.simulate import simulate
 from wristsleep.signals.alignment import align
 from wristsleep.signals.reduction import reduce_wrist

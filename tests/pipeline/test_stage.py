@@ -13,8 +13,8 @@ from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import PROBABILITY_COLUMNS, Stage
-from wristsleep.io.epochs import read_nights
-from wristsleep.io.model_file import BUNDLED
+from wristsleep.io.nights.reader import read_nights
+from wristsleep.io.results.model_file import BUNDLED
 from wristsleep.pipeline.simulate import simulate
 from wristsleep.pipeline.stage import stage
 from wristsleep.pipeline.summarize import summarize
@@ -170,7 +170,7 @@ def test_the_report_draws_each_night_and_keeps_names_as_text(run):
 
 
 def test_the_report_draws_a_bounded_number_of_nights(tmp_path, monkeypatch):
-    monkeypatch.setattr("wristsleep.report.nights.MOST_NIGHTS", 1)
+    monkeypatch.setattr("wristsleep.report.nights.pages.MOST_NIGHTS", 1)
     result = stage(watch(tmp_path / "r", [("bed", 1), ("gap", 20)] * 10), tmp_path / "out")
     page = (tmp_path / "out/report.html").read_text()
     assert len(result.nights) == 10

@@ -6,8 +6,8 @@ import pandas as pd
 
 from wristsleep.core.clock import Clock
 from wristsleep.core.epoch_features import EpochFeatures
-from wristsleep.report.quality import MOST_DRAWN, quality_report
-from wristsleep.report.quality_detail import quality_detail
+from wristsleep.report.quality.detail import quality_detail
+from wristsleep.report.quality.pages import MOST_DRAWN, quality_report
 from wristsleep.signals.alignment import Alignment
 
 

@@ -8,7 +8,7 @@ from scripts.convert_physionet import convert
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
-from wristsleep.io.study import find_recordings, read_recording
+from wristsleep.io.study.reader import find_recordings, read_recording
 
 
 @pytest.fixture

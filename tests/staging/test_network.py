@@ -11,7 +11,7 @@ from wristsleep.core.settings.staging import ModelSettings, NetworkSettings
 from wristsleep.core.stages import Stage
 from wristsleep.features.compute import compute_features
 from wristsleep.features.traces import Traces
-from wristsleep.io.model_file import BUNDLED, read_model
+from wristsleep.io.results.model_file import BUNDLED, read_model
 from wristsleep.staging.examples import Example
 from wristsleep.staging.network.grafting import grafted
 from wristsleep.staging.network.inputs import INPUTS, beat_inputs

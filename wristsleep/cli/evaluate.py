@@ -55,7 +55,7 @@ def command(
             "A stored model is not refitted: leave out --classifier and --groups."
         )
 
-    from wristsleep.io.model_file import BUNDLED
+    from wristsleep.io.results.model_file import BUNDLED
     from wristsleep.pipeline.evaluate import evaluate
 
     settings = training.with_choices(settings, classifier=classifier, groups=groups)

@@ -10,9 +10,9 @@ import pandas as pd
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.recording import Beats, Wrist
 from wristsleep.core.settings import Settings
-from wristsleep.io.edf import is_edf, is_psg, read_psg
-from wristsleep.io.outputs import output_file, provenance, write_csv
-from wristsleep.io.study import find_recordings, read_recording
+from wristsleep.io.edf.psg import is_edf, is_psg, read_psg
+from wristsleep.io.results.outputs import output_file, provenance, write_csv
+from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.signals.alignment import ecg_beats
 from wristsleep.signals.reduction import reduce_wrist
 

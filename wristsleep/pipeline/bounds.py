@@ -12,9 +12,9 @@ from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.periods import PeriodSettings
-from wristsleep.io.diary import ANY_RECORDING, Diary, read_diary
-from wristsleep.io.layout import RecordingSource, match_names
-from wristsleep.io.times import format_times
+from wristsleep.io.study.diary import ANY_RECORDING, Diary, read_diary
+from wristsleep.io.study.layout import RecordingSource, match_names
+from wristsleep.io.timestamps.times import format_times
 from wristsleep.staging.periods import NIGHT, find_periods, periods_within
 
 

@@ -11,11 +11,11 @@ import pandas as pd
 from wristsleep.core.errors import naming
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.outputs import OutputFolder, provenance
-from wristsleep.io.tables import source_name
+from wristsleep.io.results.outputs import OutputFolder, provenance
+from wristsleep.io.tables.reader import source_name
 from wristsleep.pipeline.pairs import Source, read_one_table, read_two_sets
 from wristsleep.report.page import write_report
-from wristsleep.report.validation_text import summary_text
+from wristsleep.report.validation.text import summary_text
 from wristsleep.validation import analysis
 from wristsleep.validation.sample import Sample, choose_sample
 
@@ -137,7 +137,7 @@ def _validate(
         for name, table in tables.items():
             folder.csv(f"tables/{name}.csv", table, float_format="%.8g")
         if report:
-            from wristsleep.report.validation import validation_page
+            from wristsleep.report.validation.pages import validation_page
 
             page = validation_page(sample, tables, metrics, extras.method, notes)
             write_report(page, folder, tables=False)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from wristsleep.core.errors import UsageError
 from wristsleep.core.settings import Settings
-from wristsleep.io.encoding import json_text
-from wristsleep.io.outputs import MARKER, OutputFolder, provenance
+from wristsleep.io.results.outputs import MARKER, OutputFolder, provenance
+from wristsleep.io.results.serialisation import json_text
 from wristsleep.pipeline.evaluate import Evaluation, evaluate
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.simulate import simulate

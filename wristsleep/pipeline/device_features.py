@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from wristsleep.batch.cache import explain
 from wristsleep.core.epoch_features import Columns, EpochFeatures
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
@@ -15,9 +16,8 @@ from wristsleep.core.recording import Beats, Psg, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.features.compute import compute_features
-from wristsleep.io.clocks import check_overlap
-from wristsleep.io.streams import has_heart, has_signal, span_s
-from wristsleep.pipeline.cache import explain
+from wristsleep.io.study.clocks import check_overlap
+from wristsleep.io.wrist.streams import has_heart, has_signal, span_s
 from wristsleep.signals.alignment import Alignment, align, ecg_beats
 from wristsleep.signals.reduction import reduce_wrist
 

@@ -16,7 +16,7 @@ from wristsleep.core.stages import (
     collapse,
     finest_scheme,
 )
-from wristsleep.io.times import format_times
+from wristsleep.io.timestamps.times import format_times
 from wristsleep.staging.stager import Staged
 
 EPOCH_COLUMNS = ("recording", "subject", "device", "period", "time", "stage", *PROBABILITY_COLUMNS)

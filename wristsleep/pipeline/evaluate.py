@@ -12,9 +12,9 @@ import pandas as pd
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
-from wristsleep.io.feature_store import failed_recordings
-from wristsleep.io.model_file import read_model
-from wristsleep.io.outputs import OutputFolder, provenance
+from wristsleep.io.results.feature_store import failed_recordings
+from wristsleep.io.results.model_file import read_model
+from wristsleep.io.results.outputs import OutputFolder, provenance
 from wristsleep.pipeline.compare import Extras, write_validation
 from wristsleep.pipeline.epoch_tables import epochs_table, join_tables, staged_nights
 from wristsleep.pipeline.held_out import HeldOut, Workers, apply_model, cross_validate

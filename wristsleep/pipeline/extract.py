@@ -10,20 +10,20 @@ from typing import Any
 
 import pandas as pd
 
+from wristsleep.batch.cache import Outcome, Stored, Task, run_cached
 from wristsleep.core.errors import first_few
 from wristsleep.core.settings import Settings
-from wristsleep.io.feature_store import (
+from wristsleep.io.results.feature_store import (
     FORMAT_VERSION,
     INDEX,
     INDEX_COLUMNS,
     encode_features,
     file_name,
 )
-from wristsleep.io.outputs import OutputFolder, provenance
-from wristsleep.io.study import RecordingSource, find_recordings, read_recording
-from wristsleep.pipeline.cache import Outcome, Stored, Task, run_cached
+from wristsleep.io.results.outputs import OutputFolder, provenance
+from wristsleep.io.study.reader import RecordingSource, find_recordings, read_recording
 from wristsleep.pipeline.device_features import DeviceResult, recording_features
-from wristsleep.report.quality_detail import quality_detail
+from wristsleep.report.quality.detail import quality_detail
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ def extract(
         table, details = _table(sources, stored)
         folder.csv(INDEX, table)
         if report:
-            from wristsleep.report.quality import quality_report
+            from wristsleep.report.quality.pages import quality_report
 
             folder.text(_REPORT, quality_report(table, details))
     log_messages(table)

@@ -12,7 +12,7 @@ import pandas as pd
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.limits import MAX_REPLICATES
 from wristsleep.dynamics.estimation import Parameter
-from wristsleep.io.outputs import OutputFolder, provenance
+from wristsleep.io.results.outputs import OutputFolder, provenance
 
 FORMAT_VERSION = 1
 _WRITTEN_ELSEWHERE = ("parameters", "rows")

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from wristsleep.batch.runner import run_batch
 from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
-from wristsleep.io.feature_store import StoredFeatures
-from wristsleep.pipeline.batch import run_batch
+from wristsleep.io.results.feature_store import StoredFeatures
 from wristsleep.pipeline.epoch_tables import has_reference
 from wristsleep.pipeline.train import chunks, read_examples, survey
 from wristsleep.staging.evidence import only_groups

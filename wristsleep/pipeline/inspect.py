@@ -6,20 +6,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from wristsleep.batch.cache import explain
+from wristsleep.batch.runner import run_batch
 from wristsleep.core.errors import UsageError
 from wristsleep.core.recording import Recording
 from wristsleep.core.settings import Settings
 from wristsleep.io import hypnograms
 from wristsleep.io.devices import device_of
-from wristsleep.io.edf import is_psg, read_psg
-from wristsleep.io.epochs import read_nights
+from wristsleep.io.edf.psg import is_psg, read_psg
 from wristsleep.io.hypnograms.annotations import read_from_start
-from wristsleep.io.layout import stem
-from wristsleep.io.sources import Source
-from wristsleep.io.study import Contents, RecordingSource, find_recordings
-from wristsleep.io.wrist_tables import is_table
-from wristsleep.pipeline.batch import run_batch
-from wristsleep.pipeline.cache import explain
+from wristsleep.io.nights.reader import read_nights
+from wristsleep.io.study.layout import stem
+from wristsleep.io.study.reader import Contents, RecordingSource, find_recordings
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.wrist.plain import is_table
 from wristsleep.pipeline.device_features import recording_features
 from wristsleep.pipeline.extract import memory_needed
 from wristsleep.report import descriptions

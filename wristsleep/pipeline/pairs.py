@@ -13,11 +13,11 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io import clocks
-from wristsleep.io.epochs import read_nights
-from wristsleep.io.layout import match_names
-from wristsleep.io.tables import source_name
-from wristsleep.io.times import TIME_OF_DAY, format_times
+from wristsleep.io.nights.reader import read_nights
+from wristsleep.io.study import clocks
+from wristsleep.io.study.layout import match_names
+from wristsleep.io.tables.reader import source_name
+from wristsleep.io.timestamps.times import TIME_OF_DAY, format_times
 from wristsleep.validation import matching
 from wristsleep.validation.sample import LeftOut
 

@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from wristsleep.batch.runner import run_batch
 from wristsleep.core.arrays import runs
 from wristsleep.core.errors import UsageError
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.recording import Wrist
 from wristsleep.core.stages import Stage
-from wristsleep.io.edf_writing import Channel, write_edf
-from wristsleep.io.outputs import OutputFolder, provenance, write_csv
-from wristsleep.pipeline.batch import run_batch
+from wristsleep.io.edf.writing import Channel, write_edf
+from wristsleep.io.results.outputs import OutputFolder, provenance, write_csv
 from wristsleep.simulation.night import DEVICES, Design, SimulatedNight, simulate_night
 from wristsleep.simulation.physiology import RATE_HZ
 from wristsleep.simulation.sensors import PULSE_TRANSIT_S

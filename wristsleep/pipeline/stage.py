@@ -11,18 +11,18 @@ from typing import Any
 
 import pandas as pd
 
+from wristsleep.batch.cache import Outcome, Stored, Task, run_cached
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
-from wristsleep.io.exports import EXPORTS
-from wristsleep.io.model_file import read_model
-from wristsleep.io.outputs import OutputFolder, provenance
-from wristsleep.io.study import RecordingSource, find_recordings
-from wristsleep.io.zones import zoned_clock
+from wristsleep.io.results.hypnogram_export import EXPORTS
+from wristsleep.io.results.model_file import read_model
+from wristsleep.io.results.outputs import OutputFolder, provenance
+from wristsleep.io.study.reader import RecordingSource, find_recordings
+from wristsleep.io.timestamps.zones import zoned_clock
 from wristsleep.pipeline.bounds import Bounds, bounds_of
-from wristsleep.pipeline.cache import Outcome, Stored, Task, run_cached
 from wristsleep.pipeline.device_features import DeviceResult
 from wristsleep.pipeline.epoch_tables import (
     EPOCH_COLUMNS,
@@ -218,7 +218,7 @@ def _export(
 def _write_report(
     result: Staging, tracks: Sequence[Track], folder: OutputFolder, model_name: str
 ) -> None:
-    from wristsleep.report.nights import nights_page
+    from wristsleep.report.nights.pages import nights_page
     from wristsleep.report.page import write_report
 
     drawn = [(track.features, track.staged) for track in tracks]

@@ -13,9 +13,9 @@ import pandas as pd
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings import Settings
-from wristsleep.io.epochs import read_nights
-from wristsleep.io.outputs import output_file, provenance, write_csv
-from wristsleep.io.times import format_times
+from wristsleep.io.nights.reader import read_nights
+from wristsleep.io.results.outputs import output_file, provenance, write_csv
+from wristsleep.io.timestamps.times import format_times
 from wristsleep.measures.nights import cut, scored_nights
 from wristsleep.measures.sleep import MEASURES, shown_scheme, sleep_measures
 

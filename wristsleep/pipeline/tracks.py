@@ -12,7 +12,7 @@ from wristsleep.core.epoch_features import Columns, EpochFeatures
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
-from wristsleep.io.study import RecordingSource, read_recording
+from wristsleep.io.study.reader import RecordingSource, read_recording
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.device_features import DeviceResult, recording_features
 from wristsleep.pipeline.epoch_tables import has_reference

@@ -11,15 +11,15 @@ from typing import TypeVar
 
 import numpy as np
 
+from wristsleep.batch.machine import one_thread
+from wristsleep.batch.runner import run_batch
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import SCHEMES, Stage
-from wristsleep.io.feature_store import StoredFeatures, open_features
-from wristsleep.io.model_file import write_model
-from wristsleep.io.outputs import output_file
-from wristsleep.pipeline.batch import run_batch
-from wristsleep.pipeline.machine import one_thread
+from wristsleep.io.results.feature_store import StoredFeatures, open_features
+from wristsleep.io.results.model_file import write_model
+from wristsleep.io.results.outputs import output_file
 from wristsleep.staging.examples import Example, examples_of, is_coarse
 from wristsleep.staging.fingerprint import Hashes, fingerprint
 from wristsleep.staging.tally import Tally, tally

@@ -25,8 +25,8 @@ from wristsleep.dynamics.variability.mixed import MixedFit
 from wristsleep.dynamics.variability.panel import SERIES, Panel
 from wristsleep.dynamics.variability.results import IccResult, Result, TrendResult
 from wristsleep.dynamics.variability.trend import fit_trend
-from wristsleep.io.measurements import Measurements, read_measurements
-from wristsleep.io.tables import TableSource
+from wristsleep.io.nights.measurements import Measurements, read_measurements
+from wristsleep.io.tables.reader import TableSource
 from wristsleep.pipeline.fits import (
     analysis_folder,
     headline,
@@ -233,6 +233,6 @@ def _write(
             write_tables(result, folder)
         if folder and report:
             from wristsleep.report.page import write_report
-            from wristsleep.report.variability import variability_page
+            from wristsleep.report.variability.pages import variability_page
 
             write_report(variability_page(result), folder)

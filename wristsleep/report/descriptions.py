@@ -10,9 +10,9 @@ from wristsleep.core.errors import first_few
 from wristsleep.core.hypnogram import Covariates, Hypnogram, Night
 from wristsleep.core.recording import Psg, Wrist
 from wristsleep.core.stages import SCHEMES, Stage, Stages
-from wristsleep.io.clocks import describe
-from wristsleep.io.streams import span_s, usual_step_s
-from wristsleep.io.times import format_times
+from wristsleep.io.study.clocks import describe
+from wristsleep.io.timestamps.times import format_times
+from wristsleep.io.wrist.streams import span_s, usual_step_s
 
 Fact = tuple[str, str]
 """A label, and what there is to say about it."""

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.version import __version__
-from wristsleep.io.outputs import OutputFolder
+from wristsleep.io.results.outputs import OutputFolder
 
 UNDEFINED = "undefined"
 

@@ -22,7 +22,7 @@ from wristsleep.dynamics.architecture.search import search
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.structure import starting_submodels
 from wristsleep.dynamics.architecture.study import Study
-from wristsleep.io.epochs import read_nights
+from wristsleep.io.nights.reader import read_nights
 
 CONSTANT = {"night_time": False, "stage_time": False}
 KNOTS = {"origins": "N2", "fix": {"N2.BPB": 676, "N2.BPsb": 5.62, "N2.BPsc": 143}}

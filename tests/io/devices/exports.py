@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from wristsleep.io.edf_writing import Channel, write_edf
+from wristsleep.io.edf.writing import Channel, write_edf
 
 START_S = 1_709_337_540
 """2024-03-01 23:59:00, so that every recording passes midnight."""

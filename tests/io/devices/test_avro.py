@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wristsleep.io.devices.avro import read_records
-from wristsleep.io.sources import Source
+from wristsleep.io.tables.sources import Source
 
 TYPES = {
     "longs": {"type": "array", "items": "long"},

@@ -18,7 +18,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
 from wristsleep.io.devices import DEVICES, device_of, read_device_files, read_sleep_logs
-from wristsleep.io.edf_writing import Channel, write_edf
+from wristsleep.io.edf.writing import Channel, write_edf
 
 SIGNALS = {
     "Axivity": ("local", "acceleration"),

@@ -10,11 +10,11 @@ from tests.io.hypnograms.scorings import BOUTS, EXPORTS, NIGHT, START
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import LABELS, Stage
-from wristsleep.io.edf_writing import Channel, write_edf
+from wristsleep.io.edf.writing import Channel, write_edf
 from wristsleep.io.hypnograms import read_hypnogram
 from wristsleep.io.hypnograms.labels import named_stage
-from wristsleep.io.sources import Source
-from wristsleep.io.study import find_recordings, read_recording
+from wristsleep.io.study.reader import find_recordings, read_recording
+from wristsleep.io.tables.sources import Source
 
 START_S = START.replace(tzinfo=UTC).timestamp()
 ANNOTATIONS = [(onset, length, f"Sleep stage {'W1234R'[code]}") for onset, length, code in BOUTS]

@@ -8,9 +8,9 @@ import pytest
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import LABELS
-from wristsleep.io.epochs import read_nights
 from wristsleep.io.hypnograms import read_hypnogram
-from wristsleep.io.sources import Source
+from wristsleep.io.nights.reader import read_nights
+from wristsleep.io.tables.sources import Source
 
 START = datetime.datetime(2024, 3, 14, 23, 55)
 BOUTS = [(0, 300, "Wake"), (300, 90, "N1"), (390, 600, "N2"), (990, 30, "REM")]

@@ -18,7 +18,6 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.archives import opened
 from wristsleep.io.devices import (
     actilife,
     apple_health,
@@ -31,13 +30,14 @@ from wristsleep.io.devices import (
     polar,
     wearable_edf,
 )
-from wristsleep.io.devices.blocks import blocks
 from wristsleep.io.devices.export import Device, Export
-from wristsleep.io.devices.joining import join_wrists
-from wristsleep.io.devices.stitching import chosen_days, stitch
-from wristsleep.io.sources import Source
-from wristsleep.io.streams import has_signal
-from wristsleep.io.text import unpacked
+from wristsleep.io.tables.archives import opened
+from wristsleep.io.tables.blocks import blocks
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import unpacked
+from wristsleep.io.wrist.joining import join_wrists
+from wristsleep.io.wrist.stitching import chosen_days, stitch
+from wristsleep.io.wrist.streams import has_signal
 
 DEVICES = (
     Device("Axivity", axivity.recognises, axivity.read),

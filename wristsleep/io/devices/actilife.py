@@ -14,10 +14,10 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Acceleration, Motion, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.columns import plain_name
 from wristsleep.io.devices.export import Export
-from wristsleep.io.sources import Source
-from wristsleep.io.text import head as first_lines
+from wristsleep.io.tables.columns import plain_name
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import head as first_lines
 
 _TITLE = r"(?i)---+ Data (Table )?File Created By ActiGraph"
 _HEADER_LINES = 10
@@ -95,7 +95,7 @@ def _has_names(line: str) -> bool:
 
 def _names(source: Source, header: str, line: str, raw: bool) -> dict[str, str]:
     """Return the positions, as text, of the columns that are used, by their plain names."""
-    from wristsleep.io.devices.rows import delimiter_of
+    from wristsleep.io.tables.rows import delimiter_of
 
     cells = line.split(delimiter_of(line))
     if _has_names(line):
@@ -125,7 +125,7 @@ def _rows(
     start_s: float,
     step_s: float,
 ) -> Iterator[tuple[Floats, Floats]]:
-    from wristsleep.io.devices import rows
+    from wristsleep.io.tables import rows
 
     table = rows.below(source, settings, first_line)
     axes = [at for name, at in names.items() if name not in ("timestamp", "date", "time")]

@@ -17,10 +17,10 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.recording import HeartRate, Wrist
 from wristsleep.core.stages import Stage, finest_scheme, is_asleep
-from wristsleep.io.devices.blocks import blocks_of_entries
 from wristsleep.io.devices.export import Export
 from wristsleep.io.devices.sleep_logs import Stretch, painted, stage_of
-from wristsleep.io.sources import Source
+from wristsleep.io.tables.blocks import blocks_of_entries
+from wristsleep.io.tables.sources import Source
 
 COMPANIONS = r"/export_cda\.xml$|/(electrocardiograms|workout-routes|clinical-records)/"
 

@@ -14,8 +14,8 @@ import numpy as np
 from wristsleep.core import limits
 from wristsleep.core.arrays import Ints
 from wristsleep.core.errors import WristsleepError
-from wristsleep.io.sources import Source
-from wristsleep.io.text import unpacked
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import unpacked
 
 _FIXED_WIDTH = {"boolean": "?", "float": "<f4", "double": "<f8"}
 _LONGEST_INTEGER = 10

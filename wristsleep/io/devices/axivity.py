@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from wristsleep.core.arrays import Floats, Ints, runs
 from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Wrist
-from wristsleep.io.devices.blocks import blocks
 from wristsleep.io.devices.export import Export
-from wristsleep.io.sources import Source
+from wristsleep.io.tables.blocks import blocks
+from wristsleep.io.tables.sources import Source
 
 HEADER_BYTES = 1024
 SECTOR = np.dtype(

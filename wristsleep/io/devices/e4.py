@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Beats, HeartRate, Ppg, Wrist
 from wristsleep.io.devices.export import Export
-from wristsleep.io.sources import Source
-from wristsleep.io.text import head as first_lines
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import head as first_lines
 
 COMPANIONS = r"/(EDA\.csv|TEMP\.csv|IBI\.csv|HR\.csv|tags\.csv|info\.txt)$"
 
@@ -28,7 +28,7 @@ def recognises(source: Source, head: bytes) -> bool:
 
 def read(source: Source, export: Export) -> Iterator[Wrist]:
     """Yield whichever signal the file holds."""
-    from wristsleep.io.devices import rows
+    from wristsleep.io.tables import rows
 
     opening = _OPENING.match(first_lines(source, export.settings.encoding))
     if opening is None:

@@ -11,7 +11,7 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Beats, Ppg, Wrist
 from wristsleep.io.devices.avro import read_records
 from wristsleep.io.devices.export import Export
-from wristsleep.io.sources import Source
+from wristsleep.io.tables.sources import Source
 
 COMPANIONS = r"/(digital_biomarkers|metadata)/.*\.csv$"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.sources import Source
+from wristsleep.io.tables.sources import Source
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,11 @@ from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.recording import HeartRate, Motion, Wrist
 from wristsleep.core.stages import Stage
-from wristsleep.io import zones
-from wristsleep.io.devices.blocks import blocks
 from wristsleep.io.devices.export import Export
 from wristsleep.io.devices.sleep_logs import painted, stage_of
-from wristsleep.io.sources import Source
+from wristsleep.io.tables.blocks import blocks
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.timestamps import zones
 
 COMPANIONS = r"/\w+-\d{4}-\d\d-\d\d[^/]*\.json$|/(Takeout|MyFitbitData)/[^/]+/[^/]+/"
 
@@ -159,7 +159,7 @@ def _placed(local_s: Floats, zone: str) -> tuple[Clock, Floats]:
 
 
 def _heart_table(source: Source, export: Export) -> Wrist:
-    from wristsleep.io.devices import rows
+    from wristsleep.io.tables import rows
 
     table = rows.below(source, export.settings, lines=1)
     if not source.read(1 << 10).partition(b"\n")[2].strip():

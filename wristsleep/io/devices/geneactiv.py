@@ -11,9 +11,9 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Acceleration, Wrist
-from wristsleep.io.devices.blocks import blocks, blocks_of_entries
 from wristsleep.io.devices.export import Export
-from wristsleep.io.sources import Source
+from wristsleep.io.tables.blocks import blocks, blocks_of_entries
+from wristsleep.io.tables.sources import Source
 
 _PAGE_OPENING = b"Recorded Data"
 _PAGE = re.compile(

@@ -17,9 +17,9 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Acceleration, Wrist
-from wristsleep.io.devices.blocks import blocks
 from wristsleep.io.devices.export import Export
-from wristsleep.io.sources import Source
+from wristsleep.io.tables.blocks import blocks
+from wristsleep.io.tables.sources import Source
 
 COMPANIONS = r"/(info\.txt|log\.txt|(epoch|lux|eeprom|metadata)(\.bin)?|\w*calibration\.json)$"
 

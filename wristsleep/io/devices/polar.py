@@ -11,10 +11,10 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Beats, HeartRate, Ppg, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices.export import Export
-from wristsleep.io.sources import Source
+from wristsleep.io.tables.sources import Source
 
 if TYPE_CHECKING:
-    from wristsleep.io.tables import Table
+    from wristsleep.io.tables.reader import Table
 
 COMPANIONS = r"(MARKER|_ECG|_GYRO|_MAGN?)[^/]*\.txt$"
 
@@ -39,7 +39,7 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
 
 
 def _open(source: Source, settings: ReadingSettings) -> "Table":
-    from wristsleep.io.tables import open_table
+    from wristsleep.io.tables.reader import open_table
 
     # The app's own column names hold, whatever the configuration maps for other tables.
     return open_table(source, replace(settings, columns={}, units={}), [_PHONE])
@@ -51,7 +51,7 @@ def _is_raw(table: "Table") -> bool:
 
 def _raw(table: "Table", export: Export) -> Iterator[Wrist]:
     """Time the samples by the sensor, whose clock the streams share; the phone's stamps lag."""
-    from wristsleep.io.devices import rows
+    from wristsleep.io.tables import rows
 
     if (own := _phone_less_sensor(table)) is None:
         return
@@ -74,7 +74,7 @@ def _raw(table: "Table", export: Export) -> Iterator[Wrist]:
 
 def _phone_less_sensor(table: "Table") -> tuple[float, Clock] | None:
     """Compare the clocks in the first row; None if there is none."""
-    from wristsleep.io.devices import rows
+    from wristsleep.io.tables import rows
 
     phone, sensor = table.require(_PHONE), table.require(_SENSOR)
     for cells in table.batches([phone, sensor]):
@@ -87,7 +87,7 @@ def _phone_less_sensor(table: "Table") -> tuple[float, Clock] | None:
 
 def _reported(table: "Table") -> Wrist:
     """Read the sensor's own intervals or heart rate, which carry only the phone's time."""
-    from wristsleep.io.devices import rows
+    from wristsleep.io.tables import rows
 
     phone, interval = table.require(_PHONE), table.find("interval")
     headers = list(filter(None, [interval or table.require("bpm"), table.find("blocker")]))

@@ -9,7 +9,7 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.stages import Stage
-from wristsleep.io.sources import Source
+from wristsleep.io.tables.sources import Source
 
 Stretch = tuple[float, float, Stage]
 """Its start, its end and its stage."""

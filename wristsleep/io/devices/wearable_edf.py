@@ -10,12 +10,12 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Acceleration, Ppg, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.columns import UNITS, per_unit, plain_unit
 from wristsleep.io.devices.export import Export
-from wristsleep.io.edf_channels import wrist_channels
-from wristsleep.io.edf_header import Header, Signal, read_header, starts_like_edf
-from wristsleep.io.edf_records import read_samples, record_onsets
-from wristsleep.io.sources import Source
+from wristsleep.io.edf.channels import wrist_channels
+from wristsleep.io.edf.header import Header, Signal, read_header, starts_like_edf
+from wristsleep.io.edf.records import read_samples, record_onsets
+from wristsleep.io.tables.columns import UNITS, per_unit, plain_unit
+from wristsleep.io.tables.sources import Source
 
 
 def recognises(source: Source, head: bytes) -> bool:

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io import zones
-from wristsleep.io.cells import named_cells
-from wristsleep.io.edf_header import starts_like_edf
+from wristsleep.io.edf.header import starts_like_edf
 from wristsleep.io.hypnograms import annotations, compumedics, domino, luna, plain, tabular
-from wristsleep.io.sources import Source
-from wristsleep.io.tables import open_table
-from wristsleep.io.text import head
+from wristsleep.io.tables.cells import named_cells
+from wristsleep.io.tables.reader import open_table
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import head
+from wristsleep.io.timestamps import zones
 
 
 @dataclass(frozen=True)

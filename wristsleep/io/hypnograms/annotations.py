@@ -9,11 +9,11 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.cells import named_cells
-from wristsleep.io.edf import Annotations, read_annotations
+from wristsleep.io.edf.psg import Annotations, read_annotations
 from wristsleep.io.hypnograms.events import from_events
-from wristsleep.io.sources import Source
-from wristsleep.io.times import TIME_OF_DAY
+from wristsleep.io.tables.cells import named_cells
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.timestamps.times import TIME_OF_DAY
 
 
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:

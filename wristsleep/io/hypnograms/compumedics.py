@@ -11,11 +11,11 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.cells import CellError, to_numbers
 from wristsleep.io.hypnograms import labels
 from wristsleep.io.hypnograms.grid import from_labels, lay_out
-from wristsleep.io.sources import Source
-from wristsleep.io.text import whole_text
+from wristsleep.io.tables.cells import CellError, to_numbers
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import whole_text
 
 _LEGEND = labels.scheme_legend("rk")
 

@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.cells import CellError
 from wristsleep.io.hypnograms.grid import from_labels, lay_out
-from wristsleep.io.sources import Source
-from wristsleep.io.text import whole_text
-from wristsleep.io.times import CLOCK_UNIT, parse_times
+from wristsleep.io.tables.cells import CellError
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import whole_text
+from wristsleep.io.timestamps.times import CLOCK_UNIT, parse_times
 
 
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:

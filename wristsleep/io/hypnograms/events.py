@@ -10,9 +10,9 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage, Stages, is_asleep
-from wristsleep.io.cells import CellError, distinct
 from wristsleep.io.hypnograms import labels
 from wristsleep.io.hypnograms.grid import Grid, is_whole, lay_out
+from wristsleep.io.tables.cells import CellError, distinct
 
 
 def from_events(

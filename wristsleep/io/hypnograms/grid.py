@@ -13,9 +13,9 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import LABELS, Stage, Stages
-from wristsleep.io.cells import distinct
 from wristsleep.io.hypnograms import labels
-from wristsleep.io.times import format_times
+from wristsleep.io.tables.cells import distinct
+from wristsleep.io.timestamps.times import format_times
 
 _USUAL_EPOCHS_S = (30.0, 20.0, 10.0, 5.0, 4.0)
 _TOLERANCE = 0.02

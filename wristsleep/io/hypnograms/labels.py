@@ -8,8 +8,8 @@ import numpy as np
 from wristsleep.core.errors import UsageError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage, Stages
-from wristsleep.io.cells import CellError
-from wristsleep.io.columns import plain_name
+from wristsleep.io.tables.cells import CellError
+from wristsleep.io.tables.columns import plain_name
 
 _WORDS = {
     Stage.WAKE: "w wake awake wakefulness wk s0 n0 eveil eveille reveil veille wach vigilia "

@@ -12,12 +12,12 @@ from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
-from wristsleep.io.cells import CellError
 from wristsleep.io.hypnograms.events import from_events
 from wristsleep.io.hypnograms.labels import named_stage
-from wristsleep.io.sources import Source
-from wristsleep.io.text import whole_text
-from wristsleep.io.times import CLOCK_UNIT, TIME_OF_DAY, parse_times
+from wristsleep.io.tables.cells import CellError
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import whole_text
+from wristsleep.io.timestamps.times import CLOCK_UNIT, TIME_OF_DAY, parse_times
 
 _Row = tuple[str, str, str]
 """Class, start and stop."""

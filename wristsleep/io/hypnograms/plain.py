@@ -9,11 +9,11 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
-from wristsleep.io.columns import names_of, plain_name
 from wristsleep.io.hypnograms import labels
 from wristsleep.io.hypnograms.grid import from_labels
-from wristsleep.io.sources import Source
-from wristsleep.io.text import whole_text
+from wristsleep.io.tables.columns import names_of, plain_name
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import whole_text
 
 
 def recognises(head: str, settings: ReadingSettings) -> bool:

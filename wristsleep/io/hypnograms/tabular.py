@@ -15,16 +15,16 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
-from wristsleep.io.cells import CellError, distinct, first, is_text, to_numbers, to_text
-from wristsleep.io.columns import UNITS
 from wristsleep.io.hypnograms import labels
 from wristsleep.io.hypnograms.events import from_events
 from wristsleep.io.hypnograms.grid import from_labels, lay_out
-from wristsleep.io.sources import Source
-from wristsleep.io.stamps import from_any
-from wristsleep.io.tables import Cells, Table, open_table
-from wristsleep.io.text import whole_text
-from wristsleep.io.times import CLOCK_UNIT, TIME_OF_DAY, TimeColumn, with_date_order
+from wristsleep.io.tables.cells import CellError, distinct, first, is_text, to_numbers, to_text
+from wristsleep.io.tables.columns import UNITS
+from wristsleep.io.tables.reader import Cells, Table, open_table
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import whole_text
+from wristsleep.io.timestamps.stamps import from_any
+from wristsleep.io.timestamps.times import CLOCK_UNIT, TIME_OF_DAY, TimeColumn, with_date_order
 
 ROLES = ("time", "date", "epoch", "stage", "event", "duration", "end")
 

@@ -1,0 +1,77 @@
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.nights import night
+from wristsleep.core.errors import WristsleepError
+from wristsleep.io.results.model_file import read_model, write_model
+from wristsleep.staging.stager import stage_epochs
+
+STORED = Path(__file__).parents[2] / "fixtures" / "models-1"
+
+
+def changed(source, target, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        members = {name: old.read(name) for name in old.namelist()}
+        change(members)
+        for name, content in members.items():
+            new.writestr(name, content)
+    return target
+
+
+@pytest.mark.parametrize("classifier", ["lda", "qda", "forest", "svm", "network"])
+def test_a_model_of_format_1_stages_as_it_did_when_stored(classifier):
+    columns = night(100, cycles=1)
+    model = read_model(STORED / f"{classifier}.model")
+    result = stage_epochs(model, columns, [slice(0, len(columns["time"]))])
+    expected = json.loads((STORED / "probabilities.json").read_text())[classifier]
+    np.testing.assert_allclose(result.probabilities[::10], expected, atol=0.02)
+
+
+def test_a_model_survives_writing_and_reading(tmp_path):
+    model = read_model(STORED / "lda.model")
+    write_model(model, tmp_path / "copy")
+    copy = read_model(tmp_path / "copy")
+    assert (copy.settings, copy.inputs) == (model.settings, model.inputs)
+    assert all(np.array_equal(copy.arrays[name], model.arrays[name]) for name in model.arrays)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    def newer(members):
+        members["model.json"] = json.dumps({"format_version": 2})
+
+    with pytest.raises(WristsleepError, match="format version 2, which is newer"):
+        read_model(changed(STORED / "lda.model", tmp_path / "model", newer))
+
+
+@pytest.mark.parametrize("member", ["model.json", "weights.npy", "fingerprints.npy"])
+def test_a_missing_part_is_damage(tmp_path, member):
+    with pytest.raises(WristsleepError, match="is damaged"):
+        read_model(changed(STORED / "lda.model", tmp_path / "model", lambda m: m.pop(member)))
+
+
+def test_a_pickle_is_never_loaded(tmp_path):
+    np.save(tmp_path / "object.npy", np.array([{}]), allow_pickle=True)
+    pickled = {"weights.npy": (tmp_path / "object.npy").read_bytes()}
+    with pytest.raises(WristsleepError, match="is damaged"):
+        read_model(changed(STORED / "lda.model", tmp_path / "model", lambda m: m.update(pickled)))
+
+
+@given(st.floats(0, 1, exclude_max=True), st.integers(1, 255), st.booleans())
+def test_an_altered_file_is_refused_or_is_the_same_model(tmp_path_factory, where, flip, cut):
+    content = bytearray((STORED / "lda.model").read_bytes())
+    position = int(where * len(content))
+    content[position] ^= flip
+    path = tmp_path_factory.mktemp("altered") / "model"
+    path.write_bytes(content[:position] if cut else content)
+    try:
+        arrays = read_model(path).arrays
+    except WristsleepError:
+        return
+    for name, array in read_model(STORED / "lda.model").arrays.items():
+        assert np.array_equal(arrays[name], array)

@@ -1,0 +1,81 @@
+import pandas as pd
+import pytest
+
+from wristsleep.core.clock import Clock
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io.study.diary import ANY_RECORDING, read_diary
+
+
+def seconds(*moments):
+    return tuple(pd.Timestamp(moment).timestamp() for moment in moments)
+
+
+IN_BED = seconds("2024-03-14 23:10Z", "2024-03-15 07:00Z")
+DAY = seconds("2024-03-14 12:00Z", "2024-03-15 12:00Z")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **settings):
+        (tmp_path / "diary.csv").write_text(text)
+        return read_diary(tmp_path / "diary.csv", ReadingSettings(**settings))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "recording,start,end\n007,2024-03-14 23:10,2024-03-15 07:00\n007,,\n",
+        "Sleep diary\n\nRecording;Bed time;Get up\n007;14.03.2024 23:10;15.03.2024 07:00\n",
+        "recording,date,start,end\n007,3/14/2024,11:10 PM,7:00 AM\n",
+        "recording,start,end\n007,23:10,07:00\n",
+    ],
+)
+def test_a_diary_gives_the_same_night_however_it_was_typed(read, text):
+    assert read(text)["007"].on(Clock("local"), *DAY) == (IN_BED,)
+
+
+def test_a_local_diary_beside_unix_time_needs_the_zone(read):
+    text = "start,end\n2024-03-30 23:00,2024-03-31 07:00\n"
+    with pytest.raises(WristsleepError, match="--timezone"):
+        read(text)[ANY_RECORDING].on(Clock("unix"), *DAY)
+    diary = read(text, timezone="Europe/Paris")[ANY_RECORDING]
+    assert diary.on(Clock("unix"), *DAY) == (seconds("2024-03-30 22:00Z", "2024-03-31 05:00Z"),)
+
+
+def test_a_local_diary_takes_the_offsets_of_a_recording_that_has_them(read):
+    diary = read("bedtime,waketime\n2024-03-30 23:00,2024-03-31 07:00\n")[ANY_RECORDING]
+    paris = Clock("zoned", ((0.0, 3600), (seconds("2024-03-31 01:00Z")[0], 7200)))
+    assert diary.on(paris, *DAY) == (seconds("2024-03-30 22:00Z", "2024-03-31 05:00Z"),)
+    with pytest.raises(WristsleepError, match="--timezone"):
+        diary.on(Clock("zoned", ((0.0, 0),)), *DAY)
+
+
+def test_times_of_day_that_fit_several_nights_need_dates(read):
+    with pytest.raises(WristsleepError, match="several days"):
+        read("start,end\n23:10,07:00\n")[ANY_RECORDING].on(Clock("local"), DAY[0], DAY[1] + 86_400)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("a,900,100", "does not end after it begins"),
+        ("a,0,100000", "over a day"),
+        ("a,0,900\na,600,1200", "overlaps"),
+        ("a,0,", "an empty cell"),
+        ("a,0,900\n,1000,2000", "name no recording"),
+        ("a,01/02/2024 23:00,02/02/2024 07:00", "--date-order"),
+    ],
+)
+def test_a_wrong_diary_is_refused_with_its_cause(read, rows, cause):
+    with pytest.raises(WristsleepError, match=cause):
+        read(f"recording,start,end\n{rows}\n")
+
+
+@pytest.mark.parametrize("date", [{}, {"date": "2024-03-14"}])
+@pytest.mark.parametrize("start", ["11:15", "12:30"])
+def test_an_evening_written_without_pm_is_refused(date, start):
+    with pytest.raises(WristsleepError, match="12-hour clock"):
+        read_diary(pd.DataFrame([{**date, "start": start, "end": "6:30"}]))

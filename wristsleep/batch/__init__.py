@@ -1,0 +1,1 @@
+"""Run one function over many recordings: workers, progress and the rerun cache."""

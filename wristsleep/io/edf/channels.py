@@ -1,0 +1,117 @@
+"""What the channels of an EDF are, judged by their labels and, for the ECG, by their content."""
+
+import math
+import re
+import unicodedata
+
+import numpy as np
+
+from wristsleep.core.errors import WristsleepError, suggestion
+from wristsleep.io.edf.header import Header, Signal
+from wristsleep.io.edf.records import read_samples
+
+_ECG_LABELS = (
+    r"^e[ck]g$",
+    r"e[ck]g[ _-]*(ii|2)\b|^(lead|ml|d)?[ _]*ii$",
+    r"e[ck]g|экг|心电|心電|ele[ck]tro[ck]ardio",
+    r"^(lead|ml|d)?[ _]*(i|iii|av[rlf]|m?(cl|v)[1-6])$",
+)
+"""From the most to the least preferred."""
+_DERIVED = r"imp|ohm|\bhr\b|rate|freq|\br-?ri?\b|qual|status|\boff\b|resp|\bedr\b|bpm"
+_PPG = r"ppg|pleth|bvp|pulse ?wave"
+_AXIS = r"(acc[a-z]*|axis|achse|\baxe|wrist)[^a-z]*{0}(?![a-z])|^a?{0}($|[^a-z]*(acc|axis|achse))"
+_LABORATORY = r"eeg|eog|emg|\b(c[34z]|f[34]|fp[12z]|o[12])\b|flow|thor|chest|abdo|snor|nasal"
+
+_LOWEST_ECG_HZ = 50
+_LOWEST_WRIST_HZ = 8
+_MOST_LEADS = 12
+_PROBES = 24
+_PROBE_S = 10
+_SPIKY_KURTOSIS = 5
+"""QRS complexes make a trace's slope heavy-tailed. Gaussian noise has 3, and mains hum 1.5."""
+
+
+def choose_ecg(header: Header, wanted: str) -> Signal | None:
+    """Return the channel named `wanted`, or else the best of those labelled as an ECG."""
+    if wanted:
+        return _named(header, wanted)
+    candidates = _ecg_leads(header)
+    if len(candidates) < 2:
+        return next(iter(candidates), None)
+    # A less preferred label must be clearly better to win.
+    quality = _quality(header, candidates)
+    return next(s for s, q in zip(candidates, quality, strict=True) if q >= 0.9 * max(quality))
+
+
+def _ecg_leads(header: Header) -> list[Signal]:
+    usable = [
+        signal
+        for signal in header.channels
+        if header.rate_hz(signal) >= _LOWEST_ECG_HZ and not _matches(_DERIVED, signal)
+    ]
+    by_label = (signal for label in _ECG_LABELS for signal in usable if _matches(label, signal))
+    return list({signal.columns.start: signal for signal in by_label}.values())[:_MOST_LEADS]
+
+
+def _named(header: Header, wanted: str) -> Signal:
+    for signal in header.channels:
+        if _folded(signal.label) == _folded(wanted):
+            return signal
+    advice = suggestion(wanted, (signal.label for signal in header.channels))
+    raise WristsleepError(f"{header.source}: it has no channel '{wanted}' for the ECG. {advice}")
+
+
+def _quality(header: Header, signals: list[Signal]) -> list[float]:
+    """Score short stretches across the night: 0 if flat, 1 if spiky like an ECG, else 0.1."""
+    length = min(header.records, math.ceil(_PROBE_S / header.record_s))
+    scores = [0.0] * len(signals)
+    firsts = np.unique(np.linspace(0, header.records - length, _PROBES).astype(int))
+    for values in read_samples(header, signals, *(range(at, at + length) for at in firsts)):
+        for i, value in enumerate(values):
+            power = np.diff(value.ravel().astype(np.float64)) ** 2
+            # A dead lead that flickers now and then is heavy-tailed too, but is nearly always flat.
+            if np.count_nonzero(power) > 0.05 * len(power):
+                spiky = np.mean(power**2) > _SPIKY_KURTOSIS * np.mean(power) ** 2
+                scores[i] += 1.0 if spiky else 0.1
+    return scores
+
+
+def wrist_channels(header: Header) -> tuple[Signal | None, list[Signal]]:
+    """Return the PPG and the three axes of acceleration, as far as the file has a wrist's.
+
+    In a polysomnogram the pulse wave is a finger's and the axes are the trunk's, unless labelled.
+    """
+    fast = [signal for signal in header.channels if header.rate_hz(signal) >= _LOWEST_WRIST_HZ]
+    pulse, axes = _pulse_and_axes(fast)
+    if _from_laboratory(header) or (_ecg_leads(header) and not (pulse and axes)):
+        return _pulse_and_axes([signal for signal in fast if _matches("wrist", signal)])
+    return pulse, axes
+
+
+def holds_psg(header: Header) -> bool:
+    """Tell whether a file has signals, and is more than a wearable's PPG and acceleration."""
+    wearable = any(wrist_channels(header)) and not (_from_laboratory(header) or _ecg_leads(header))
+    return bool(header.channels) and not wearable
+
+
+def _from_laboratory(header: Header) -> bool:
+    return any(_matches(_LABORATORY, signal) for signal in header.channels)
+
+
+def _pulse_and_axes(signals: list[Signal]) -> tuple[Signal | None, list[Signal]]:
+    pulses = [signal for signal in signals if _matches(_PPG, signal)]
+    # Green light suffers least from movement.
+    pulses.sort(key=lambda signal: not _matches("green", signal))
+    linear = [signal for signal in signals if not _matches("gyr|mag", signal)]
+    found = ([s for s in linear if _matches(_AXIS.format(axis), s)] for axis in "xyz")
+    axes = [matches[0] for matches in found if matches]
+    complete = len(axes) == 3 and len({signal.samples for signal in axes}) == 1
+    return next(iter(pulses), None), axes if complete else []
+
+
+def _matches(pattern: str, signal: Signal) -> bool:
+    return re.search(pattern, _folded(signal.label)) is not None
+
+
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().strip()

@@ -1,0 +1,1 @@
+"""Tables of nights: epochs, measurements and doses."""

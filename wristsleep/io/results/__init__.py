@@ -1,0 +1,1 @@
+"""What wristsleep writes, and reads back."""

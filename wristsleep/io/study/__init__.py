@@ -1,0 +1,1 @@
+"""A study folder: its layout, recordings, clocks and diary."""

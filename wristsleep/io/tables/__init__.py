@@ -1,0 +1,1 @@
+"""Files and archives to text, and text to tables."""

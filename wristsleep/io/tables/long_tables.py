@@ -1,0 +1,92 @@
+"""Tables whose columns the user names: `nights.csv`, test scores, doses and concentrations."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.errors import UsageError, WristsleepError, suggestion
+from wristsleep.io.tables import reader as tables
+from wristsleep.io.tables.cells import to_numbers
+
+_LARGEST = 1e100
+"""Squares and products of larger numbers would overflow."""
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)([.,]\d+)?")
+
+
+class LongTable:
+    """The columns that an analysis uses, by the names that the user gave or by their roles."""
+
+    def __init__(
+        self, table: tables.Table, named: Iterable[str], optional: Iterable[str] = ()
+    ) -> None:
+        self.name, self.table = table.name, table
+        self.headers = {name: header for name in optional if (header := table.find(name))}
+        for name in named:
+            if not (header := table.find(name)):
+                advice = suggestion(name, filter(None, table.headers))
+                raise UsageError(f"{table.name}: has no column '{name}'. {advice}")
+            self.headers[name] = header
+        self.cells = table.read(self.headers.values())
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.headers
+
+    def __len__(self) -> int:
+        return len(next(iter(self.cells.values())))
+
+    def numbers(self, name: str) -> Floats:
+        """Return a column of numbers, with NaN where a cell is empty."""
+        with self.table.naming_cells():
+            numbers = to_numbers(self.cells[self.headers[name]], self.table.decimal)
+        if (np.abs(numbers) > _LARGEST).any():
+            raise WristsleepError(
+                f"{self.name}: '{name}' holds {numbers[np.nanargmax(np.abs(numbers))]:g}, which "
+                "no measurement can be. Correct it, or empty the cell."
+            )
+        return numbers
+
+    def text(self, name: str) -> NDArray[np.str_]:
+        """Return a column of names, with "" where a cell is empty."""
+        texts, codes = tables.names(self.cells[self.headers[name]])
+        return np.array(texts)[codes]
+
+    def covariate(self, name: str) -> NDArray[Any]:
+        """Return a column as numbers, or as text if it holds categories."""
+        values = tables.values(self.cells[self.headers[name]], self.table.decimal)
+        if values.dtype.kind in "iufb":
+            return self.numbers(name)
+        texts = np.where(pd.isna(values), "", values.astype(str))
+        return self.numbers(name) if mostly_numbers(set(texts)) else texts
+
+    def other_devices(self, recording: Any, value: str) -> Bools:
+        """Mark all devices of each recording but the one with most values, or else the first.
+
+        Whole devices go, since two wrists need not number the same sleep periods alike.
+        """
+        rows = pd.DataFrame({"recording": recording, "device": self.text("device")})
+        rows["rank"] = np.isnan(self.numbers(value)) - 1
+        rows["rank"] = rows.groupby(["recording", "device"])["rank"].transform("sum")
+        best = (
+            rows.sort_values(["rank", "device"]).groupby("recording")["device"].transform("first")
+        )
+        return (best.sort_index() != rows["device"]).to_numpy()
+
+
+def mostly_numbers(words: set[str]) -> bool:
+    """Numbers with a stray word among them are a typing error, not so many categories."""
+    return len(words) - len(not_numbers(words)) > max(2, len(words) / 2)
+
+
+def not_numbers(words: set[str]) -> list[str]:
+    """Return the words that are not written as numbers."""
+    return sorted(word for word in words if not _NUMBER.fullmatch(word))
+
+
+def is_missing(values: NDArray[Any]) -> Bools:
+    """Mark the empty cells of a column from `LongTable`."""
+    return np.isnan(values) if values.dtype.kind == "f" else values == ""

@@ -1,0 +1,74 @@
+"""The rows of devices' text files, through the one reader of tables."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from wristsleep.core.arrays import Floats
+from wristsleep.core.clock import Clock
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io.tables import delimited
+from wristsleep.io.tables.cells import decimal_mark, to_numbers, to_text
+from wristsleep.io.tables.reader import Cells, Table
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import head
+from wristsleep.io.timestamps.times import parse_times, with_dates
+
+
+def below(source: Source, settings: ReadingSettings, lines: int, width: int = 0) -> Table:
+    """Open the rows that follow some lines, with columns named "0", "1" and so on."""
+    rows = head(source, settings.encoding).split("\n")[lines:]
+    first = next((row for row in rows if any(map(str.isdigit, row))), "")
+    delimiter = ";" if width == 1 else delimiter_of(first)
+    width = width or first.count(delimiter) + 1
+    cells = [cell.strip('" ') for row in rows for cell in row.split(delimiter)]
+    layout = delimited.Layout(
+        source=source,
+        encoding=settings.encoding,
+        delimiter=delimiter,
+        headers=tuple(map(str, range(width))),
+        units=(),
+        decimal=decimal_mark(cells, delimiter),
+        numeric=frozenset(range(width)),
+        header_line="no header",
+        skipped_lines=lines,
+    )
+    blocks = functools.partial(delimited.read_blocks, layout)
+    return Table(str(source), layout.headers, settings, blocks, layout)
+
+
+def delimiter_of(row: str) -> str:
+    """Return the separator of a row. A comma is one only where there is no other."""
+    return next((mark for mark in "\t;," if mark in row), ";")
+
+
+def numbers(table: Table, cells: Cells, headers: Sequence[str]) -> Floats:
+    """Return rows by columns, NaN where a cell is empty."""
+    with table.naming_cells():
+        return np.stack([to_numbers(cells[header], table.decimal) for header in headers], axis=1)
+
+
+def stamps(table: Table, cells: Cells, time: str, date: str | None = None) -> tuple[Floats, Clock]:
+    """Return a column of times, joined to one of dates if there is one."""
+    column = with_dates(cells[date], cells[time]) if date else cells[time]
+    return parse_times(column, table.settings, table.name)
+
+
+def filled(cells: Cells, header: str) -> Cells:
+    """Keep the rows that have a value in one column: a log's last row is often cut short."""
+    present = to_text(cells[header]).is_valid()
+    return {name: column.filter(present) for name, column in cells.items()}
+
+
+def evenly(
+    table: Table, headers: Sequence[str], start_s: float, step_s: float
+) -> Iterator[tuple[Floats, Floats]]:
+    """Yield the times and values of rows that have no stamps, a block at a time."""
+    done = 0
+    for cells in table.batches(headers, numbers=headers):
+        values = numbers(table, cells, headers).astype(np.float32)
+        # A row with one empty cell is a sample, and keeps its place. An empty row is none.
+        values = values[np.isfinite(values).any(axis=1)] if np.isnan(values).any() else values
+        yield start_s + np.arange(done, done + len(values)) * step_s, values
+        done += len(values)

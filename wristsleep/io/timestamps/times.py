@@ -1,0 +1,236 @@
+"""Time columns to elapsed seconds, and back."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wristsleep.core.arrays import Floats, runs
+from wristsleep.core.clock import Clock
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.limits import DAY_S
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io.tables.cells import (
+    CellError,
+    distinct,
+    first,
+    is_text,
+    named_cells,
+    to_numbers,
+    to_text,
+)
+from wristsleep.io.tables.columns import UNITS, per_unit
+from wristsleep.io.timestamps import dates, zones
+from wristsleep.io.timestamps.stamps import NO_ZONE, from_any, from_iso, zone_offset_s
+
+
+@dataclass(frozen=True)
+class _TimeOfDay(Clock):
+    """Seconds from the midnight before the first row, whose date another file must supply."""
+
+
+TIME_OF_DAY = _TimeOfDay()
+CLOCK_UNIT = "hh:mm:ss"
+"""The unit of a column that is known to hold the time on the wall."""
+
+_UNIX_S = (3e8, 1e10)
+"""1979 to 2286. Smaller numbers count from some other origin."""
+_LARGEST = 1e19
+"""Past the last Unix time in nanoseconds."""
+
+
+@dataclass
+class _Runs:
+    """A text per row that seldom changes, such as a date."""
+
+    texts: dict[str, int] = field(default_factory=dict)
+    codes: list[np.ndarray] = field(default_factory=list)
+    lengths: list[np.ndarray] = field(default_factory=list)
+
+    def add(self, cells: pa.Array | str, rows: int) -> None:
+        if isinstance(cells, str):
+            texts, codes, lengths = [cells], np.zeros(1, int), np.array([rows])
+        else:
+            texts, each = distinct(cells)
+            starts, ends = runs(each)
+            codes, lengths = each[starts], ends - starts
+        known = np.array([self.texts.setdefault(text, len(self.texts)) for text in texts])
+        self.codes.append(known[codes])
+        self.lengths.append(lengths)
+
+    def spread(self, values: Any) -> np.ndarray:
+        """Return a value for each row, given one for each text."""
+        codes, lengths = np.concatenate(self.codes), np.concatenate(self.lengths)
+        return np.repeat(np.asarray(values)[codes], lengths)
+
+
+@dataclass
+class TimeColumn:
+    """Collects a column's blocks, since units, date order and zones show only in the whole.
+
+    Wrong cells raise `CellError`.
+    """
+
+    settings: ReadingSettings
+    name: object
+    unit: str = ""
+    decimal: str = ""
+    _numeric: bool | None = None
+    _seconds: bytearray = field(default_factory=bytearray)
+    _dates: _Runs = field(default_factory=_Runs)
+    _zones: _Runs = field(default_factory=_Runs)
+
+    def add(self, cells: pa.Array) -> None:
+        """Take the next rows."""
+        if not len(cells):
+            return
+        if self._numeric is None:
+            self._numeric = _is_numeric(cells)
+        if self._numeric:
+            seconds = to_numbers(cells, self.decimal)
+        else:
+            seconds, date, zone = from_iso(cells) or from_any(cells)
+            self._dates.add(date, len(cells))
+            self._zones.add(zone, len(cells))
+        if (wrong := ~(np.abs(seconds) < _LARGEST)).any():
+            problem = "stands where a time should. Give that row a time, or remove it"
+            raise CellError(first(to_text(cells), wrong), problem)
+        self._seconds += np.ascontiguousarray(seconds).data
+
+    def finish(self, log: bool = True) -> tuple[Floats, Clock]:
+        """Return the times. Those of a `log` are close enough to show changes of the clock."""
+        time_s = np.frombuffer(self._seconds, np.float64)
+        if not len(time_s):
+            return time_s, Clock()
+        if self._numeric:
+            return self._numbers(time_s)
+        if list(self._dates.texts) == [""]:
+            return _times_of_day(time_s, self.unit) if log else (time_s, TIME_OF_DAY)
+        if "" in self._dates.texts:
+            raise WristsleepError(
+                f"{self.name}: only some times have a date. Give all of them one."
+            )
+        midnights_s = dates.midnights_s(list(self._dates.texts), self.settings.date_order)
+        if midnights_s.any():
+            time_s += self._dates.spread(midnights_s)
+        stated = "UTC" if self.unit == "utc" else ""
+        offsets_s = [zone_offset_s(zone or stated) for zone in self._zones.texts]
+        if set(offsets_s) == {NO_ZONE}:
+            return self._local(time_s, log)
+        return self._zoned(time_s, self._zones.spread(np.array(offsets_s, np.int32)), log)
+
+    def _numbers(self, numbers: Floats) -> tuple[Floats, Clock]:
+        typical = zones.middle(numbers)
+        if "time" in self.settings.units:
+            scale = per_unit(self.settings.units["time"], "time")
+        else:
+            unix = [scale for scale in (1e3, 1e6, 1e9) if _UNIX_S[0] < typical / scale < _UNIX_S[1]]
+            scale = UNITS["time"].get(self.unit, unix[0] if unix else 1.0)
+        if not self.unit and scale == 1 and _are_serial_dates(numbers, typical):
+            raise WristsleepError(
+                f"{self.name}: its times look like a spreadsheet's count of days, such as "
+                f"{typical:.5f}. Format them as 2024-01-31 23:30:00, and save it again."
+            )
+        if scale != 1:
+            numbers /= scale
+            numbers.round(6, out=numbers)
+        return numbers, Clock("unix" if _UNIX_S[0] < typical / scale < _UNIX_S[1] else "seconds")
+
+    def _local(self, time_s: Floats, log: bool) -> tuple[Floats, Clock]:
+        zone = self.settings.timezone
+        if zone and log:
+            return zones.localise(time_s, zone, self.name)
+        if zone:
+            unix_s = np.array([zones.unix_time(local_s, zone) for local_s in time_s])
+            return unix_s, zones.zoned_clock(zone, unix_s.min(), unix_s.max())
+        if log:
+            zones.check_no_change(time_s, self.name)
+        return time_s, Clock("local")
+
+    def _zoned(self, time_s: Floats, offsets_s: np.ndarray, log: bool) -> tuple[Floats, Clock]:
+        local = offsets_s == NO_ZONE
+        if local.any():
+            if not self.settings.timezone:
+                raise WristsleepError(
+                    f"{self.name}: some times have a zone and some have none. "
+                    "Give the zone of the latter, as in --timezone Europe/Paris."
+                )
+            offsets_s[local] = np.round(time_s[local] - self._local(time_s[local], log)[0])
+        time_s -= offsets_s
+        starts, _ = runs(offsets_s)
+        since_s = np.minimum.reduceat(time_s, starts)
+        order = np.argsort(since_s, kind="stable")
+        order = order[runs(offsets_s[starts][order])[0]]
+        changes = zip(since_s[order].tolist(), offsets_s[starts][order].tolist(), strict=True)
+        return time_s, Clock("zoned", tuple(changes))
+
+
+def parse_times(
+    column: Any, settings: ReadingSettings | None = None, name: object = "The table", unit: str = ""
+) -> tuple[Floats, Clock]:
+    """Return a log's times as elapsed seconds: from ISO 8601 or other dates, or from numbers."""
+    times = TimeColumn(settings or ReadingSettings(), name, unit)
+    cells = column if isinstance(column, pa.Array) else pa.array(pd.Series(column))
+    with named_cells(name):
+        times.add(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
+        return times.finish()
+
+
+def with_date_order(settings: ReadingSettings, *columns: pa.Array) -> ReadingSettings:
+    """Settle the order of day and month on whole columns, before they are read in parts."""
+    found: set[str] = set()
+    for cells in filter(is_text, columns):
+        odd = pc.unique(cells.filter(pc.match_substring_regex(cells, r"^\D*\d\d?[./-]\d\d?[./-]")))
+        if len(odd):
+            found.update(distinct(from_any(odd)[1])[0])
+    order: Any = dates.date_order(sorted(found - {""}), settings.date_order)
+    return replace(settings, date_order=order) if found else settings
+
+
+def with_dates(date_cells: pa.Array, time_cells: pa.Array) -> pa.Array:
+    """Join a column of dates to one of times, if those are times of day."""
+    times = to_text(time_cells).cast(pa.string())
+    if not pc.all(pc.match_substring_regex(times, r"^\d\d?:")).as_py():
+        return time_cells
+    days = pc.replace_substring_regex(to_text(date_cells).cast(pa.string()), " 00:00:00.*", "")
+    return pc.binary_join_element_wise(days, times, " ")
+
+
+def format_times(time_s: Floats, clock: Clock) -> np.ndarray:
+    """Return times as the input wrote them: seconds as numbers, dates as ISO 8601 text."""
+    time_s = np.asarray(time_s, np.float64)
+    if clock.kind in ("seconds", "unix"):
+        return time_s.round(6)
+    offsets_s = zones.utc_offsets_s(time_s, clock)
+    local_ms = np.round((time_s + offsets_s) * 1e3).astype(np.int64)
+    unit: Any = "ms" if (local_ms % 1000).any() else "s"
+    text = np.datetime_as_string(local_ms.astype("datetime64[ms]"), unit)
+    if clock.kind == "local" or not len(text):
+        return text
+    minutes, which = np.unique(np.round(offsets_s / 60).astype(int), return_inverse=True)
+    suffixes = [f"{'-+'[int(m >= 0)]}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes]
+    return np.char.add(text, np.array(suffixes)[which])
+
+
+def _are_serial_dates(numbers: Floats, typical: float) -> bool:
+    """Days since 1900, as seconds, would put the rows less than a millisecond apart."""
+    return 30_000 < typical < 60_000 and 0 < float(np.ptp(numbers)) < 0.0009 * (len(numbers) - 1)
+
+
+def _is_numeric(cells: pa.Array) -> bool:
+    if not is_text(cells):
+        return not pa.types.is_temporal(cells.type)
+    dated = pc.match_substring_regex(cells[:50], r":|\d[/-]\d+[/-]\d|^\d\d?\.\d\d?\.\d{4}$")
+    return not pc.any(dated).as_py()
+
+
+def _times_of_day(time_s: Floats, unit: str) -> tuple[Floats, Clock]:
+    """Count on past midnight. Times from 00:00:00 are elapsed, unless headed as a clock's."""
+    days = np.cumsum(np.round(-np.diff(time_s, prepend=time_s[0]) / DAY_S))
+    elapsed = (time_s.min() == 0 and not days.any() and unit != CLOCK_UNIT) or time_s.max() > DAY_S
+    if elapsed:
+        return time_s, Clock()
+    return time_s + DAY_S * (days - days.min()), TIME_OF_DAY

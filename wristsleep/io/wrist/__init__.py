@@ -1,0 +1,1 @@
+"""Plain tables and devices' pieces to a `Wrist`."""

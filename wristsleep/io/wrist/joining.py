@@ -1,0 +1,98 @@
+"""Make one wrist of an accelerometer and a separate heart recording."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.recording import Wrist
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io.devices.fitbit import STEPS_NOTE
+from wristsleep.io.tables.columns import plain_name
+from wristsleep.io.timestamps import zones
+from wristsleep.io.wrist.streams import SIGNALS, has_heart, span_s
+
+
+def join_wrists(wrists: Sequence[Wrist], settings: ReadingSettings) -> list[Wrist]:
+    """Give each recording of motion alone the heart signal that was recorded beside it.
+
+    Whatever still makes several wrists is named for its format.
+    """
+    hearts = [wrist for wrist in wrists if has_heart(wrist)]
+    movers = [wrist for wrist in wrists if not has_heart(wrist)]
+    if len(hearts) > 1 and len(movers) > 1:
+        raise WristsleepError(
+            f"It is not clear which of {', '.join(map(_name, wrists))} belong together. "
+            "Put each device's files in a folder of its own, such as left/ and right/."
+        )
+    if len(wrists) < 2:
+        return list(wrists)
+    if not (hearts and movers):
+        return [replace(wrist, device=_device(wrist)) for wrist in wrists]
+    pairs = [(mover, heart) for mover in movers for heart in hearts]
+    if len(pairs) == 1:
+        return [_paired(*pairs[0], settings.timezone)]
+    return [
+        replace(
+            _paired(mover, heart, settings.timezone), device=_device(mover if movers[1:] else heart)
+        )
+        for mover, heart in pairs
+    ]
+
+
+def in_zone(wrist: Wrist, zone: str) -> Wrist:
+    """Turn local times into Unix time. A device's clock keeps the offset that it started with."""
+    if wrist.clock.kind != "local" or not zone:
+        return wrist
+    first_s, last_s = span_s(wrist)
+    shift_s = zones.unix_time(first_s, zone) - first_s
+    moved: dict[str, Any] = {
+        kind: replace(signal, time_s=signal.time_s + shift_s)
+        for kind in SIGNALS
+        if (signal := getattr(wrist, kind))
+    }
+    if wrist.acceleration:
+        idle = tuple((a + shift_s, b + shift_s) for a, b in wrist.acceleration.idle)
+        moved["acceleration"] = replace(moved["acceleration"], idle=idle)
+    off_wrist = tuple((a + shift_s, b + shift_s) for a, b in wrist.off_wrist)
+    clock = zones.zoned_clock(zone, first_s, last_s)
+    return replace(wrist, clock=clock, off_wrist=off_wrist, **moved)
+
+
+def _paired(mover: Wrist, heart: Wrist, zone: str) -> Wrist:
+    both = f"The motion ({_name(mover)}) and the heart signal ({_name(heart)})"
+    if (mover.clock.kind == "local") != (heart.clock.kind == "local"):
+        mover, heart = in_zone(mover, zone), in_zone(heart, zone)
+    kinds = {mover.clock.kind, heart.clock.kind}
+    if len(kinds) > 1 and kinds != {"unix", "zoned"}:
+        fix = (
+            "one counts seconds from an origin that the other does not know. Give it dates"
+            if "seconds" in kinds
+            else "one is in local time. Give its zone, as in --timezone Europe/Paris"
+        )
+        raise WristsleepError(f"{both} are on different clocks: {fix}.")
+    firsts_s, lasts_s = zip(span_s(mover), span_s(heart), strict=True)
+    if (apart_s := max(firsts_s) - min(lasts_s)) > 0:
+        raise WristsleepError(
+            f"{both} are {apart_s / 3600:,.1f} h apart, with no time in common. "
+            "Check their time zones, and that they belong to one recording."
+        )
+    # The heart's device may be a chest strap, or count steps alone, so its own motion gives way.
+    kept = [note for note in heart.notes if note != STEPS_NOTE]
+    return replace(
+        heart,
+        clock=mover.clock if mover.clock.kind == "zoned" else heart.clock,
+        acceleration=mover.acceleration,
+        motion=mover.motion,
+        off_wrist=tuple(sorted(mover.off_wrist + heart.off_wrist)),
+        formats=mover.formats + heart.formats,
+        notes=(*mover.notes, *kept, f"{both} were joined by their own clocks."),
+    )
+
+
+def _name(wrist: Wrist) -> str:
+    return " and ".join(wrist.formats) or "a table"
+
+
+def _device(wrist: Wrist) -> str:
+    return wrist.device or plain_name(_name(wrist))

@@ -1,0 +1,217 @@
+"""The validation tables as a reader wants them: estimates beside their intervals, in words."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from wristsleep.report.page import UNDEFINED, interval, number
+from wristsleep.report.validation.text import mean_and_spread
+
+Row = Mapping[str, Any]
+Cell = Callable[[Row], Any]
+Layout = Mapping[str, Cell]
+
+_WORDS = {
+    "tst": "total sleep time",
+    "efficiency": "sleep efficiency",
+    "sol": "onset latency",
+    "spt": "sleep period time",
+    "bout_mean": "bout, mean",
+    "bout_max": "bout, longest",
+    **{name.lower(): name for name in ("LPS", "WASO", "NREM", "REM")},
+}
+_STATISTICS = {
+    "kappa": "Kappa",
+    "kappa_linear": "Weighted kappa, linear",
+    "kappa_quadratic": "Weighted kappa, quadratic",
+    "accuracy": "Accuracy",
+}
+
+
+def laid_out(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Return the table with a column for each heading of the layout."""
+    rows = [[cell(row) for cell in layout.values()] for row in table.to_dict("records")]
+    return pd.DataFrame(rows, columns=list(layout), dtype=object)
+
+
+def measure_title(measure: str) -> str:
+    """Return a measure's name in words, with its unit."""
+    name, _, unit = measure.rpartition("_")
+    name = name or measure
+    for short, words in _WORDS.items():
+        name = name.replace(short, words)
+    name = name[0].upper() + name[1:].replace("_", " ")
+    return name + {"min": " (min)", "pct": " (%)"}.get(unit, "")
+
+
+def value(name: str, spec: str = "") -> Cell:
+    """Show one column."""
+    return lambda row: number(row[name], spec)
+
+
+def spread(prefix: str, spec: str) -> Cell:
+    """Show a mean and its SD."""
+    return lambda row: mean_and_spread(row[f"{prefix}mean"], row[f"{prefix}sd"], spec)
+
+
+def ends(name: str, spec: str) -> Cell:
+    """Show the interval of a column."""
+    return lambda row: interval((row[f"{name}_low"], row[f"{name}_high"]), spec)
+
+
+def with_interval(name: str, spec: str) -> Cell:
+    """Show a column, and its interval in brackets."""
+
+    def cell(row: Row) -> str:
+        text = number(row[name], spec)
+        return text if text == UNDEFINED else f"{text} ({ends(name, spec)(row)})"
+
+    return cell
+
+
+def _p_value(row: Row) -> str:
+    return "<0.001" if row["p"] < 0.001 else number(row["p"], ".3f")
+
+
+def _line(name: str) -> Cell:
+    def cell(row: Row) -> str:
+        if not (row["bias_slope"] or row["half_width_slope"]):
+            return ""
+        start, slope = number(row[f"{name}_intercept"], ".1f"), row[f"{name}_slope"]
+        return f"{start} {'+' if slope > 0 else '-'} {abs(slope):.3f}x" if slope else start
+
+    return cell
+
+
+def _cohort_result(row: Row) -> str:
+    return "" if pd.isna(row["mean"]) else spread("", ".1f")(row)
+
+
+def _covariate_group(row: Row) -> str:
+    return f"{row['covariate']}: {row['value']}" if row["value"] else row["covariate"]
+
+
+_KAPPA: Layout = {"Kappa (95% CI)": with_interval("kappa", ".2f")}
+_METHOD: Layout = {
+    "Classes": value("classes"),
+    "Epochs": value("epochs"),
+    **_KAPPA,
+    "By subject": spread("kappa_", ".2f"),
+    "Accuracy": value("accuracy", ".1%"),
+    "Difference (95% CI)": with_interval("difference", "+.2f"),
+}
+
+LAYOUTS: dict[str, Layout] = {
+    "cohort": {
+        "Covariate": _covariate_group,
+        "Subjects": value("subjects"),
+        "Mean ± SD": _cohort_result,
+    },
+    "sleep_characteristics": {"Measure": value("measure"), "Mean ± SD": spread("", ".1f")},
+    "agreement": {
+        "Classes": value("classes"),
+        "Statistic": lambda row: _STATISTICS[row["statistic"]],
+        "Pooled": value("pooled", ".3f"),
+        "95% CI": ends("pooled", ".3f"),
+        "By subject, mean ± SD": spread("", ".3f"),
+        "95% CI of the mean": ends("mean", ".3f"),
+    },
+    "durations": {
+        "Stage": value("stage"),
+        "Reference (min)": spread("reference_", ".1f"),
+        "Estimate (min)": spread("estimate_", ".1f"),
+        "Bias (95% CI)": with_interval("bias", "+.1f"),
+        "t": value("t", ".2f"),
+        "p": _p_value,
+        "r of shares": value("share_correlation", ".2f"),
+    },
+    "limits_of_agreement": {
+        "Measure": lambda row: measure_title(row["measure"]),
+        "Nights": value("nights"),
+        "Reference": value("reference_mean", ".1f"),
+        "Bias (95% CI)": with_interval("bias", "+.1f"),
+        "Limits": lambda row: interval((row["lower"], row["upper"]), "+.1f"),
+        "Bias at x": _line("bias"),
+        "± at x": _line("half_width"),
+    },
+    "methods": {"Method": value("method"), **_METHOD},
+    "feature_counts": {"Features": value("features"), **_METHOD},
+    "devices": {
+        "First": value("first"),
+        "Second": value("second"),
+        "Subjects": value("subjects"),
+        "Kappa, first": spread("first_", ".2f"),
+        "Kappa, second": spread("second_", ".2f"),
+        "Second − first (95% CI)": with_interval("difference", "+.2f"),
+        "p": _p_value,
+        "Kappa between them": value("kappa_between", ".2f"),
+    },
+    "calibration_scores": {
+        "Expected calibration error": value("ece", ".3f"),
+        "Brier score": value("brier", ".3f"),
+        "Log loss": value("log_loss", ".3f"),
+    },
+}
+"""The layouts that do not depend on the stages."""
+
+
+def stage_layouts(labels: list[str]) -> dict[str, Layout]:
+    """Return the layouts that have a column for each stage."""
+
+    def each(heading: str, column: str, spec: str) -> Layout:
+        return {heading.format(s): value(column.format(s.lower()), spec) for s in labels}
+
+    return {
+        "covariates": {
+            "Covariate": value("covariate"),
+            "Group": value("group"),
+            "Subjects": value("subjects"),
+            "Nights": value("nights"),
+            **_KAPPA,
+            "Accuracy": value("accuracy", ".1%"),
+            **each("{} bias", "{}_bias_min", "+.1f"),
+        },
+        "subjects": {
+            "Subject": value("subject"),
+            "Nights": value("nights"),
+            "Epochs": value("epochs"),
+            "Kappa": value("kappa", ".2f"),
+            "Accuracy": value("accuracy", ".1%"),
+            **each("{}", "{}_sensitivity", ".1%"),
+        },
+    }
+
+
+def error_matrix(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the subjects' mean error matrix as a matrix."""
+    cells = laid_out(table, {"cell": spread("", ".0%")})["cell"].to_numpy()
+    labels = list(table["reference"].unique())
+    matrix = pd.DataFrame(cells.reshape(len(labels), -1), labels, labels)
+    return matrix.reset_index(names="Reference")
+
+
+def selected_features(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each share of the folds, with the features that it chose."""
+    groups = table["feature"].groupby(table["share_of_folds"].map("{:.0%}".format), sort=False)
+    return groups.agg(Count="size", Features=", ".join).reset_index(names="Folds")
+
+
+def stage_agreement(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a row per stage, each from the finest scheme that has it."""
+    rows = []
+    for stage, statistics in table.groupby("stage", sort=False):
+        found = statistics.drop_duplicates("statistic").set_index("statistic").to_dict("index")
+        rows.append(
+            {
+                "Stage": stage,
+                "Sensitivity (95% CI)": with_interval("pooled", ".1%")(found["sensitivity"]),
+                "By subject": spread("", ".0%")(found["sensitivity"]),
+                "Specificity": number(found["specificity"]["pooled"], ".1%"),
+                "PPV": number(found["ppv"]["pooled"], ".1%"),
+                "NPV": number(found["npv"]["pooled"], ".1%"),
+                "Accuracy": number(found["accuracy"]["pooled"], ".1%"),
+                "Kappa": number(found["kappa"]["pooled"], ".2f"),
+            }
+        )
+    return pd.DataFrame(rows)

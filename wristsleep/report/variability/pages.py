@@ -1,0 +1,161 @@
+"""The reports of `variability icc` and `variability trend`."""
+
+import math
+
+import pandas as pd
+
+from wristsleep.dynamics.variability.icc import nights_needed
+from wristsleep.dynamics.variability.results import IccResult, Result, TrendResult
+from wristsleep.report.estimates import estimates_blocks, interval_if_any
+from wristsleep.report.page import (
+    PREDICTED_STAGES,
+    Block,
+    Facts,
+    Figure,
+    Page,
+    Section,
+    Table,
+    Text,
+    number,
+)
+from wristsleep.report.variability import figures
+
+_PREDICTED = Text(
+    "A stager's errors can repeat within a person and pass for a trait, or vary from night to "
+    "night and hide one. docs/variability.md measures how far the results differ from PSG's.",
+    "note",
+)
+
+
+def variability_page(result: Result) -> Page:
+    """Return the report of either analysis."""
+    if isinstance(result, IccResult):
+        title, facts, sections = "Individual differences in", _icc_facts(result), _icc(result)
+    elif isinstance(result, TrendResult):
+        title, facts, sections = "Individual trends in", _trend_facts(result), _trend(result)
+    lead: list[Block] = [facts, *[PREDICTED_STAGES, _PREDICTED] * result.predicted_stages]
+    if result.left_out:
+        causes = "; ".join(f"{cause}, {count:,}" for cause, count in result.left_out.items())
+        lead.append(Text(f"Rows left out: {causes}.", "note"))
+    subtitle = f"{result.observations:,} values from {result.subjects:,} subjects"
+    return Page(f"{title} {result.value}", sections, subtitle, lead)
+
+
+def _nights(count: float) -> str:
+    return f"{count:,.0f}" if math.isfinite(count) else "no limit"
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _icc_facts(result: IccResult) -> Facts:
+    fewest, most = map(_nights, result.nights_needed_interval)
+    at_zero = " (on its boundary)" * (not result.icc)
+    return Facts(
+        [
+            (
+                "ICC",
+                f"{result.icc:.3f}",
+                f"95% interval {interval_if_any(*result.icc_interval, '.2f')}",
+            ),
+            ("Landis-Koch band", result.band),
+            ("SD between subjects", number(result.variance_between**0.5) + at_zero),
+            ("SD within subjects", number(result.variance_within**0.5)),
+            (
+                f"Nights for reliability {result.reliability:g}",
+                _nights(result.nights_needed),
+                f"95% interval {fewest} to {most}",
+            ),
+        ]
+    )
+
+
+def _icc(result: IccResult) -> list[Section]:
+    tests = f"F({result.f_df[0]}, {result.f_df[1]}) = {result.f:.2f}, {_p(result.f_p)}."
+    if result.icc:
+        tests += f" Wald Z = {result.wald_z:.2f}, one-sided {_p(result.wald_p)}."
+    lower, upper = result.icc_interval
+    needed = pd.DataFrame(
+        [
+            (target, *(nights_needed(icc, target) for icc in (result.icc, upper, lower)))
+            for target in sorted({0.7, 0.8, 0.9, result.reliability})
+        ],
+        columns=["reliability", "nights", "fewest", "most"],
+    )
+    shown = needed.iloc[:, :1].join(needed.iloc[:, 1:].map(_nights)).rename(columns=str.capitalize)
+    each = "Each subject's values before any adjustment, in order of their means (bars)."
+    curve = "The reliability of the mean of several nights, with its 95% interval."
+    return [
+        Section(
+            "Variance components",
+            [
+                *estimates_blocks(result.parameters, "Estimates by REML."),
+                Text(f"Is the variance between subjects above zero? {tests}"),
+                Figure("subjects", figures.subjects(result), each),
+            ],
+        ),
+        Section(
+            "Nights for a reliable personal mean",
+            [
+                Table("nights_needed", needed, "At the ICC and its 95% limits.", shown=shown),
+                Figure("reliability", figures.reliability(result), curve),
+            ],
+        ),
+    ]
+
+
+def _trend_facts(result: TrendResult) -> Facts:
+    limits = interval_if_any(*result.theta_interval, ".2f")
+    status = f"95% interval {limits}" if limits else result.parameters["status"][0]
+    facts = [
+        ("theta", f"{result.theta:.3f}", status),
+        ("SD of slopes", number(result.variance_between**0.5)),
+        ("Residual SD", number(result.variance_within**0.5)),
+        ("-2 log L", f"{result.minus2loglik:.2f}"),
+    ]
+    if len(result.conditions) > 1:
+        facts.append(("Equal mean slopes", _p(result.conditions_p), "likelihood-ratio test"))
+    return Facts(facts)
+
+
+def _trend(result: TrendResult) -> list[Section]:
+    ahead = result.forecasts.dropna()
+    covered = ahead["observed"].between(ahead["lower"], ahead["upper"]).mean()
+    exact = "Exact maximum likelihood. The errors of slopes and variances take theta as known."
+    table_1 = (
+        "The slopes B by the standard two-stage method (STS), REML and the nonlinear mixed model "
+        "(NMEM), as in Table I of Van Dongen et al. (2004). The first two take theta from a grid."
+    )
+    curves = "Changes (grey), and each condition's mean curve with the range of 95% of subjects."
+    forecasts = (
+        "Each change (dots) against its forecast from the subject's earlier ones (line and 95% "
+        "band), for subjects from the lowest to the highest slope."
+    )
+    return [
+        Section(
+            "The fit",
+            [
+                *estimates_blocks(result.parameters, exact),
+                Figure("curves", figures.curves(result), curves),
+            ],
+        ),
+        Section(
+            "Three methods",
+            [
+                Table("", result.methods, table_1),
+                Figure("methods", figures.methods(result), "The profile of theta, and shrinkage."),
+            ],
+        ),
+        Section(
+            "Forecasts",
+            [
+                Figure("forecasts", figures.forecasts(result), forecasts),
+                Text(
+                    f"{covered:.0%} of the changes lie within the interval forecast for them. The "
+                    "population's parameters were fitted to these same subjects. forecasts.csv "
+                    "holds every forecast."
+                ),
+            ],
+        ),
+    ]
