@@ -6,13 +6,13 @@ from typing import Any
 import click
 
 from wristsleep.cli import options
-from wristsleep.cli.reading import reading_options
+from wristsleep.cli.reading import signal_options
 
 
 @click.command("beats")
 @click.argument("file", type=options.EXISTING)
 @options.output("beats.csv", "The table to write.")
-@reading_options
+@signal_options
 @options.config
 @options.quiet
 def command(file: Path, output: Path, settings: Any) -> None:

@@ -1,13 +1,16 @@
 """Options that several commands share."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 if TYPE_CHECKING:
     from wristsleep.core.settings import Settings
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 EXISTING = click.Path(exists=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -25,7 +28,12 @@ def _set_verbosity(_context: click.Context, _option: object, quiet: bool) -> Non
     logger.setLevel(logging.ERROR if quiet else logging.INFO)
 
 
-def output(metavar: str, description: str) -> Any:
+def example(arguments: str) -> str:
+    """Return the `epilog` that ends a command's help."""
+    return f"\b\nExample:\n  wristsleep {arguments}"
+
+
+def output(metavar: str, description: str) -> Decorator:
     """Return the required `-o` option."""
     return click.option(
         "-o",

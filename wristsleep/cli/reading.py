@@ -1,10 +1,13 @@
 """The options that say how to read input, for every command that reads any."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from wristsleep.core.settings import Settings
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "timezone": {"metavar": "ZONE", "help": "Zone of times that have none, e.g. Europe/Paris."},
@@ -33,18 +36,40 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 """Each is the field of that name in `ReadingSettings`."""
 
+_OF_HYPNOGRAMS = {"stage_scheme", "epoch_s"}
+_OF_SIGNALS = {"ecg_channel", "sample_rate_hz"}
 
-def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+
+def _with_options(command: Callable[..., None], unused: Collection[str]) -> Callable[..., None]:
     """Add the options to a command, and fold them into its `settings` (from `options.config`)."""
 
     @functools.wraps(command)
-    def folded(*arguments: Any, settings: Any, **named: Any) -> Any:
-        from dataclasses import replace
+    def folded(*arguments: object, settings: "Settings", **named: object) -> None:
+        from wristsleep.pipeline.arguments import settings_with
 
-        given = {name: value for name in _OPTIONS if (value := named.pop(name)) is not None}
-        settings = replace(settings, reading=replace(settings.reading, **given))
-        return command(*arguments, settings=settings, **named)
+        given = {name: named.pop(name) for name in _OPTIONS}
+        command(*arguments, settings=settings_with(settings, given), **named)
 
     for name, details in reversed(_OPTIONS.items()):
-        click.option(f"--{name.replace('_', '-')}", **details)(folded)
+        click.option(f"--{name.replace('_', '-')}", hidden=name in unused, **details)(folded)
     return folded
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of a command that reads whole recordings."""
+    return _with_options(command, ())
+
+
+def signal_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of a command that reads signals and no hypnogram."""
+    return _with_options(command, _OF_HYPNOGRAMS)
+
+
+def hypnogram_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of a command that reads hypnograms and no signal."""
+    return _with_options(command, _OF_SIGNALS)
+
+
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of a command that reads only tables of measurements."""
+    return _with_options(command, _OPTIONS.keys() - {"encoding"})

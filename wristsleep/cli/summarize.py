@@ -6,13 +6,13 @@ from typing import Any
 import click
 
 from wristsleep.cli import options
-from wristsleep.cli.reading import reading_options
+from wristsleep.cli.reading import hypnogram_options
 
 
 @click.command("summarize")
 @click.argument("epochs", type=options.EXISTING)
 @options.output("nights.csv", "The table to write.")
-@reading_options
+@hypnogram_options
 @options.config
 @options.quiet
 def command(epochs: Path, output: Path, settings: Any) -> None:

@@ -20,6 +20,8 @@ def read_settings(path: Path | str | None) -> Settings:
         return Settings()
     try:
         return settings_from(Settings, tomllib.loads(Path(path).read_text("utf-8-sig")))
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}. Give the path of a TOML file.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path}: not valid UTF-8 TOML: {error}.") from None
     except UsageError as error:
@@ -29,7 +31,7 @@ def read_settings(path: Path | str | None) -> Settings:
 def settings_from(section: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
     """Build a section from plain values, checking every name and type."""
     types = get_type_hints(section)
-    for name in values.keys() - types.keys():
+    if name := min(values.keys() - types.keys(), default=None):
         raise UsageError(f"there is no setting '{prefix}{name}'. {suggestion(name, types)}")
     return section(**{name: _checked(values[name], types[name], prefix + name) for name in values})
 

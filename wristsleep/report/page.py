@@ -108,6 +108,11 @@ def render(page: Page) -> str:
     return template("page.html").render(page=page, version=__version__, undefined_text=UNDEFINED)
 
 
+def notebook_view(*blocks: Block) -> str:
+    """Return blocks as HTML without a page around them, for a result's `_repr_html_`."""
+    return template("notebook.html").render(blocks=blocks, undefined_text=UNDEFINED)
+
+
 @functools.cache
 def template(name: str) -> jinja2.Template:
     """Return one of this package's templates, which escapes whatever it is given."""
@@ -151,7 +156,7 @@ def _grid(table: Table) -> dict[str, Any]:
     frame = table.frame if table.shown is None else table.shown
     top = frame.head(table.most_rows)
     columns = [
-        [number(value, table.formats.get(name, "")) for value in column]
+        [number(value, table.formats.get(str(name), "")) for value in column]
         for name, column in top.items()
     ]
     return {

@@ -4,12 +4,12 @@ A figure is a function that calls `new_figure`, draws, and returns the figure. T
 decorator makes it return SVG, and keeps the style from leaking into a caller's own plots.
 """
 
-import functools
 import io
 import re
 import warnings
-from collections.abc import Callable
-from typing import Any, ParamSpec
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, ParamSpec
 
 import matplotlib
 import numpy as np
@@ -22,6 +22,8 @@ from wristsleep.core.arrays import runs
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.stages import SCHEMES, Stage, finest_scheme
 from wristsleep.report.colours import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, SKY, VERMILION
+
+__all__ = ["BLUE", "GREEN", "GREY", "INK", "ORANGE", "PALE", "PURPLE", "SKY", "VERMILION"]
 
 P = ParamSpec("P")
 
@@ -68,26 +70,50 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def drawn(draw: Callable[P, Drawing]) -> Callable[P, str]:
-    """Make a function that returns a figure draw it in the shared style and return SVG."""
+class _NotebookFigure(Drawing):
+    """A figure that a notebook shows, although pyplot does not know of it."""
 
-    @functools.wraps(draw)
-    def to_svg(*args: P.args, **kwargs: P.kwargs) -> str:
-        with matplotlib.rc_context(), warnings.catch_warnings():
-            matplotlib.rcdefaults()
-            matplotlib.rcParams.update({**_STYLE, "svg.hashsalt": draw.__name__})
-            # The reader's browser supplies the glyphs, so ours need not cover every script.
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            return _svg(draw(*args, **kwargs))
+    def _repr_svg_(self) -> str:
+        with _styled("notebook"):
+            return _svg(self)
 
-    return to_svg
+
+class Plot(Generic[P]):
+    """A function that draws in the shared style: call it for SVG, or `figure` for the figure."""
+
+    def __init__(self, draw: Callable[P, Drawing]) -> None:
+        self._draw = draw
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> str:
+        with _styled(self._draw.__name__):
+            return _svg(self._draw(*args, **kwargs))
+
+    def figure(self, *args: P.args, **kwargs: P.kwargs) -> Drawing:
+        """Return the matplotlib figure, for a result's `plot`."""
+        with _styled(self._draw.__name__):
+            return _plain_ticks(self._draw(*args, **kwargs))
+
+
+def drawn(draw: Callable[P, Drawing]) -> Plot[P]:
+    """Make a `Plot` of a function that returns a figure."""
+    return Plot(draw)
+
+
+@contextmanager
+def _styled(name: str) -> Iterator[None]:
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update({**_STYLE, "svg.hashsalt": name})
+        # The reader's browser supplies the glyphs, so ours need not cover every script.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        yield
 
 
 def new_figure(
     rows: int = 1, columns: int = 1, height_in: float = 2.6, **subplots: Any
 ) -> tuple[Drawing, list[Axes]]:
     """Return a figure as wide as the page, and its axes row by row."""
-    figure = Drawing(figsize=(WIDTH_IN, height_in), layout="constrained")
+    figure = _NotebookFigure(figsize=(WIDTH_IN, height_in), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False, **subplots).flat)
 
 
@@ -103,7 +129,7 @@ def new_grid(
 
     The margins hold a title, short tick labels and an axis label. `gap_in` lies between panels.
     """
-    figure = Drawing(figsize=(WIDTH_IN, height_in))
+    figure = _NotebookFigure(figsize=(WIDTH_IN, height_in))
     right_in, top_in, bottom_in = 0.12, 0.25, 0.47
 
     def space(room_in: float, panels: int) -> float:
@@ -146,12 +172,16 @@ def draw_hypnogram(axes: Axes, hypnogram: Hypnogram, start_h: float = 0, classes
     axes.margins(x=0)
 
 
-def _svg(figure: Drawing) -> str:
+def _plain_ticks(figure: Drawing) -> Drawing:
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         if isinstance(axis.get_major_formatter(), LogFormatter):  # Its labels are formulas.
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter(NullFormatter())
-    if engine := figure.get_layout_engine():
+    return figure
+
+
+def _svg(figure: Drawing) -> str:
+    if engine := _plain_ticks(figure).get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)  # Otherwise saving draws everything twice.
     text = io.StringIO()
