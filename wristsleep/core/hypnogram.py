@@ -8,6 +8,7 @@ import numpy as np
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.stages import Stage, Stages, collapse
+from wristsleep.core.validity import Validity
 
 EPOCH_S = 30.0
 
@@ -40,9 +41,9 @@ class Hypnogram:
         """Return the stage in force at each time; unscored outside the hypnogram."""
         index = np.floor((time_s - self.start_s) / self.epoch_s).astype(np.intp)
         inside = (index >= 0) & (index < len(self))
-        found = np.full(len(index), Stage.UNSCORED, np.int8)
-        found[inside] = self.stages[index[inside]]
-        return found
+        stages = np.full(len(index), Stage.UNSCORED, np.int8)
+        stages[inside] = self.stages[index[inside]]
+        return stages
 
     def collapse(self, classes: int) -> "Hypnogram":
         """Return the same night in the scheme with that many classes."""
@@ -63,3 +64,7 @@ class Night:
     """On the same grid as `hypnogram`."""
     probabilities: Floats | None = None
     """Epochs by Wake, Light, Deep, REM. Present when the stages were predicted by a model."""
+    bounds_source: str = "hypnogram"
+    """What set the time in bed."""
+    validity: Validity | None = None
+    """As `stage` judged it or its table states it. `measures.validity` judges the others."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wristsleep.core.arrays import Bools, Ints, runs, true_runs
-from wristsleep.core.hypnogram import Hypnogram
+from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.stages import SCHEMES, Stage, Stages, collapse, finest_scheme, is_asleep
 
 PERSISTENT_SLEEP_S = 600.0
@@ -54,15 +54,20 @@ def sleep_measures(hypnogram: Hypnogram, classes: int = 5) -> dict[str, float]:
     stages = collapse(hypnogram.stages, classes)
     epoch_min = hypnogram.epoch_s / 60
     scored = stages != Stage.UNSCORED
-    found = {"tib_min": len(stages), "unscored_min": _count(~scored)}
+    measures = {"tib_min": len(stages), "unscored_min": _count(~scored)}
     if scored.any():
-        found |= _totals(stages) | _by_stage(stages, classes)
+        measures |= _totals(stages) | _by_stage(stages, classes)
     if is_asleep(stages).any():
-        found |= _course(stages, math.ceil(PERSISTENT_SLEEP_S / hypnogram.epoch_s))
+        measures |= _course(stages, math.ceil(PERSISTENT_SLEEP_S / hypnogram.epoch_s))
     return {
-        name: float(found.get(name, math.nan)) * (epoch_min if name.endswith("_min") else 1)
+        name: float(measures.get(name, math.nan)) * (epoch_min if name.endswith("_min") else 1)
         for name in MEASURES
     }
+
+
+def night_measures(night: Night, classes: int = 5) -> dict[str, float]:
+    """Return the `sleep_measures` of a night, as `nights.csv` and the statistics use them."""
+    return sleep_measures(night.hypnogram, classes)
 
 
 def shown_scheme(stages: Stages) -> int | None:
@@ -86,7 +91,7 @@ def _totals(stages: Stages) -> dict[str, float]:
 
 
 def _by_stage(stages: Stages, classes: int) -> dict[str, float]:
-    found = {}
+    measures = {}
     sleep = _count(is_asleep(stages))
     for scheme in range(3, classes + 1):
         merged = collapse(stages, scheme)
@@ -95,12 +100,12 @@ def _by_stage(stages: Stages, classes: int) -> dict[str, float]:
         bouts = np.bincount(merged[starts], minlength=len(Stage))
         for stage in (stage for stage in SCHEMES[scheme] if _SLEEP_STAGES.get(stage) == scheme):
             name = stage.name.lower()
-            found[f"{name}_min"] = epochs[stage]
+            measures[f"{name}_min"] = epochs[stage]
             if sleep:
-                found[f"{name}_pct"] = 100 * epochs[stage] / sleep
+                measures[f"{name}_pct"] = 100 * epochs[stage] / sleep
             if bouts[stage]:
-                found[f"{name}_bout_mean_min"] = epochs[stage] / bouts[stage]
-    return found
+                measures[f"{name}_bout_mean_min"] = epochs[stage] / bouts[stage]
+    return measures
 
 
 def _course(stages: Stages, persistent_epochs: int) -> dict[str, float]:
@@ -109,7 +114,7 @@ def _course(stages: Stages, persistent_epochs: int) -> dict[str, float]:
     onset, offset, bouts = starts[0], ends[-1], ends - starts
     awake = stages == Stage.WAKE
     within = stages[onset:offset]
-    found = {
+    measures = {
         "sol_min": onset,
         "spt_min": offset - onset,
         "waso_min": _count(awake[onset:]),
@@ -120,13 +125,13 @@ def _course(stages: Stages, persistent_epochs: int) -> dict[str, float]:
         "sleep_bout_max_min": bouts.max(),
     }
     if len(wake_bouts := _lengths(awake[onset:offset])):
-        found["wake_bout_mean_min"] = wake_bouts.mean()
+        measures["wake_bout_mean_min"] = wake_bouts.mean()
     if len(persistent := starts[bouts >= persistent_epochs]):
-        found["lps_min"] = persistent[0]
-        found["waso_after_lps_min"] = _count(awake[persistent[0] :])
+        measures["lps_min"] = persistent[0]
+        measures["waso_after_lps_min"] = _count(awake[persistent[0] :])
     if len(rem := np.flatnonzero(within == Stage.REM)):
-        found["rem_latency_min"] = rem[0]
-    return found
+        measures["rem_latency_min"] = rem[0]
+    return measures
 
 
 def _count(mask: Bools) -> float:

@@ -16,6 +16,7 @@ from wristsleep.io.study.diary import ANY_RECORDING, Diary, read_diary
 from wristsleep.io.study.layout import RecordingSource, match_names
 from wristsleep.io.timestamps.times import format_times
 from wristsleep.staging.periods import NIGHT, find_periods, periods_within
+from wristsleep.staging.screening import Period, SleepPeriods
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Bounds:
     def source(self) -> str:
         """The `bounds_source` of `nights.csv`."""
         return "diary" if self.diary else "recording" if self.in_bed else "detection"
+
+    def sleep_periods(self, features: EpochFeatures) -> SleepPeriods:
+        """Return the judged periods, the columns to stage them from, and notes for the user."""
+        spans, notes = self.periods(features)
+        periods = tuple(Period(span.start, span.stop, self.source) for span in spans)
+        return SleepPeriods(periods, features.columns, tuple(notes))
 
     def periods(self, features: EpochFeatures) -> tuple[list[slice], list[str]]:
         """Return the epochs of each period, and what the user should know about them."""
