@@ -150,8 +150,8 @@ def test_subjects_covariates_and_other_steps_settings_recompute_nothing(study, o
     (study / "recordings.csv").write_text("recording,subject,age,status\na,007,30,=x\nb,007,,y\n")
     extract(study, out, Settings(model=ModelSettings(features=5)), jobs=1)
     assert [(each.subject, each.covariates) for each in open_features(out)] == [
-        ("007", {"age": 30, "study_status": "=x"}),
-        ("007", {"age": None, "study_status": "y"}),
+        ("007", {"age": 30, "status": "=x"}),
+        ("007", {"age": None, "status": "y"}),
     ]
 
 

@@ -3,16 +3,19 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.covariates import CONTROLS
 from wristsleep.core.errors import WristsleepError
 
 MOST_LEVELS = 100
-_CONTROLS = ("placebo", "vehicle", "control", "baseline")
+
+Centring = Literal["never", "always", "distant"]
+"""When a number is centred. "distant": if it stays far from zero, as age does but no dose."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Term:
                 f"'{self.column}' is '{unknown[0]}' here, and the fit knows only "
                 f"{', '.join(self.levels)}."
             )
-        return (names == self.level).astype(float)
+        return np.where(names == self.level, 1.0, 0.0)
 
 
 def names_of(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -57,7 +60,7 @@ def labels(values: NDArray[Any]) -> NDArray[np.str_]:
 
 def control_first(levels: Iterable[str]) -> tuple[str, ...]:
     """Move a level such as "placebo" to the front, where it is the reference."""
-    return tuple(sorted(levels, key=lambda level: level.lower() not in _CONTROLS))
+    return tuple(sorted(levels, key=lambda level: level.lower() not in CONTROLS))
 
 
 def require_one_spelling(names: Iterable[str]) -> None:
@@ -82,23 +85,31 @@ def numbered(values: NDArray[Any]) -> tuple[tuple[str, ...], Ints]:
     return levels, np.array([position[name] for name in names])[index]
 
 
-def level_terms(column: str, values: NDArray[Any]) -> list[Term]:
+def level_terms(column: str, values: NDArray[Any], most_levels: int = MOST_LEVELS) -> list[Term]:
     """Return an indicator for each value but the control, or else the lowest."""
     levels = numbered(_distinct(column, values))[0]
-    if len(levels) > MOST_LEVELS:
+    if len(levels) > most_levels:
         raise WristsleepError(
-            f"'{column}' has {len(levels):,} different values, and at most {MOST_LEVELS} can each "
+            f"'{column}' has {len(levels):,} different values, and at most {most_levels} can each "
             "have an effect of their own. Group them, or use a column of numbers as a covariate."
         )
     return [Term(column, level=level, levels=levels) for level in levels[1:]]
 
 
-def column_terms(column: str, values: NDArray[Any]) -> list[Term]:
-    """Return one slope for a column of floats, or indicators for a column of text."""
+def column_terms(
+    column: str, values: NDArray[Any], centring: Centring = "never", most_levels: int = MOST_LEVELS
+) -> list[Term]:
+    """Return one slope for a column of floats, or indicators for a column of text.
+
+    A number is centred on its median, or on its lower value if it has only two.
+    """
     if values.dtype.kind != "f":
-        return level_terms(column, values)
-    _distinct(column, values)
-    return [Term(column)]
+        return level_terms(column, values, most_levels)
+    distinct = _distinct(column, values)
+    distant = max(distinct[0], -distinct[-1]) > 0.1 * np.ptp(distinct)
+    if centring == "never" or (centring == "distant" and not distant):
+        return [Term(column)]
+    return [Term(column, float(distinct[0] if len(distinct) == 2 else np.median(values)))]
 
 
 def require_separable(names: Sequence[str], columns: Sequence[Floats]) -> None:
@@ -108,7 +119,9 @@ def require_separable(names: Sequence[str], columns: Sequence[Floats]) -> None:
     centred = np.column_stack([column - column.mean() for column in columns])
     left = np.zeros(len(names))
     left[: len(centred)] = np.abs(np.diag(np.linalg.qr(centred, mode="r")))
-    for index in np.flatnonzero(left <= 1e-8 * np.linalg.norm(centred, axis=0))[:1]:
+    determined = left <= 1e-8 * np.linalg.norm(centred, axis=0)
+    if determined.any():
+        index = int(determined.argmax())
         raise WristsleepError(
             f"The effect of '{names[index]}' cannot be identified: these data cannot tell it from "
             f"{', '.join(['the baseline', *names[:index]])}. Leave one of them out."

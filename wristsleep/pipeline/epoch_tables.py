@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import runs
+from wristsleep.core.covariates import column_names
 from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.stages import (
@@ -43,8 +44,8 @@ def epochs_table(
     }
     if with_reference or has_reference(features):
         columns["reference"] = labels[_reference(features)]
-    for name, value in features.covariates.items():
-        columns[f"covariate_{name}" if name in (*EPOCH_COLUMNS, "reference") else name] = value
+    for name, header in column_names(features.covariates, (*EPOCH_COLUMNS, "reference")).items():
+        columns[header] = features.covariates[name]
     return pd.DataFrame(columns)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from wristsleep.batch.cache import Outcome, Stored, Task, run_cached
+from wristsleep.core.covariates import column_names
 from wristsleep.core.errors import first_few
 from wristsleep.core.settings import Settings
 from wristsleep.io.results.feature_store import (
@@ -162,10 +163,8 @@ def _table(
     """Join what was computed, now or earlier, to the subjects and covariates of today."""
     rows, details = [], []
     for source, stored in zip(sources, results, strict=True):
-        covariates = {
-            f"study_{name}" if name in INDEX_COLUMNS else name: value
-            for name, value in source.covariates.items()
-        }
+        headers = column_names(source.covariates, INDEX_COLUMNS)
+        covariates = {headers[name]: value for name, value in source.covariates.items()}
         for row, detail in stored.summary or [(_row(DeviceResult("", error=stored.error)), None)]:
             rows.append({"recording": source.name, "subject": source.subject} | row | covariates)
             details.append(detail)

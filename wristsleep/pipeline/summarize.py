@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wristsleep.core.covariates import column_names
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings import Settings
@@ -82,8 +83,7 @@ def nights_table(nights: Sequence[Night], bounds_source: str = "hypnogram") -> p
     """Return the rows of `nights.csv`. `bounds_source` says what set the time in bed."""
     covariates = dict.fromkeys(name for night in nights for name in night.covariates)
     keys = pd.DataFrame([_keys(night, bounds_source) for night in nights], columns=list(_KEYS))
-    for name in covariates:
-        column = f"covariate_{name}" if name in _KEYS or name in MEASURES else name
+    for name, column in column_names(covariates, (*_KEYS, *MEASURES)).items():
         keys[column] = [night.covariates.get(name) for night in nights]
     # A night of wake alone fits any scheme, so it takes that of the nights around it.
     schemes = [shown_scheme(night.hypnogram.stages) for night in nights]

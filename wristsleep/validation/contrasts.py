@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.covariates import header_for
 from wristsleep.core.errors import UsageError, suggestion
 from wristsleep.validation import agreement
 from wristsleep.validation.agreement import Matrices
@@ -77,9 +78,10 @@ def group_table(
 ) -> pd.DataFrame:
     """Return agreement and bias within the groups of each named covariate, or else of all."""
     covariates = covariate_table(sample)
-    for name in set(names) - set(covariates):
-        hint = suggestion(name, covariates) if len(covariates.columns) else "The input has none."
-        raise UsageError(f"there is no covariate '{name}'. {hint}")
+    names = [header_for(name, covariates.columns) for name in names]
+    if unknown := [name for name in names if name not in covariates]:
+        hint = suggestion(unknown[0], covariates) if covariates.size else "The input has none."
+        raise UsageError(f"there is no covariate '{unknown[0]}'. {hint}")
     bias = pd.DataFrame(
         {
             f"{label.lower()}_bias_min": nights[f"{name}_estimate"] - nights[f"{name}_reference"]

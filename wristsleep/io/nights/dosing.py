@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
-from wristsleep.core.errors import UsageError, WristsleepError, first_few, suggestion
+from wristsleep.core.covariates import typed_column
+from wristsleep.core.errors import UsageError, WristsleepError, first_few, naming, suggestion
 from wristsleep.core.limits import DAY_S, MAX_DURATION_S
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.nights.wake_tables import TIME_UNITS, WakeTable, WakeTrace, time_column
 from wristsleep.io.study import clocks
 from wristsleep.io.tables.cells import named_cells
 from wristsleep.io.tables.columns import UNITS, find_column, name_and_unit
-from wristsleep.io.tables.long_tables import LongTable, mostly_numbers, not_numbers
+from wristsleep.io.tables.long_tables import LongTable
 from wristsleep.io.tables.reader import TableSource, open_table
 from wristsleep.io.timestamps import zones
 from wristsleep.io.timestamps.times import TIME_OF_DAY, TimeColumn
@@ -42,16 +43,13 @@ def header_of(table: WakeTable, name: str, required: bool = True) -> str | None:
 def column(table: WakeTable, header: str, numeric: bool = False) -> list[Given]:
     """Return a column for each trace, as numbers unless it holds categories."""
     found = [_given(trace.columns.get(header)) for trace in table.traces]
-    if all(values.dtype.kind in "iufb" for _, values in found if len(values)):
-        found = [(steps, values.astype(float)) for steps, values in found]
-        if all(np.isfinite(values).all() for _, values in found):
-            return found
-        raise WristsleepError(f"{table.name}: '{header}' holds an infinite value. Correct it.")
-    words = {str(word) for _, values in found for word in pd.unique(values)}
-    if numeric or mostly_numbers(words):
-        stray = (not_numbers(words) or sorted(words))[0]
-        raise WristsleepError(f"{table.name}: '{stray}' in '{header}' is not a number. Correct it.")
-    return [(steps, values.astype(str)) for steps, values in found]
+    filled = [values for _, values in found if len(values)] or [np.empty(0)]
+    with naming(table.name):
+        typed = typed_column(header, np.concatenate(filled), numeric)
+    ends = np.cumsum([len(steps) for steps, _ in found])
+    return [
+        (steps, typed[end - len(steps) : end]) for (steps, _), end in zip(found, ends, strict=True)
+    ]
 
 
 def complete_column(table: WakeTable, header: str, numeric: bool = False) -> list[Given]:

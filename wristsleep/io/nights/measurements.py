@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Bools
+from wristsleep.core.covariates import is_missing
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.tables.long_tables import LongTable, is_missing
+from wristsleep.io.tables.long_tables import LongTable
 from wristsleep.io.tables.reader import TableSource, open_table
 
 logger = logging.getLogger(__name__)

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wristsleep.core.clock import Clock
+from wristsleep.core.covariates import covariate_names
 from wristsleep.core.epoch_features import Columns, EpochFeatures
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Covariates
@@ -155,7 +156,9 @@ def open_features(folder: Path | str) -> list[StoredFeatures]:
             raise WristsleepError(
                 f"{path} is listed in {INDEX} {problem}. Run `wristsleep extract` again."
             )
-        covariates = {name: value for name, value in row.items() if name not in INDEX_COLUMNS}
+        covariates = {
+            name: row[header] for header, name in covariate_names(row, INDEX_COLUMNS).items()
+        }
         subject = row["subject"] or recording
         stored[path] = StoredFeatures(path, recording, subject, device, covariates)
     if not stored:

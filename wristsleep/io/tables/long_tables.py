@@ -1,6 +1,5 @@
 """Tables whose columns the user names: `nights.csv`, test scores, doses and concentrations."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,13 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.covariates import Column, holds_numbers
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.io.tables import reader as tables
 from wristsleep.io.tables.cells import to_numbers
 
 _LARGEST = 1e100
 """Squares and products of larger numbers would overflow."""
-_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)([.,]\d+)?")
 
 
 class LongTable:
@@ -55,13 +54,13 @@ class LongTable:
         texts, codes = tables.names(self.cells[self.headers[name]])
         return np.array(texts)[codes]
 
-    def covariate(self, name: str) -> NDArray[Any]:
+    def covariate(self, name: str) -> Column:
         """Return a column as numbers, or as text if it holds categories."""
         values = tables.values(self.cells[self.headers[name]], self.table.decimal)
         if values.dtype.kind in "iufb":
             return self.numbers(name)
         texts = np.where(pd.isna(values), "", values.astype(str))
-        return self.numbers(name) if mostly_numbers(set(texts)) else texts
+        return self.numbers(name) if holds_numbers(texts.tolist()) else texts
 
     def other_devices(self, recording: Any, value: str) -> Bools:
         """Mark all devices of each recording but the one with most values, or else the first.
@@ -75,18 +74,3 @@ class LongTable:
             rows.sort_values(["rank", "device"]).groupby("recording")["device"].transform("first")
         )
         return (best.sort_index() != rows["device"]).to_numpy()
-
-
-def mostly_numbers(words: set[str]) -> bool:
-    """Numbers with a stray word among them are a typing error, not so many categories."""
-    return len(words) - len(not_numbers(words)) > max(2, len(words) / 2)
-
-
-def not_numbers(words: set[str]) -> list[str]:
-    """Return the words that are not written as numbers."""
-    return sorted(word for word in words if not _NUMBER.fullmatch(word))
-
-
-def is_missing(values: NDArray[Any]) -> Bools:
-    """Mark the empty cells of a column from `LongTable`."""
-    return np.isnan(values) if values.dtype.kind == "f" else values == ""
