@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wristsleep.core.clock import TIME_OF_DAY
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.timestamps.times import TIME_OF_DAY, format_times, parse_times
+from wristsleep.io.timestamps.times import parse_times
 
 MOMENT_S = pd.Timestamp("2024-03-14 23:05:30Z").timestamp()
 PARIS = ReadingSettings(timezone="Europe/Paris")
@@ -72,7 +73,7 @@ def test_a_change_of_the_clocks_moves_nothing_once_the_zone_is_given(start):
     time_s, clock = parse_times(wall, PARIS)
     assert (time_s == unix_s).all()
     written = pd.to_datetime(unix_s, unit="s", utc=True).tz_convert("Europe/Paris")
-    assert format_times(time_s, clock).tolist() == [moment.isoformat() for moment in written]
+    assert clock.format(time_s).tolist() == [moment.isoformat() for moment in written]
 
 
 @pytest.mark.parametrize("settings", [ReadingSettings(), PARIS])
@@ -107,7 +108,8 @@ def test_zoned_and_local_times_in_one_column_need_the_zone():
 def test_zoned_times_are_written_back_as_they_came(unix_ms, zone):
     moments = pd.to_datetime(unix_ms + np.arange(3) * 10**10, unit="ms", utc=True).tz_convert(zone)
     written = [moment.isoformat(timespec="milliseconds") for moment in moments]
-    back = format_times(*parse_times(written))
+    time_s, clock = parse_times(written)
+    back = clock.format(time_s)
     assert [pd.Timestamp(text).isoformat(timespec="milliseconds") for text in back] == written
 
 

@@ -14,7 +14,6 @@ from wristsleep.core.settings import Settings
 from wristsleep.core.settings.periods import PeriodSettings
 from wristsleep.io.study.diary import ANY_RECORDING, Diary, read_diary
 from wristsleep.io.study.layout import RecordingSource, match_names
-from wristsleep.io.timestamps.times import format_times
 from wristsleep.staging.periods import NIGHT, find_periods, periods_within
 from wristsleep.staging.screening import Period, SleepPeriods
 
@@ -95,7 +94,7 @@ def _listed(diary: Diary, features: EpochFeatures) -> list[slice]:
     ends_s = np.array([time_s[0], time_s[-1] + EPOCH_S])
     if periods := periods_within(diary.on(features.clock, *ends_s), time_s):
         return periods
-    first, last = format_times(ends_s, features.clock)
+    first, last = features.clock.format(ends_s)
     raise WristsleepError(
         f"None of the diary's times in bed lies within the recording, which runs from {first} to "
         f"{last}. Check the diary's dates and zone."
@@ -108,6 +107,6 @@ def _omissions(features: EpochFeatures, listed: list[slice], detected: list[slic
     for period in listed:
         in_diary[period] = True
     starts = [period.start for period in detected if (~in_diary[period]).sum() >= NIGHT]
-    times = format_times(features.columns["time"][starts], features.clock)
+    times = features.clock.format(features.columns["time"][starts])
     note = f"Hours that look like sleep lie outside the diary, and count as Wake: {len(starts)}"
     return [f"{note} such rest(s), the first from {times[0]}."] if starts else []

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from wristsleep.batch.cache import explain
+from wristsleep.core.clock import check_overlap
 from wristsleep.core.epoch_features import Columns, EpochFeatures
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
@@ -16,7 +17,6 @@ from wristsleep.core.recording import Beats, Psg, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.features.compute import compute_features
-from wristsleep.io.study.clocks import check_overlap
 from wristsleep.io.wrist.streams import has_heart, has_signal, span_s
 from wristsleep.signals.alignment import Alignment, align, ecg_beats
 from wristsleep.signals.reduction import reduce_wrist

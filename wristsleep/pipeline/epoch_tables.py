@@ -17,7 +17,6 @@ from wristsleep.core.stages import (
     collapse,
     finest_scheme,
 )
-from wristsleep.io.timestamps.times import format_times
 from wristsleep.staging.stager import Staged
 
 EPOCH_COLUMNS = ("recording", "subject", "device", "period", "time", "stage", *PROBABILITY_COLUMNS)
@@ -36,7 +35,7 @@ def epochs_table(
         "subject": features.subject,
         "device": features.device,
         "period": pd.arrays.IntegerArray(staged.period.astype(np.int64), staged.period == 0),
-        "time": _whole_if_possible(format_times(features.columns["time"], features.clock)),
+        "time": _whole_if_possible(features.clock.format(features.columns["time"])),
         "stage": labels[staged.stages],
         **dict(
             zip(PROBABILITY_COLUMNS, staged.probabilities.astype(float).round(6).T, strict=True)

@@ -9,15 +9,13 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from wristsleep.core.clock import Clock
+from wristsleep.core.clock import TIME_OF_DAY, Clock, Span, mismatch, place
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.nights.reader import read_nights
-from wristsleep.io.study import clocks
 from wristsleep.io.study.layout import match_names
 from wristsleep.io.tables.reader import source_name
-from wristsleep.io.timestamps.times import TIME_OF_DAY, format_times
 from wristsleep.validation import matching
 from wristsleep.validation.sample import LeftOut
 
@@ -96,14 +94,12 @@ def _on_clock_of(references: Sequence[Night], estimates: Sequence[Night]) -> lis
     target, moved = references[0].hypnogram, []
     for night in estimates:
         own = night.hypnogram
-        if clocks.comparable(own.clock, target.clock) and own.clock != TIME_OF_DAY:
-            shift_s = 0.0
-        elif _completes(target.clock, own.clock):
-            shift_s = _shift_s(own, target.clock, _span_s(references), own.start_s)
-        elif _completes(own.clock, target.clock):
-            shift_s = -_shift_s(target, own.clock, _span_s(estimates), own.start_s)
+        if _completes(own.clock, target.clock) and not _completes(target.clock, own.clock):
+            shift_s = -_shift_s(target, own.clock, _span_s(estimates), ("reference", "tracker"))
+        elif own.clock.comparable(target.clock) or _completes(target.clock, own.clock):
+            shift_s = _shift_s(own, target.clock, _span_s(references), ("tracker", "reference"))
         else:
-            raise clocks.mismatch(("tracker", own.clock), ("reference", target.clock))
+            raise mismatch(("tracker", own.clock), ("reference", target.clock))
         moved.append(replace(night, hypnogram=replace(own, start_s=own.start_s + shift_s)))
     if not matching.overlap(moved, references):
         raise WristsleepError(
@@ -115,25 +111,23 @@ def _on_clock_of(references: Sequence[Night], estimates: Sequence[Night]) -> lis
 
 def _completes(fuller: Clock, vaguer: Clock) -> bool:
     """Tell whether one clock has the date or zone that the other lacks. UTC tells no zone."""
-    local_zone = clocks.has_local_zone(fuller)
+    local_zone = fuller.has_local_zone
     if vaguer == TIME_OF_DAY:
         return local_zone or fuller.kind == "local" or fuller == TIME_OF_DAY
     return local_zone and vaguer.kind == "local"
 
 
-def _shift_s(vague: Hypnogram, clock: Clock, span_s: clocks.Span, at_s: float) -> float:
+def _shift_s(vague: Hypnogram, clock: Clock, near: Span, names: tuple[str, str]) -> float:
     """Return what moves times without a date or a zone onto a clock that has them."""
-    if vague.clock == TIME_OF_DAY:
-        start_s = clocks.on_a_day("hypnogram", (vague.start_s, vague.end_s), span_s, clock)
-        return start_s - vague.start_s
-    return -clocks.offset_s(at_s, clock)
+    start_s, _ = place((vague.start_s, vague.end_s), vague.clock, clock, near, names)
+    return float(start_s) - vague.start_s
 
 
-def _span_s(nights: Sequence[Night]) -> clocks.Span:
+def _span_s(nights: Sequence[Night]) -> Span:
     hypnograms = [night.hypnogram for night in nights]
     return min(each.start_s for each in hypnograms), max(each.end_s for each in hypnograms)
 
 
 def _in_words(nights: Sequence[Night]) -> str:
-    ends = format_times(np.array(_span_s(nights)), nights[0].hypnogram.clock)
+    ends = nights[0].hypnogram.clock.format(np.array(_span_s(nights)))
     return " to ".join(end if isinstance(end, str) else f"{end:.0f} s" for end in ends)

@@ -21,7 +21,6 @@ from wristsleep.io.results.hypnogram_export import EXPORTS
 from wristsleep.io.results.model_file import read_model
 from wristsleep.io.results.outputs import OutputFolder, provenance
 from wristsleep.io.study.reader import RecordingSource, find_recordings
-from wristsleep.io.timestamps.zones import zoned_clock
 from wristsleep.pipeline.bounds import Bounds, bounds_of
 from wristsleep.pipeline.device_features import DeviceResult
 from wristsleep.pipeline.epoch_tables import (
@@ -196,9 +195,7 @@ def _write_tables(result: Staging, folder: OutputFolder, record: Mapping[str, An
 def _in_zone(track: Track, zone: str) -> Track:
     """Give Unix time and UTC the user's zone, for what shows the time of day."""
     features = track.features
-    if not zone or features.clock.kind not in ("unix", "zoned"):
-        return track
-    clock = zoned_clock(zone, *features.columns["time"][[0, -1]])
+    clock = features.clock.shown_in(zone, *features.columns["time"][[0, -1]])
     return replace(track, features=replace(features, clock=clock))
 
 

@@ -16,7 +16,6 @@ from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings import Settings
 from wristsleep.io.nights.reader import read_nights
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
-from wristsleep.io.timestamps.times import format_times
 from wristsleep.measures.nights import cut, scored_nights
 from wristsleep.measures.sleep import MEASURES, shown_scheme, sleep_measures
 
@@ -102,6 +101,6 @@ def nights_table(nights: Sequence[Night], bounds_source: str = "hypnogram") -> p
 
 def _keys(night: Night, bounds_source: str) -> tuple[Any, ...]:
     hypnogram = night.hypnogram
-    start, end = format_times(np.array([hypnogram.start_s, hypnogram.end_s]), hypnogram.clock)
+    start, end = hypnogram.clock.format(np.array([hypnogram.start_s, hypnogram.end_s]))
     names = night.recording, night.subject, night.device, night.period
     return *names, start, end, bounds_source, "scored" if night.probabilities is None else "model"

@@ -10,8 +10,6 @@ from wristsleep.core.errors import first_few
 from wristsleep.core.hypnogram import Covariates, Hypnogram, Night
 from wristsleep.core.recording import Psg, Wrist
 from wristsleep.core.stages import SCHEMES, Stage, Stages
-from wristsleep.io.study.clocks import describe
-from wristsleep.io.timestamps.times import format_times
 from wristsleep.io.wrist.streams import span_s, usual_step_s
 
 Fact = tuple[str, str]
@@ -112,9 +110,9 @@ def _gaps(steps_s: Floats, gap_s: float) -> str:
 
 
 def _span(first_s: float, last_s: float, clock: Clock) -> str:
-    ends = format_times(np.round([first_s, last_s]), clock).tolist()
+    ends = clock.format(np.round([first_s, last_s])).tolist()
     first, last = (end if isinstance(end, str) else f"{end:.0f}" for end in ends)
-    return f"{first} to {last} ({_length(last_s - first_s)}; {describe(clock)})"
+    return f"{first} to {last} ({_length(last_s - first_s)}; {clock.description})"
 
 
 def _length(seconds: float) -> str:

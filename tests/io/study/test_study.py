@@ -204,7 +204,8 @@ def test_beside_a_psg_every_pairing_of_clocks_meets_once_the_zone_is_known(
 def test_without_a_psg_or_a_zone_clocks_meet_or_the_run_stops(tmp_path, wrist, scoring):
     night(tmp_path, wrist, scoring)
     alike = wrist == scoring or {wrist, scoring} == {"unix", "zoned"}
-    if alike or (scoring == "of day" and wrist in ("local", "zoned")):
+    completed = {("local", "of day"), ("zoned", "of day"), ("zoned", "local")}
+    if alike or (wrist, scoring) in completed:
         recording = read(tmp_path)
         assert rem_start_s(recording) == recording.wrists[0].heart_rate.time_s[20]
     else:

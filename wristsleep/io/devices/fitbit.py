@@ -22,7 +22,6 @@ from wristsleep.io.devices.export import Export
 from wristsleep.io.devices.sleep_logs import painted, stage_of
 from wristsleep.io.tables.blocks import blocks
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.timestamps import zones
 
 COMPANIONS = r"/\w+-\d{4}-\d\d-\d\d[^/]*\.json$|/(Takeout|MyFitbitData)/[^/]+/[^/]+/"
 
@@ -153,9 +152,8 @@ def _placed(local_s: Floats, zone: str) -> tuple[Clock, Floats]:
     """Apply the zone, if given. Unlike a logger, a Fitbit follows daylight saving."""
     if not zone:
         return Clock("local"), local_s
-    clock = zones.zoned_clock(zone, *(local_s[[0, -1]] if len(local_s) else (0, 0)))
-    roughly_s = local_s - clock.utc_offsets[0][1]
-    return clock, local_s - zones.utc_offsets_s(roughly_s, clock)
+    clock = Clock.of_zone(zone, *(local_s[[0, -1]] if len(local_s) else (0, 0)))
+    return clock, clock.to_unix(local_s)
 
 
 def _heart_table(source: Source, export: Export) -> Wrist:

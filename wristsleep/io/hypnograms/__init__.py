@@ -16,7 +16,6 @@ from wristsleep.io.tables.cells import named_cells
 from wristsleep.io.tables.reader import open_table
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import head
-from wristsleep.io.timestamps import zones
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,5 @@ def no_stages(source: Source) -> WristsleepError:
 
 def in_zone(hypnogram: Hypnogram, zone: str) -> Hypnogram:
     """Turn a local start into Unix time, if the zone is known."""
-    if hypnogram.clock.kind != "local" or not zone:
-        return hypnogram
-    clock = zones.zoned_clock(zone, hypnogram.start_s, hypnogram.end_s)
-    return replace(hypnogram, start_s=zones.unix_time(hypnogram.start_s, zone), clock=clock)
+    clock, shift_s = hypnogram.clock.in_zone(zone, hypnogram.start_s, hypnogram.end_s)
+    return replace(hypnogram, start_s=hypnogram.start_s + shift_s, clock=clock)

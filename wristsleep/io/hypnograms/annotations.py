@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from wristsleep.core.clock import Clock
+from wristsleep.core.clock import TIME_OF_DAY, Clock
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings.reading import ReadingSettings
@@ -13,7 +13,6 @@ from wristsleep.io.edf.psg import Annotations, read_annotations
 from wristsleep.io.hypnograms.events import from_events
 from wristsleep.io.tables.cells import named_cells
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.timestamps.times import TIME_OF_DAY
 
 
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:

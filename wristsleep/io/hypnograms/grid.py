@@ -15,7 +15,6 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import LABELS, Stage, Stages
 from wristsleep.io.hypnograms import labels
 from wristsleep.io.tables.cells import distinct
-from wristsleep.io.timestamps.times import format_times
 
 _USUAL_EPOCHS_S = (30.0, 20.0, 10.0, 5.0, 4.0)
 _TOLERANCE = 0.02
@@ -70,7 +69,7 @@ def lay_out(
     scoring = np.full(epochs.max() + 1, -1)
     scoring[epochs[::-1]] = rows[::-1]
     for clash in np.flatnonzero(stages[scoring[epochs]] != stages[rows])[:1]:
-        (when,) = format_times(time_s[rows[[clash]]], clock)
+        (when,) = clock.format(time_s[rows[[clash]]])
         raise WristsleepError(
             f"{name}: the epoch at {when} is scored both {LABELS[stages[scoring[epochs[clash]]]]} "
             f"and {LABELS[stages[rows[clash]]]}. Keep one scoring, and give times to the second."

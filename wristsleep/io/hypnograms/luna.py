@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from wristsleep.core.arrays import Floats
-from wristsleep.core.clock import Clock
+from wristsleep.core.clock import TIME_OF_DAY, Clock
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings.reading import ReadingSettings
@@ -17,7 +17,7 @@ from wristsleep.io.hypnograms.labels import named_stage
 from wristsleep.io.tables.cells import CellError
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import whole_text
-from wristsleep.io.timestamps.times import CLOCK_UNIT, TIME_OF_DAY, parse_times
+from wristsleep.io.timestamps.times import CLOCK_UNIT, parse_times
 
 _Row = tuple[str, str, str]
 """Class, start and stop."""

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
-from wristsleep.core.clock import Clock
+from wristsleep.core.clock import TIME_OF_DAY, Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
@@ -24,7 +24,7 @@ from wristsleep.io.tables.reader import Cells, Table, open_table
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import whole_text
 from wristsleep.io.timestamps.stamps import from_any
-from wristsleep.io.timestamps.times import CLOCK_UNIT, TIME_OF_DAY, TimeColumn, with_date_order
+from wristsleep.io.timestamps.times import CLOCK_UNIT, TimeColumn, with_date_order
 
 ROLES = ("time", "date", "epoch", "stage", "event", "duration", "end")
 

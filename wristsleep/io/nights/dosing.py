@@ -9,19 +9,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Floats
-from wristsleep.core.clock import Clock
+from wristsleep.core.clock import Clock, place
 from wristsleep.core.covariates import typed_column
 from wristsleep.core.errors import UsageError, WristsleepError, first_few, naming, suggestion
-from wristsleep.core.limits import DAY_S, MAX_DURATION_S
+from wristsleep.core.limits import MAX_DURATION_S
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.nights.wake_tables import TIME_UNITS, WakeTable, WakeTrace, time_column
-from wristsleep.io.study import clocks
 from wristsleep.io.tables.cells import named_cells
 from wristsleep.io.tables.columns import UNITS, find_column, name_and_unit
 from wristsleep.io.tables.long_tables import LongTable
 from wristsleep.io.tables.reader import TableSource, open_table
-from wristsleep.io.timestamps import zones
-from wristsleep.io.timestamps.times import TIME_OF_DAY, TimeColumn
+from wristsleep.io.timestamps.times import TimeColumn
 
 Given = tuple[NDArray[np.intp], NDArray[Any]]
 """The steps of a trace at which a column is filled in, and its values there."""
@@ -78,19 +76,19 @@ def read_doses(
     sizes = complete_column(table, amounts, True) if amounts else [_given(0.0)] * len(written)
     schedules = []
     for trace, size, when in zip(table.traces, sizes, written, strict=True):
-        place = f"{table.name}, recording '{trace.recording}'"
+        where = f"{table.name}, recording '{trace.recording}'"
         if size[1].min() < 0:
-            raise WristsleepError(f"{place}: has a negative '{amounts}'. Correct it.")
+            raise WristsleepError(f"{where}: has a negative '{amounts}'. Correct it.")
         doses: dict[float, float] = {}
         if len(when[0]):
             steps = when[0] if len(when[0]) > 1 else np.union1d(when[0], size[0])
             pairs = zip(in_force(when, steps).tolist(), in_force(size, steps).tolist(), strict=True)
             # A column that reads 0 until the dose is given names one dose, not two.
             for moment, amount in sorted(set(pairs), key=lambda pair: pair[1]):
-                doses[_after_start_s(place, trace, moments[moment], clock) / 60] = amount
+                doses[_after_start_s(where, trace, moments[moment], clock) / 60] = amount
         elif np.ptp(size[1]) or (times and size[1].any()):
             raise WristsleepError(
-                f"{place}: does not say when its doses were given. Put the time beside each "
+                f"{where}: does not say when its doses were given. Put the time beside each "
                 "amount, in a 'dose_time' column."
             )
         schedules.append(tuple(sorted(doses.items())) or ((0.0, float(size[1][0])),))
@@ -145,22 +143,15 @@ def _moments(
     return dict(zip(different, seconds.tolist(), strict=True)), clock
 
 
-def _after_start_s(place: str, trace: WakeTrace, moment_s: float, clock: Clock) -> float:
+def _after_start_s(where: str, trace: WakeTrace, moment_s: float, clock: Clock) -> float:
     length_s = trace.step_s * len(trace.awake)
-    if clock == TIME_OF_DAY and trace.clock != Clock():  # On the day nearest to the recording.
-        local_s = trace.start_s + zones.utc_offsets_s(np.array([trace.start_s]), trace.clock)[0]
-        margin_s = max(DAY_S - length_s, 0) / 2
-        after_s = (moment_s - local_s + margin_s) % DAY_S - margin_s
-    elif clocks.comparable(clock, trace.clock):
-        after_s = moment_s - trace.start_s
-    elif clock == Clock():  # Plain seconds beside dates count from the recording's start.
-        after_s = moment_s
-    else:
-        cause = clocks.mismatch(("dosing time", clock), ("recording", trace.clock))
-        raise WristsleepError(f"{place}: {cause}")
+    near, names = (trace.start_s, trace.start_s + length_s), ("dosing time", "recording")
+    with naming(where):
+        (placed_s,) = place([moment_s], clock, trace.clock, near, names, trace.start_s)
+    after_s = placed_s - trace.start_s
     if not -MAX_DURATION_S < after_s < length_s:
         raise WristsleepError(
-            f"{place}: a dose is given {after_s / 3600:,.6g} h after the start of a recording of "
+            f"{where}: a dose is given {after_s / 3600:,.6g} h after the start of a recording of "
             f"{length_s / 3600:.3g} h. Write dosing times as the 'time' column is written."
         )
     return float(after_s)

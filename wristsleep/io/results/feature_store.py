@@ -20,7 +20,6 @@ from wristsleep.core.hypnogram import EPOCH_S, Covariates
 from wristsleep.core.stages import LABELS, SCHEMES, Stage, Stages
 from wristsleep.io.results.serialisation import plain
 from wristsleep.io.tables.reader import read_table
-from wristsleep.io.timestamps.times import format_times
 
 FORMAT_VERSION = 1
 INDEX = "recordings.csv"
@@ -63,7 +62,7 @@ def encode_features(features: EpochFeatures, record: Mapping[str, Any]) -> bytes
     columns = features.columns
     grid = {
         "epoch": columns["epoch"],
-        "time": format_times(columns["time"], features.clock),
+        "time": features.clock.format(columns["time"]),
         "reference": np.array(_FOUR_CLASSES)[columns["reference"]],
         _SCORED: np.array(LABELS)[columns["reference"]],
     }

@@ -6,13 +6,10 @@ from typing import Any
 import numpy as np
 
 from wristsleep.core.arrays import runs
-from wristsleep.core.clock import Clock
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.stages import LABELS, Stage
 from wristsleep.io.edf.writing import write_edf
 from wristsleep.io.results.outputs import OutputFolder
-from wristsleep.io.timestamps.times import format_times
-from wristsleep.io.timestamps.zones import utc_offsets_s
 
 _EDF_TEXTS = {
     Stage.WAKE: "Sleep stage W",
@@ -43,7 +40,7 @@ def write_edf_annotations(
         (start * hypnogram.epoch_s, (end - start) * hypnogram.epoch_s, _EDF_TEXTS[stage])
         for start, end, stage in zip(starts, ends, hypnogram.stages[starts], strict=True)
     ]
-    (offset_s,) = utc_offsets_s(np.array([hypnogram.start_s]), hypnogram.clock)
+    offset_s = hypnogram.clock.offset_at(hypnogram.start_s)
     write_edf(output.path(f"{stem}.edf"), hypnogram.start_s + offset_s, [], annotations)
 
 
@@ -52,14 +49,14 @@ def write_bids_events(
 ) -> None:
     """Write `<stem>_events.tsv` with a row per epoch, and the JSON file that describes it."""
     # Plain seconds keep their origin, so that the events still fit the recording's other files.
-    origin_s = 0.0 if hypnogram.clock == Clock() else hypnogram.start_s
+    origin_s = hypnogram.start_s if hypnogram.clock.is_dated else 0.0
     onsets_s = (hypnogram.time_s - origin_s).round(4).tolist()
     rows = (
         f"{onset_s:.12g}\t{hypnogram.epoch_s:g}\t{LABELS[stage]}\n"
         for onset_s, stage in zip(onsets_s, hypnogram.stages.tolist(), strict=True)
     )
     output.text(f"{stem}_events.tsv", "onset\tduration\ttrial_type\n" + "".join(rows))
-    (start,) = format_times(np.array([origin_s]), hypnogram.clock).tolist()
+    (start,) = hypnogram.clock.format(np.array([origin_s])).tolist()
     sidecar = {
         "onset": {"Description": f"Start of the epoch, counted from {start}", "Units": "s"},
         "duration": {"Description": "Length of the epoch", "Units": "s"},

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from wristsleep.core.clock import Clock
+from wristsleep.core.clock import TIME_OF_DAY, Clock, place
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.recording import Spans
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.study import clocks
 from wristsleep.io.tables.cells import filled
 from wristsleep.io.tables.reader import Table, TableSource, names, open_table
-from wristsleep.io.timestamps.times import TIME_OF_DAY, TimeColumn, format_times, with_date_order
+from wristsleep.io.timestamps.times import TimeColumn, with_date_order
 
 ANY_RECORDING = ""
 """The key of a diary that names no recording."""
@@ -32,16 +31,9 @@ class Diary:
 
     def on(self, clock: Clock, first_s: float, last_s: float) -> Spans:
         """Return the times in bed on the clock of a recording that lasts from first to last."""
-        if self.clock == TIME_OF_DAY and clock.kind in ("local", "zoned"):
-            return tuple(sorted(_dated(span, (first_s, last_s), clock) for span in self.spans))
-        if self.clock.kind == "local" and clocks.has_local_zone(clock):
-            return tuple(
-                (clocks.from_wall_clock(start_s, clock), clocks.from_wall_clock(end_s, clock))
-                for start_s, end_s in self.spans
-            )
-        if not clocks.comparable(self.clock, clock):
-            raise clocks.mismatch(("diary", self.clock), ("recording", clock))
-        return self.spans
+        near, names = (first_s, last_s), ("diary", "recording")
+        placed = (place(span, self.clock, clock, near, names) for span in self.spans)
+        return tuple(sorted((float(start_s), float(end_s)) for start_s, end_s in placed))
 
 
 def read_diary(source: TableSource, settings: ReadingSettings | None = None) -> dict[str, Diary]:
@@ -71,10 +63,10 @@ def read_diary(source: TableSource, settings: ReadingSettings | None = None) -> 
 def _diary(
     table: Table, settings: ReadingSettings, recording: str, starts: pa.Array, ends: pa.Array
 ) -> Diary:
-    place = f"{table.name}, recording '{recording}'" if recording else table.name
-    times = TimeColumn(settings, place, table.unit(table.require("start")), table.decimal)
+    where = f"{table.name}, recording '{recording}'" if recording else table.name
+    times = TimeColumn(settings, where, table.unit(table.require("start")), table.decimal)
     times.add(starts)
-    times.add(_next_morning(starts, ends, settings, place) if table.find("date") else ends)
+    times.add(_next_morning(starts, ends, settings, where) if table.find("date") else ends)
     time_s, clock = times.finish(log=False)
     start_s, end_s = time_s.reshape(2, -1)
     if clock == TIME_OF_DAY:
@@ -82,8 +74,8 @@ def _diary(
     spans = tuple(sorted(set(zip(start_s.tolist(), end_s.tolist(), strict=True))))
 
     def refuse(at_s: float, problem: str) -> WristsleepError:
-        (when,) = format_times(np.array([at_s]), clock)
-        return WristsleepError(f"{place}: the time in bed from {when} {problem}. Correct it.")
+        (when,) = clock.format(np.array([at_s]))
+        return WristsleepError(f"{where}: the time in bed from {when} {problem}. Correct it.")
 
     for from_s, to_s in spans:
         if to_s <= from_s:
@@ -91,7 +83,7 @@ def _diary(
         if not 60 <= to_s - from_s <= DAY_S:
             raise refuse(from_s, "lasts under a minute or over a day")
         undated = clock == TIME_OF_DAY or table.find("date")
-        hour = (from_s + clocks.offset_s(from_s, clock)) % DAY_S / 3600
+        hour = (from_s + clock.offset_at(from_s)) % DAY_S / 3600
         if undated and hour < 13 and to_s - from_s > _LONGEST_UNDATED_S:
             raise refuse(from_s, "is so long that it may be on a 12-hour clock without AM or PM")
     for (_, to_s), (from_s, _) in itertools.pairwise(spans):
@@ -101,26 +93,15 @@ def _diary(
 
 
 def _next_morning(
-    starts: pa.Array, ends: pa.Array, settings: ReadingSettings, place: str
+    starts: pa.Array, ends: pa.Array, settings: ReadingSettings, where: str
 ) -> pa.Array:
     """A column of dates is the start's, so an end that seems earlier is a day later."""
     local = replace(settings, timezone="")
-    times = TimeColumn(local, place)
+    times = TimeColumn(local, where)
     times.add(starts)
     times.add(ends)
     time_s, clock = times.finish(log=False)
     start_s, end_s = time_s.reshape(2, -1)
     return (
-        pa.array(format_times(end_s + DAY_S * (end_s < start_s), clock))
-        if clock.kind == "local"
-        else ends
+        pa.array(clock.format(end_s + DAY_S * (end_s < start_s))) if clock.kind == "local" else ends
     )
-
-
-def _dated(
-    span: tuple[float, float], recording: tuple[float, float], clock: Clock
-) -> tuple[float, float]:
-    start_s = clocks.on_a_day("diary", span, recording, clock)
-    end_s = start_s + span[1] - span[0]
-    # The night may hold a change of the clocks.
-    return start_s, end_s + clocks.offset_s(start_s, clock) - clocks.offset_s(end_s, clock)

@@ -1,4 +1,4 @@
-"""Time columns to elapsed seconds, and back."""
+"""Time columns to elapsed seconds."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wristsleep.core.arrays import Floats, runs
-from wristsleep.core.clock import Clock
+from wristsleep.core.clock import TIME_OF_DAY, Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings.reading import ReadingSettings
@@ -26,13 +26,6 @@ from wristsleep.io.tables.columns import UNITS, per_unit
 from wristsleep.io.timestamps import dates, zones
 from wristsleep.io.timestamps.stamps import NO_ZONE, from_any, from_iso, zone_offset_s
 
-
-@dataclass(frozen=True)
-class _TimeOfDay(Clock):
-    """Seconds from the midnight before the first row, whose date another file must supply."""
-
-
-TIME_OF_DAY = _TimeOfDay()
 CLOCK_UNIT = "hh:mm:ss"
 """The unit of a column that is known to hold the time on the wall."""
 
@@ -141,14 +134,10 @@ class TimeColumn:
 
     def _local(self, time_s: Floats, log: bool) -> tuple[Floats, Clock]:
         zone = self.settings.timezone
-        if zone and log:
-            return zones.localise(time_s, zone, self.name)
-        if zone:
-            unix_s = np.array([zones.unix_time(local_s, zone) for local_s in time_s])
-            return unix_s, zones.zoned_clock(zone, unix_s.min(), unix_s.max())
         if log:
-            zones.check_no_change(time_s, self.name)
-        return time_s, Clock("local")
+            return zones.read_local(time_s, zone, self.name)
+        clock = Clock.of_zone(zone, time_s.min(), time_s.max()) if zone else Clock("local")
+        return clock.to_unix(time_s), clock
 
     def _zoned(self, time_s: Floats, offsets_s: np.ndarray, log: bool) -> tuple[Floats, Clock]:
         local = offsets_s == NO_ZONE
@@ -197,22 +186,6 @@ def with_dates(date_cells: pa.Array, time_cells: pa.Array) -> pa.Array:
         return time_cells
     days = pc.replace_substring_regex(to_text(date_cells).cast(pa.string()), " 00:00:00.*", "")
     return pc.binary_join_element_wise(days, times, " ")
-
-
-def format_times(time_s: Floats, clock: Clock) -> np.ndarray:
-    """Return times as the input wrote them: seconds as numbers, dates as ISO 8601 text."""
-    time_s = np.asarray(time_s, np.float64)
-    if clock.kind in ("seconds", "unix"):
-        return time_s.round(6)
-    offsets_s = zones.utc_offsets_s(time_s, clock)
-    local_ms = np.round((time_s + offsets_s) * 1e3).astype(np.int64)
-    unit: Any = "ms" if (local_ms % 1000).any() else "s"
-    text = np.datetime_as_string(local_ms.astype("datetime64[ms]"), unit)
-    if clock.kind == "local" or not len(text):
-        return text
-    minutes, which = np.unique(np.round(offsets_s / 60).astype(int), return_inverse=True)
-    suffixes = [f"{'-+'[int(m >= 0)]}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes]
-    return np.char.add(text, np.array(suffixes)[which])
 
 
 def _are_serial_dates(numbers: Floats, typical: float) -> bool:

@@ -1,19 +1,15 @@
 """Local times into elapsed time, across daylight-saving changes."""
 
-import datetime
 import itertools
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from wristsleep.core.arrays import Floats
-from wristsleep.core.clock import Clock
+from wristsleep.core.clock import DATED_S, Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.limits import DAY_S, MAX_DURATION_S
 
 HOUR_S = 3600.0
-DATED_S = (-2.2e9, 3.2e10)
-"""Roughly the years 1900 to 3000, outside which a time is no date."""
 
 _SLACK_S = 300.0
 """Rows this close in time are neighbours, even in a sparse log."""
@@ -21,44 +17,22 @@ _JITTER_S = 60.0
 """A step back of less than this is untidy logging, not a change of clock."""
 
 
-def zoned_clock(zone: str, first_s: float, last_s: float) -> Clock:
-    """Return the clock of a zone, with every change of offset between two Unix times."""
-    info = ZoneInfo(zone)
-    origin = datetime.datetime.fromtimestamp(0, datetime.UTC)
+def read_local(time_s: Floats, zone: str, name: object) -> tuple[Floats, Clock]:
+    """Return a log's local times, given in the order of its rows, as elapsed seconds.
 
-    def offset(at_s: int) -> int:
-        moment = (origin + datetime.timedelta(seconds=at_s)).astimezone(info)
-        return int((moment.utcoffset() or datetime.timedelta()).total_seconds())
-
-    first, last = np.clip([first_s - 2 * DAY_S, last_s + 3 * DAY_S], *DATED_S).astype(int).tolist()
-    offsets = [(float(first), offset(first))]
-    for before, after in itertools.pairwise(range(first, last, int(DAY_S))):
-        if offset(after) != offsets[-1][1]:
-            while after - before > 1:
-                half = (before + after) // 2
-                before, after = (half, after) if offset(half) == offsets[-1][1] else (before, half)
-            offsets.append((float(after), offset(after)))
-    return Clock("zoned", tuple(offsets))
-
-
-def utc_offsets_s(time_s: Floats, clock: Clock) -> Floats:
-    """Return the offset in force at each Unix time; 0 on a clock without a zone."""
-    starts_s, offsets_s = np.array(clock.utc_offsets or [(0, 0)], float).T
-    return offsets_s[np.maximum(np.searchsorted(starts_s, time_s, "right") - 1, 0)]
-
-
-def unix_time(local_s: float, zone: str) -> float:
-    """Return one local time as Unix time. In a repeated hour it is the first of the two."""
-    local = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=np.clip(local_s, *DATED_S))
-    return local_s - (ZoneInfo(zone).utcoffset(local) or datetime.timedelta()).total_seconds()
-
-
-def localise(time_s: Floats, zone: str, name: object) -> tuple[Floats, Clock]:
-    """Turn a log's local times, in the order of its rows, into Unix time.
-
-    A device whose clock ran straight through a change keeps the offset that it started with.
+    Without a zone they stay local, and are refused if they show a change of the clocks.
     """
-    clock = zoned_clock(zone, *_bulk(time_s))
+    if not len(time_s):
+        return time_s, Clock("local").in_zone(zone, 0, 0)[0]
+    if zone:
+        return _localise(time_s, zone, name)
+    _check_no_change(time_s, name)
+    return time_s, Clock("local")
+
+
+def _localise(time_s: Floats, zone: str, name: object) -> tuple[Floats, Clock]:
+    """A device whose clock ran straight through a change keeps the offset it started with."""
+    clock = Clock.of_zone(zone, *_bulk(time_s))
     unix_s = time_s - clock.utc_offsets[0][1]
     for (_, before), (at_s, after) in itertools.pairwise(clock.utc_offsets):
         low_s, high_s = at_s + min(before, after), at_s + max(before, after)
@@ -75,7 +49,7 @@ def localise(time_s: Floats, zone: str, name: object) -> tuple[Floats, Clock]:
     return unix_s, clock
 
 
-def check_no_change(time_s: Floats, name: object) -> None:
+def _check_no_change(time_s: Floats, name: object) -> None:
     """Refuse zone-less times that repeat or skip an hour on a night when clocks are changed."""
     first_s, last_s = _bulk(time_s)
     for day in range(int(first_s // DAY_S), int(last_s // DAY_S) + 2):

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from wristsleep.core import limits
+from wristsleep.core.clock import mismatch
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices import read_devices
-from wristsleep.io.study.clocks import comparable, mismatch
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.wrist.joining import join_wrists
 from wristsleep.io.wrist.plain import read_wrist_table, signals_in, usual_signal
@@ -66,7 +66,7 @@ def _tables(
 def _merged(parts: dict[Source, Wrist]) -> Wrist:
     (source, first), *rest = parts.items()
     for other, wrist in rest:
-        if not comparable(first.clock, wrist.clock):
+        if not first.clock.comparable(wrist.clock):
             error = mismatch(
                 (f"file {source.name}", first.clock), (f"file {other.name}", wrist.clock)
             )

@@ -9,7 +9,6 @@ from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices.fitbit import STEPS_NOTE
 from wristsleep.io.tables.columns import plain_name
-from wristsleep.io.timestamps import zones
 from wristsleep.io.wrist.streams import SIGNALS, has_heart, span_s
 
 
@@ -44,8 +43,7 @@ def in_zone(wrist: Wrist, zone: str) -> Wrist:
     """Turn local times into Unix time. A device's clock keeps the offset that it started with."""
     if wrist.clock.kind != "local" or not zone:
         return wrist
-    first_s, last_s = span_s(wrist)
-    shift_s = zones.unix_time(first_s, zone) - first_s
+    clock, shift_s = wrist.clock.in_zone(zone, *span_s(wrist))
     moved: dict[str, Any] = {
         kind: replace(signal, time_s=signal.time_s + shift_s)
         for kind in SIGNALS
@@ -55,7 +53,6 @@ def in_zone(wrist: Wrist, zone: str) -> Wrist:
         idle = tuple((a + shift_s, b + shift_s) for a, b in wrist.acceleration.idle)
         moved["acceleration"] = replace(moved["acceleration"], idle=idle)
     off_wrist = tuple((a + shift_s, b + shift_s) for a, b in wrist.off_wrist)
-    clock = zones.zoned_clock(zone, first_s, last_s)
     return replace(wrist, clock=clock, off_wrist=off_wrist, **moved)
 
 
@@ -63,11 +60,10 @@ def _paired(mover: Wrist, heart: Wrist, zone: str) -> Wrist:
     both = f"The motion ({_name(mover)}) and the heart signal ({_name(heart)})"
     if (mover.clock.kind == "local") != (heart.clock.kind == "local"):
         mover, heart = in_zone(mover, zone), in_zone(heart, zone)
-    kinds = {mover.clock.kind, heart.clock.kind}
-    if len(kinds) > 1 and kinds != {"unix", "zoned"}:
+    if not mover.clock.comparable(heart.clock):
         fix = (
             "one counts seconds from an origin that the other does not know. Give it dates"
-            if "seconds" in kinds
+            if not (mover.clock.is_dated and heart.clock.is_dated)
             else "one is in local time. Give its zone, as in --timezone Europe/Paris"
         )
         raise WristsleepError(f"{both} are on different clocks: {fix}.")

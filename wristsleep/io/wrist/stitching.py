@@ -10,12 +10,11 @@ import numpy as np
 
 from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
-from wristsleep.core.clock import Clock
+from wristsleep.core.clock import DATED_S, Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.timestamps import zones
 from wristsleep.io.wrist.streams import RAW, select, tidy, usual_step_s
 
 _VALUES = {
@@ -138,9 +137,7 @@ def chosen_days(settings: ReadingSettings, clock: Clock) -> tuple[float, float]:
 
     def midnight_s(day: str, days_later: int) -> float:
         local_s = ((date.fromisoformat(day) - date(1970, 1, 1)).days + days_later) * limits.DAY_S
-        if settings.timezone and clock.kind in ("unix", "zoned"):
-            return zones.unix_time(local_s, settings.timezone)
-        return local_s - zones.utc_offsets_s(np.array([local_s]), clock)[0]
+        return clock.shown_in(settings.timezone, local_s, local_s).to_unix(local_s)
 
     return (
         midnight_s(settings.first_day, 0) if settings.first_day else -np.inf,
@@ -159,7 +156,7 @@ def _common_clock(
     if clocks[0].kind != "zoned":
         return clocks[0]
     if zone:
-        return zones.zoned_clock(zone, first_s, last_s)
+        return Clock.of_zone(zone, first_s, last_s)
     changes = sorted(change for clock in clocks for change in clock.utc_offsets)
     return Clock(
         "zoned", (changes[0], *(new for old, new in pairwise(changes) if new[1] != old[1]))
@@ -180,7 +177,7 @@ def _sparseness(heart_rate: _Stream | None) -> tuple[str, ...]:
 
 def _refuse_years(name: str, first_s: float, last_s: float, notes: tuple[str, ...]) -> None:
     if last_s - first_s > limits.MAX_DURATION_S:
-        first, last = np.clip([first_s, last_s], *zones.DATED_S).astype("M8[s]").astype("M8[D]")
+        first, last = np.clip([first_s, last_s], *DATED_S).astype("M8[s]").astype("M8[D]")
         raise WristsleepError(
             f"{name}: runs from {first} to {last}, over the limit of "
             f"{limits.MAX_DURATION_S / limits.DAY_S:.0f} days for one recording. Choose the days "

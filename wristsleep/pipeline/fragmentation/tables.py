@@ -32,7 +32,6 @@ from wristsleep.dynamics.terms import require_one_spelling
 from wristsleep.io.nights import dosing
 from wristsleep.io.nights.wake_tables import WakeTable, WakeTrace, read_wake
 from wristsleep.io.tables.reader import TableSource
-from wristsleep.io.timestamps.times import format_times
 
 logger = logging.getLogger(__name__)
 
@@ -125,7 +124,7 @@ def states_table(decoded: Decoded) -> pd.DataFrame:
     design = decoded.design
     seconds = np.split(60 * design.minute, design.starts[1:])
     times = [
-        format_times(each.start_s + own, each.clock)
+        each.clock.format(each.start_s + own)
         for each, own in zip(design.occasions, seconds, strict=True)
     ]
     numeric = all(each.dtype.kind == "f" for each in times)

@@ -16,7 +16,6 @@ from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.stages import Stage
-from wristsleep.io.timestamps.zones import utc_offsets_s
 from wristsleep.report import style
 from wristsleep.staging.evidence import off_wrist
 from wristsleep.staging.stager import Staged
@@ -44,7 +43,7 @@ class Day:
 
 def has_dates(clock: Clock) -> bool:
     """Return whether the clock tells the time of day."""
-    return clock.kind != "seconds"
+    return clock.is_dated
 
 
 def days_of(features: EpochFeatures, staged: Staged, name: str) -> list[Day]:
@@ -192,4 +191,4 @@ def _mark_hours(axes: Axes, time_s: Floats, clock: Clock) -> None:
 
 
 def _local_s(time_s: Floats, clock: Clock) -> Floats:
-    return time_s + utc_offsets_s(time_s, clock)
+    return time_s + clock.offset_at(time_s)

@@ -9,7 +9,6 @@ import pandas as pd
 from wristsleep.core.arrays import runs
 from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.stages import Stage, is_asleep
-from wristsleep.io.timestamps.times import format_times
 from wristsleep.report.nights import figures as night_figures
 from wristsleep.report.page import (
     PREDICTED_STAGES,
@@ -132,7 +131,7 @@ def _titled_periods(features: EpochFeatures, staged: Staged) -> Iterator[tuple[s
     for start, end in zip(*runs(staged.period), strict=True):
         if staged.period[start]:
             stages = staged.stages[start:end]
-            (begins,) = format_times(features.columns["time"][[start]], features.clock)
+            (begins,) = features.clock.format(features.columns["time"][[start]])
             hours, minutes = divmod(round(is_asleep(stages).sum() / 2), 60)
             slept = f"{hours} h {minutes:02} min asleep"
             if (stages == Stage.UNSCORED).all():
