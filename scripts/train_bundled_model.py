@@ -35,7 +35,7 @@ from wristsleep.pipeline.epoch_tables import epochs_table, join_tables
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.tracks import stage_track
 from wristsleep.pipeline.train import open_all, read_examples, train
-from wristsleep.staging.tally import tally
+from wristsleep.staging.moments import sufficient_statistics
 from wristsleep.staging.training import fit_model
 from wristsleep.validation.folds import subject_folds
 
@@ -83,7 +83,7 @@ def model_without(stored: Sequence[StoredFeatures], seed: int, subjects: set[str
     """Train as `train` does, without some subjects."""
     rest = [entry for entry in stored if entry.subject not in subjects]
     examples = partial(read_examples, rest, SETTINGS)
-    return fit_model(tally(examples(), SETTINGS.model), examples, SETTINGS, seed)
+    return fit_model(sufficient_statistics(examples(), SETTINGS.model), examples, SETTINGS, seed)
 
 
 def staged(recording: Recording, change: Change, model: Model) -> pd.DataFrame:

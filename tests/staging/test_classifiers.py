@@ -17,11 +17,9 @@ from wristsleep.core.settings.staging import ModelSettings, SmoothingSettings
 from wristsleep.core.stages import Stage
 from wristsleep.staging.classifiers import forest
 from wristsleep.staging.examples import Example
-from wristsleep.staging.inputs import input_matrix
-from wristsleep.staging.ranks import normal_scores
-from wristsleep.staging.selection import eliminate
+from wristsleep.staging.inputs import input_matrix, normal_scores
+from wristsleep.staging.moments import eliminate, moments, sufficient_statistics
 from wristsleep.staging.stager import stage_epochs
-from wristsleep.staging.tally import moments, tally
 from wristsleep.staging.training import fit_model
 
 PAPER = ModelSettings(elimination="coefficients", ranks=False, time_of_night=False, ridge=0)
@@ -44,7 +42,7 @@ def unseen():
 
 def fit(examples, model):
     settings = Settings(model=model, smoothing=SmoothingSettings(probability_epochs=0))
-    return fit_model(tally(examples, model), lambda: examples, settings, seed=0)
+    return fit_model(sufficient_statistics(examples, model), lambda: examples, settings, seed=0)
 
 
 def staged(model, columns):
@@ -57,7 +55,7 @@ def design(examples, names):
 
 
 def test_selection_and_probabilities_agree_with_scikit_learn(examples, unseen):
-    names = moments(tally(examples, PAPER), PAPER).names
+    names = moments(sufficient_statistics(examples, PAPER), PAPER).names
     inputs, stages = design(examples, names)
     assert np.isnan(inputs).any()
     rfe = RFE(LinearDiscriminantAnalysis(solver="lsqr"), n_features_to_select=54)
@@ -70,7 +68,7 @@ def test_selection_and_probabilities_agree_with_scikit_learn(examples, unseen):
 
 def test_elimination_by_separation_drops_what_a_refit_would(examples):
     settings = ModelSettings(groups=("motion",), ranks=False, features=30)
-    every = moments(tally(examples, settings), settings)
+    every = moments(sufficient_statistics(examples, settings), settings)
 
     def separation(kept):
         means = every.stage_means[:, kept]
@@ -85,8 +83,11 @@ def test_elimination_by_separation_drops_what_a_refit_would(examples):
 
 def test_subtracting_a_subject_equals_never_adding_it(examples):
     settings = ModelSettings()
-    direct = moments(tally(examples[1:], settings), settings)
-    subtracted = moments(tally(examples, settings) - tally(examples[:1], settings), settings)
+    direct = moments(sufficient_statistics(examples[1:], settings), settings)
+    subtracted = moments(
+        sufficient_statistics(examples, settings) - sufficient_statistics(examples[:1], settings),
+        settings,
+    )
     assert subtracted.names == direct.names
     np.testing.assert_allclose(subtracted.covariance, direct.covariance, atol=1e-8)
 

@@ -13,11 +13,11 @@ from wristsleep.features.compute import compute_features
 from wristsleep.features.traces import Traces
 from wristsleep.io.results.model_file import BUNDLED, read_model
 from wristsleep.staging.examples import Example
+from wristsleep.staging.moments import sufficient_statistics
 from wristsleep.staging.network.grafting import grafted
 from wristsleep.staging.network.inputs import INPUTS, beat_inputs
 from wristsleep.staging.network.layers import forward, initial_weights
 from wristsleep.staging.stager import MOTION_ONLY, stage_epochs
-from wristsleep.staging.tally import tally
 from wristsleep.staging.training import fit_model
 
 SMALL = Settings(model=ModelSettings("network"), network=NetworkSettings(1, 8, 80))
@@ -31,7 +31,7 @@ def trained(seed):
     pytest.importorskip("jax")
     nights = [night(0, 2), night(1, 2, motion=None)]
     examples = [Example(columns, columns["reference"]) for columns in nights]
-    return fit_model(tally(examples, SMALL.model), lambda: examples, SMALL, seed)
+    return fit_model(sufficient_statistics(examples, SMALL.model), lambda: examples, SMALL, seed)
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Array type names, and the run-length arithmetic that most folders need."""
+"""Array type names, and the array arithmetic that several folders need."""
 
 from typing import Any
 
@@ -22,3 +22,10 @@ def true_runs(mask: Bools) -> tuple[Ints, Ints]:
     """Return the start and the (exclusive) end of each run of True."""
     starts, ends = runs(mask)
     return starts[mask[starts]], ends[mask[starts]]
+
+
+def softmax(scores: Floats) -> Floats:
+    """Return probabilities proportional to exp(score) along the last axis."""
+    odds: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds

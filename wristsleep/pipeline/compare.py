@@ -125,7 +125,7 @@ def _validate(
         by=[by] if isinstance(by, str) else by,
         seed=seed,
     )
-    tables["left_out"] = analysis.account(sample, extras.left_out)
+    tables["left_out"] = analysis.exclusions_table(sample, extras.left_out)
     if extras.selected:
         shares = sorted(extras.selected.items(), key=lambda item: (-item[1], item[0]))
         tables["selected_features"] = pd.DataFrame(shares, columns=["feature", "share_of_folds"])

@@ -18,9 +18,9 @@ from wristsleep.pipeline.epoch_tables import has_reference
 from wristsleep.pipeline.train import chunks, read_examples, survey
 from wristsleep.staging.evidence import only_groups
 from wristsleep.staging.fingerprint import is_among
+from wristsleep.staging.moments import SufficientStatistics, sufficient_statistics
 from wristsleep.staging.periods import find_periods
 from wristsleep.staging.stager import Staged, stage_epochs
-from wristsleep.staging.tally import Tally, tally
 from wristsleep.staging.training import fit_model
 from wristsleep.validation.folds import subject_folds
 
@@ -115,7 +115,7 @@ def apply_model(
 
 def _run_folds(
     stored: Sequence[StoredFeatures],
-    sums: Tally,
+    sums: SufficientStatistics,
     settings: Settings,
     seed: int,
     folds: Sequence[set[str]],
@@ -124,7 +124,7 @@ def _run_folds(
     for subjects in folds:
         held = [entry for entry in stored if entry.subject in subjects]
         rest = [entry for entry in stored if entry.subject not in subjects]
-        own = tally(read_examples(held, settings), settings.model)
+        own = sufficient_statistics(read_examples(held, settings), settings.model)
         model = fit_model(sums - own, partial(read_examples, rest, settings), settings, seed)
         predictions += [predict(model, entry.load(), settings) for entry in held]
         selected.update(model.inputs)

@@ -22,7 +22,7 @@ from wristsleep.io.results.model_file import write_model
 from wristsleep.io.results.outputs import output_file
 from wristsleep.staging.examples import Example, examples_of, is_coarse
 from wristsleep.staging.fingerprint import Hashes, fingerprint
-from wristsleep.staging.tally import Tally, tally
+from wristsleep.staging.moments import SufficientStatistics, sufficient_statistics
 from wristsleep.staging.training import fit_model
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ _COARSE = "its hypnogram has NREM or Sleep in place of Light and Deep"
 class Survey:
     """What one reading of a study's features gives."""
 
-    sums: Tally
+    sums: SufficientStatistics
     fingerprints: Hashes
     unused: tuple[tuple[StoredFeatures, str], ...]
     """The recordings that nothing is learned from, each with the reason."""
@@ -149,5 +149,5 @@ def _survey(settings: Settings, stored: Sequence[StoredFeatures]) -> Survey:
                 unused.append((entry, reason))
             yield from found
 
-    sums = tally(examples(), settings.model)
+    sums = sufficient_statistics(examples(), settings.model)
     return Survey(sums, np.unique(np.concatenate(fingerprints)), tuple(unused))

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Floats, softmax
 from wristsleep.core.stages import Stages
-from wristsleep.staging.probability import softmax
 
 _ROUNDS = 60
 _STEP = 0.25

@@ -1,5 +1,6 @@
 """The inputs that an epoch classifier chooses from: features, their ranks, and time of night."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,7 +10,6 @@ from wristsleep.core.epoch_features import Columns
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.settings.staging import ModelSettings
 from wristsleep.features.catalogue import FEATURES, Signal
-from wristsleep.staging.ranks import normal_scores
 
 RANK = ":rank"
 
@@ -22,6 +22,20 @@ TIME_OF_NIGHT: dict[str, Callable[[Floats], Floats]] = {
     "time_decay_80min": lambda minutes: np.exp(-minutes / 80),
     "time_decay_200min": lambda minutes: np.exp(-minutes / 200),
 }
+
+# A table of the normal distribution spares staging the import of scipy.
+_SCORES = np.linspace(-4, 4, 801)
+_SHARES = np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in _SCORES])
+
+
+def normal_scores(values: Floats) -> Floats:
+    """Replace each value by the normal quantile of its rank. Ties share a rank; NaN stays NaN."""
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    ordered = values[order]
+    ranks = (np.searchsorted(ordered, ordered) + np.searchsorted(ordered, ordered, "right")) / 2
+    scores = np.full(len(values), np.nan)
+    scores[order] = np.interp(ranks / max(len(order), 1), _SHARES, _SCORES)
+    return scores
 
 
 def candidate_inputs(settings: ModelSettings) -> list[str]:

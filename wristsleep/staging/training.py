@@ -11,12 +11,11 @@ from wristsleep.staging.classifiers import CLASSIFIERS
 from wristsleep.staging.classifiers.training_set import TrainingSet
 from wristsleep.staging.examples import Example
 from wristsleep.staging.inputs import signal_of
-from wristsleep.staging.selection import eliminate
-from wristsleep.staging.tally import Tally, moments
+from wristsleep.staging.moments import SufficientStatistics, eliminate, moments
 
 
 def fit_model(
-    sums: Tally,
+    sums: SufficientStatistics,
     examples: Callable[[], Iterable[Example]],
     settings: Settings,
     seed: int,
@@ -24,7 +23,7 @@ def fit_model(
 ) -> Model:
     """Return the model of a training set, without fingerprints.
 
-    `sums` is the tally of `examples`, which are read only if the classifier needs single epochs.
+    `sums` summarise `examples`, which are read only if the classifier needs single epochs.
     `run` is a `map` that may work in parallel; it trains the networks of an ensemble.
     """
     every = moments(sums, settings.model)

@@ -9,7 +9,7 @@ from wristsleep.validation import contrasts, epoch_tables, night_tables
 from wristsleep.validation.baseline import time_only_matrices
 from wristsleep.validation.bootstrap import RESAMPLES, Bootstrap
 from wristsleep.validation.calibration import calibration
-from wristsleep.validation.sample import ACCOUNT_COLUMNS, Sample
+from wristsleep.validation.sample import EXCLUSION_COLUMNS, Sample
 
 Tables = dict[str, pd.DataFrame]
 
@@ -57,12 +57,14 @@ def analyse(
     return {name: table for name, table in tables.items() if len(table)}
 
 
-def account(sample: Sample, missing: Sequence[tuple[str, str]]) -> pd.DataFrame:
+def exclusions_table(sample: Sample, missing: Sequence[tuple[str, str]]) -> pd.DataFrame:
     """Return the epochs left out of each recording, and the recordings that never got this far."""
     rows = [(recording, "", "", reason, None) for recording, reason in missing]
-    table = pd.DataFrame(rows + [entry.row() for entry in sample.left_out], columns=ACCOUNT_COLUMNS)
+    table = pd.DataFrame(
+        rows + [entry.row() for entry in sample.left_out], columns=EXCLUSION_COLUMNS
+    )
     table["epochs"] = table["epochs"].astype("Int64")
-    return table.groupby(list(ACCOUNT_COLUMNS[:-1]), as_index=False).sum(min_count=1)
+    return table.groupby(list(EXCLUSION_COLUMNS[:-1]), as_index=False).sum(min_count=1)
 
 
 def cautions(sample: Sample, left_out: pd.DataFrame) -> list[str]:

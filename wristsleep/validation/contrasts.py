@@ -29,7 +29,7 @@ MOST_NUMERIC_LEVELS = 5
 def device_table(sample: Sample) -> pd.DataFrame:
     """Compare two devices on the nights that both recorded (Beattie 2017: left against right)."""
     shared: dict[tuple[str, str], list[tuple[Pair, Pair]]] = defaultdict(list)
-    for first, second in sample.rivals:
+    for first, second in sample.other_devices:
         shared[first.night.device, second.night.device].append((first, second))
     rows = []
     for devices, nights in sorted(shared.items()):

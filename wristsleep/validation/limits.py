@@ -24,7 +24,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Line:
+class LinearFit:
     """A least-squares line, and the two-sided p-value of its slope."""
 
     intercept: float = math.nan
@@ -40,8 +40,8 @@ class Line:
 class Limits:
     """The bias, and the lines on either side of it that should hold 95% of single nights."""
 
-    bias: Line
-    half_width: Line
+    bias: LinearFit
+    half_width: LinearFit
 
     def at(self, reference: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the lower limit, the bias and the upper limit at these reference values."""
@@ -109,21 +109,21 @@ def fitted_limits(reference: Floats, differences: Floats, subject: Ints) -> Limi
     residuals: Floats = differences - bias.at(reference)
     spread = fit_line(reference, np.abs(residuals), subject)
     if not bias.p < SIGNIFICANCE:
-        bias = Line(float(mean_and_sd(subject_means(differences, subject))[0]), 0, bias.p)
+        bias = LinearFit(float(mean_and_sd(subject_means(differences, subject))[0]), 0, bias.p)
         residuals = differences
     if spread.p < SIGNIFICANCE:
         return Limits(
-            bias, Line(Z_ABSOLUTE * spread.intercept, Z_ABSOLUTE * spread.slope, spread.p)
+            bias, LinearFit(Z_ABSOLUTE * spread.intercept, Z_ABSOLUTE * spread.slope, spread.p)
         )
-    return Limits(bias, Line(Z * constant_limits(residuals, subject)["sd"], 0, spread.p))
+    return Limits(bias, LinearFit(Z * constant_limits(residuals, subject)["sd"], 0, spread.p))
 
 
-def fit_line(x: Floats, y: Floats, subject: Ints) -> Line:
+def fit_line(x: Floats, y: Floats, subject: Ints) -> LinearFit:
     """Regress y on x. With repeated nights, the slope's error is a jackknife over subjects."""
     sums = np.array([subject_means(term, subject) for term in (x**0, x, y, x * x, x * y)])
     subjects = sums.shape[1]
     if subjects < 3 or np.ptp(x) < _ROUNDING or not np.isfinite(y).all():
-        return Line()
+        return LinearFit()
     total = sums.sum(1)
     slope = float(_slope(total))
     intercept = (total[2] - slope * total[1]) / subjects
@@ -132,7 +132,7 @@ def fit_line(x: Floats, y: Floats, subject: Ints) -> Line:
     else:
         variance = np.var(_slope(total[:, None] - sums)) * (subjects - 1)
     t = slope / max(math.sqrt(variance), _ROUNDING) if np.isfinite(variance) else math.nan
-    return Line(intercept, slope, _two_sided(t, subjects - 2))
+    return LinearFit(intercept, slope, _two_sided(t, subjects - 2))
 
 
 def _slope(sums: Floats) -> Floats:

@@ -18,7 +18,7 @@ from wristsleep.measures.nights import NIGHT_GAP_S, cut, scored_nights
 from wristsleep.measures.sleep import shown_scheme
 from wristsleep.validation.agreement import Matrices, confusion
 
-ACCOUNT_COLUMNS = ("recording", "subject", "device", "reason", "epochs")
+EXCLUSION_COLUMNS = ("recording", "subject", "device", "reason", "epochs")
 NO_REFERENCE = "the reference did not score these epochs"
 DECLINED = "declined: the reference has a stage, and the estimate has none"
 OTHER_DEVICE = "another device stands for this night"
@@ -61,7 +61,7 @@ class LeftOut(NamedTuple):
     epochs: int
 
     def row(self) -> tuple[Any, ...]:
-        """Return the values of `ACCOUNT_COLUMNS`."""
+        """Return the values of `EXCLUSION_COLUMNS`."""
         night = self.night
         return night.recording, night.subject, night.device, self.reason, self.epochs
 
@@ -72,7 +72,7 @@ class Sample:
 
     classes: int
     pairs: Sequence[Pair]
-    rivals: Sequence[tuple[Pair, Pair]] = ()
+    other_devices: Sequence[tuple[Pair, Pair]] = ()
     """Each further device of a night, after the one that stands for that night."""
     left_out: Sequence[LeftOut] = ()
 
@@ -130,7 +130,7 @@ def choose_sample(
         _usual_scheme([pair.reference for pair in wanted]),
         _usual_scheme([pair.estimate for pair in wanted]),
     )
-    pairs, rivals = [], []
+    pairs, other_devices = [], []
     for number, group in _same_nights(usable):
         group.sort(key=lambda pair: (pair.night.device != device, pair.night.device))
         fit = [pair for pair in group if not _unfit(pair, classes, None)]
@@ -141,7 +141,7 @@ def choose_sample(
                 pairs.append(replace(pair, night=replace(pair.night, period=number)))
                 left_out.append(LeftOut(pair.night, DECLINED, scored - int(pair.compared.sum())))
             elif first:
-                rivals += [(first, pair)] if pair in fit else []
+                other_devices += [(first, pair)] if pair in fit else []
                 left_out.append(LeftOut(pair.night, OTHER_DEVICE, scored))
             else:
                 left_out.append(LeftOut(pair.night, _unfit(pair, classes, device), scored))
@@ -150,7 +150,7 @@ def choose_sample(
             "no epoch has both a reference stage and an estimated stage, so nothing can be "
             "compared. Check that both cover the same time, on the same clock."
         )
-    return Sample(classes, pairs, rivals, [entry for entry in left_out if entry.epochs])
+    return Sample(classes, pairs, other_devices, [entry for entry in left_out if entry.epochs])
 
 
 def _pieces(recording: Night) -> Iterator[Pair | LeftOut]:

@@ -14,7 +14,7 @@ from wristsleep.report import style
 from wristsleep.report.page import UNDEFINED, number, shortened
 from wristsleep.report.style import Drawing, drawn, new_figure, new_grid
 from wristsleep.validation import agreement
-from wristsleep.validation.limits import Limits, Line
+from wristsleep.validation.limits import Limits, LinearFit
 from wristsleep.validation.night_tables import duration_measures, paired_values
 from wristsleep.validation.sample import Sample
 
@@ -133,7 +133,9 @@ def bland_altman(nights: pd.DataFrame, limits: pd.DataFrame, titles: Mapping[str
             each.set(xticks=[], yticks=[])
             continue
         row = limits.set_index("measure").loc[measure]
-        lines = (Line(row[f"{n}_intercept"], row[f"{n}_slope"]) for n in ("bias", "half_width"))
+        lines = (
+            LinearFit(row[f"{n}_intercept"], row[f"{n}_slope"]) for n in ("bias", "half_width")
+        )
         x = np.linspace(reference.min(), reference.max(), 20)
         each.axhline(0, color=style.GREY, linewidth=0.6)
         for y, dashes in zip(Limits(*lines).at(x), ("--", "-", "--"), strict=True):

@@ -41,7 +41,7 @@ def summary_text(metrics: Mapping[str, Any], notes: Sequence[str]) -> str:
             for row in metrics.get("feature_counts", ())
         ),
         *(
-            (f"Kappa, device {row['second']}", _rival(row))
+            (f"Kappa, device {row['second']}", _other_device(row))
             for row in metrics.get("devices", ())[:3]
         ),
     ]
@@ -56,7 +56,7 @@ def _kappa(row: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
     return number(row["kappa"], ".3f") + (f" ({row['classes']} classes)" if coarser else "")
 
 
-def _rival(row: Mapping[str, Any]) -> str:
+def _other_device(row: Mapping[str, Any]) -> str:
     first, second = (number(row[f"{side}_pooled"], ".3f") for side in ("first", "second"))
     return f"{second} ({row['first']}: {first} on the same nights)"
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Floats, softmax
 from wristsleep.core.model import Arrays
 from wristsleep.staging.classifiers.training_set import TrainingSet
-from wristsleep.staging.probability import log_shares, softmax
-from wristsleep.staging.selection import regularised
+from wristsleep.staging.moments import regularised
 
 
 def fit(training: TrainingSet) -> Arrays:
@@ -14,7 +13,7 @@ def fit(training: TrainingSet) -> Arrays:
     moments = training.moments
     means = moments.stage_means.T
     weights = np.linalg.solve(regularised(moments.covariance, training.settings.ridge), means)
-    intercepts = log_shares(moments.stage_epochs) - (weights * means).sum(axis=0) / 2
+    intercepts = moments.log_priors - (weights * means).sum(axis=0) / 2
     return {"weights": weights, "intercepts": intercepts}
 
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Floats, softmax
 from wristsleep.core.model import Arrays
 from wristsleep.staging.classifiers.training_set import TrainingSet
-from wristsleep.staging.probability import log_shares, softmax
-from wristsleep.staging.selection import regularised
+from wristsleep.staging.moments import regularised
 
 _MOST_EPOCHS = 200_000
 
@@ -20,7 +19,7 @@ def fit(training: TrainingSet) -> Arrays:
         covariance = residuals.T @ residuals / max(len(residuals), 1)
         variances, axes = np.linalg.eigh(regularised(covariance, training.settings.ridge))
         whitening.append(axes / np.sqrt(variances))
-    intercepts = log_shares(training.moments.stage_epochs) + np.linalg.slogdet(whitening)[1]
+    intercepts = training.moments.log_priors + np.linalg.slogdet(whitening)[1]
     return {"means": means, "whitening": np.array(whitening), "intercepts": intercepts}
 
 

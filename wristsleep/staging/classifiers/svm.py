@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Floats, softmax
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.model import Arrays
 from wristsleep.staging.classifiers.training_set import TrainingSet
 from wristsleep.staging.examples import CLASSES
-from wristsleep.staging.probability import softmax
 
 _MOST_EPOCHS = 8_000
 """Fitting takes time in the square of the epochs."""

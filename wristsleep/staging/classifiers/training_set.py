@@ -10,7 +10,7 @@ from wristsleep.core.settings.staging import ModelSettings
 from wristsleep.core.stages import Stages
 from wristsleep.staging.examples import Example
 from wristsleep.staging.inputs import input_matrix
-from wristsleep.staging.tally import Moments
+from wristsleep.staging.moments import Moments
 
 
 def standardised(inputs: Floats, centre: Floats, scale: Floats) -> Floats:

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Floats, softmax
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.model import Arrays, Model
 from wristsleep.features.traces import Traces
 from wristsleep.staging.network.inputs import beat_inputs, network_inputs
 from wristsleep.staging.network.layers import forward
-from wristsleep.staging.probability import softmax
 
 MEMBER = "member_"
 """The prefix of arrays that have a row per network."""

@@ -19,8 +19,7 @@ from wristsleep.features.compute import compute
 from wristsleep.features.rhythm import Rhythm, per_epoch
 from wristsleep.features.sources import Sources
 from wristsleep.features.traces import BLOCKS, RATE_STEPS, Traces
-from wristsleep.staging.inputs import RANK, TIME_OF_NIGHT
-from wristsleep.staging.ranks import normal_scores
+from wristsleep.staging.inputs import RANK, TIME_OF_NIGHT, normal_scores
 
 _TYPICAL_BPM = 65.0
 """Heart rate is rescaled to this median, so that its variation is judged in proportion."""

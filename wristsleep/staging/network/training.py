@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from scipy.optimize import minimize
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Floats, softmax
 from wristsleep.core.model import Arrays
 from wristsleep.core.settings.staging import NetworkSettings
 from wristsleep.features.traces import Traces
@@ -20,7 +20,6 @@ from wristsleep.staging.network.ensemble import MEMBER, mean_scores
 from wristsleep.staging.network.grafting import Night, grafted
 from wristsleep.staging.network.inputs import BEAT_INPUTS, INPUTS, beat_inputs, network_inputs
 from wristsleep.staging.network.layers import initial_weights
-from wristsleep.staging.probability import softmax
 
 _USUAL_NIGHTS = 30
 _MOST_COPIES = 12

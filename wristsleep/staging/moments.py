@@ -1,11 +1,12 @@
-"""Sums over scored epochs, from which scaling, imputation, selection and LDA all follow.
+"""Sufficient statistics of scored epochs, from which scaling, imputation, selection and LDA follow.
 
 Sums add and subtract. So a fold's training set is the whole study minus the subjects left out,
 and neither memory nor the time per fold grows with the study.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -23,6 +24,8 @@ MIN_PRESENT_SHARE = 0.2
 """An input is dropped unless this share of the training epochs have it."""
 
 _CONSTANT = 1e-9
+_LEAST_RIDGE = 1e-8
+"""Keeps the covariance invertible when two inputs are the same."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +40,15 @@ class Moments:
     covariance: Floats
     """Within stages, pooled."""
 
+    @property
+    def log_priors(self) -> Floats:
+        """The logarithm of each stage's share; minus infinity for one that never occurred."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.stage_epochs) - np.log(self.stage_epochs.sum(keepdims=True))
+
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class SufficientStatistics:
     """What a set of examples contributes to training."""
 
     products: Floats
@@ -47,14 +56,16 @@ class Tally:
     periods: Ints
     """The number of periods that have each kind of signal, and then their total."""
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.products + other.products, self.periods + other.periods)
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.products + other.products, self.periods + other.periods)
 
-    def __sub__(self, other: "Tally") -> "Tally":
-        return Tally(self.products - other.products, self.periods - other.periods)
+    def __sub__(self, other: Self) -> Self:
+        return type(self)(self.products - other.products, self.periods - other.periods)
 
 
-def tally(examples: Iterable[Example], settings: ModelSettings) -> Tally:
+def sufficient_statistics(
+    examples: Iterable[Example], settings: ModelSettings
+) -> SufficientStatistics:
     """Sum the examples, one at a time."""
     names = candidate_inputs(settings)
     products = np.zeros((2 * len(names) + CLASSES,) * 2)
@@ -69,10 +80,10 @@ def tally(examples: Iterable[Example], settings: ModelSettings) -> Tally:
         products[np.ix_(used, used)] += terms.T @ terms
         present = signals_in(example.columns)
         periods += [*(signal in present for signal in SIGNAL_NAMES), True]
-    return Tally(products, periods)
+    return SufficientStatistics(products, periods)
 
 
-def moments(sums: Tally, settings: ModelSettings) -> Moments:
+def moments(sums: SufficientStatistics, settings: ModelSettings) -> Moments:
     """Return the moments that the inputs have once each gap is filled with the input's mean."""
     names = np.array(candidate_inputs(settings))
     stage_epochs = np.diag(sums.products)[-CLASSES:].round().astype(int)
@@ -103,6 +114,47 @@ def moments(sums: Tally, settings: ModelSettings) -> Moments:
     return Moments(names[value[varies]].tolist(), centre, scale, stage_epochs, means, within)
 
 
+def regularised(covariance: Floats, ridge: float) -> Floats:
+    """Return the covariance with the ridge on its diagonal."""
+    return covariance + max(ridge, _LEAST_RIDGE) * np.eye(len(covariance))
+
+
+def eliminate(moments: Moments, settings: ModelSettings) -> Moments:
+    """Recursive feature elimination with LDA (Beattie 2017, section 2.5).
+
+    The least useful input is dropped until `settings.features` are left. That changes the inverse
+    covariance by a rank-one term, so a refit costs one row of it and never touches the epochs.
+    """
+    # By way of its factor the inverse is exactly symmetric, which the downdates rely on.
+    root = np.linalg.inv(np.linalg.cholesky(regularised(moments.covariance, settings.ridge)))
+    inverse = root.T @ root
+    coefficients = moments.stage_means @ inverse
+    diagonal = np.diag(inverse).copy()
+    kept = np.ones(len(inverse), bool)
+    downdates = np.empty((max(len(inverse) - settings.features, 0), len(inverse)))
+    for step in range(len(downdates)):
+        candidates = np.flatnonzero(kept)
+        squares = coefficients[:, candidates] ** 2
+        if settings.elimination == "coefficients":
+            usefulness = squares.sum(axis=0)
+        else:  # The loss of Mahalanobis distance between the stages' means.
+            usefulness = moments.stage_epochs @ squares / diagonal[candidates]
+        worst = candidates[usefulness.argmin()]
+        row = inverse[worst] - downdates[:step, worst] @ downdates[:step]
+        coefficients -= np.outer(coefficients[:, worst], row / row[worst])
+        downdates[step] = row / np.sqrt(row[worst])
+        diagonal -= downdates[step] ** 2
+        kept[worst] = False
+    return replace(
+        moments,
+        names=[name for name, keep in zip(moments.names, kept, strict=True) if keep],
+        centre=moments.centre[kept],
+        scale=moments.scale[kept],
+        stage_means=moments.stage_means[:, kept],
+        covariance=moments.covariance[np.ix_(kept, kept)],
+    )
+
+
 def _require_stages(stage_epochs: Ints) -> None:
     """Refuse a training set from which nothing can be learned."""
     if np.count_nonzero(stage_epochs) < 2:
@@ -114,4 +166,4 @@ def _require_stages(stage_epochs: Ints) -> None:
 
 def _common_signals(periods: Ints) -> set[str | None]:
     enough = periods[:-1] >= MIN_SIGNAL_SHARE * periods[-1]
-    return {None, *(signal for signal, found in zip(SIGNAL_NAMES, enough, strict=True) if found)}
+    return {None, *(signal for signal, kept in zip(SIGNAL_NAMES, enough, strict=True) if kept)}
