@@ -135,7 +135,7 @@ def _heart(bpm: Floats) -> Floats:
     wander_bpm = moving_quantile(_steps(moving_quantile(bpm, 5, 0.5), 5), 21, 0.5)
     calm = -np.log(np.clip(wander_bpm / _WANDER_BPM, 1 / np.e, np.e))
     evidence = low + np.nan_to_num(calm)
-    return _HEART_WEIGHT * (evidence - _waking_margin(evidence))
+    return np.asarray(_HEART_WEIGHT * (evidence - _waking_margin(evidence)))
 
 
 def _waking_margin(evidence: Floats) -> float:
@@ -169,7 +169,7 @@ def _is_noise(columns: Columns) -> Bools:
         return random
     even = moving_quantile(moving_mean(steps_bpm[0], 5), _NOISE_SPAN, 1.0) < 2 * usual_bpm[0]
     within = moving_mean(1.0 * (random & even), _NOISE_SPAN) > 0
-    return within & (moving_mean(columns["heart_rate_mean_30s"], 11) > _WAKING_BPM)
+    return np.asarray(within & (moving_mean(columns["heart_rate_mean_30s"], 11) > _WAKING_BPM))
 
 
 def _without_spot_checks(bpm: Floats) -> Floats:
