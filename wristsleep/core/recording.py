@@ -3,7 +3,11 @@
 Times are float64 seconds on the owner's `Clock`, in rising order. A gap is a jump in time.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
@@ -71,6 +75,12 @@ class Segment:
     value: Floats
 
 
+Signal = Acceleration | Motion | Ppg | Beats | HeartRate
+MOTION_SIGNALS = ("acceleration", "motion")
+HEART_SIGNALS = ("ppg", "beats", "heart_rate")
+"""The fields of a `Wrist` that hold signals."""
+
+
 @dataclass(frozen=True, eq=False)
 class Wrist:
     """Whatever one device recorded."""
@@ -88,6 +98,58 @@ class Wrist:
     """What the files were recognised as."""
     notes: tuple[str, ...] = ()
     """What the user should be told about this input."""
+
+    @property
+    def signals(self) -> dict[str, Signal]:
+        """The signals that were recorded, by the name of their field."""
+        kinds = (*MOTION_SIGNALS, *HEART_SIGNALS)
+        return {kind: signal for kind in kinds if (signal := getattr(self, kind))}
+
+    @property
+    def has_heart(self) -> bool:
+        """Whether the heart was recorded in any way."""
+        return any(kind in HEART_SIGNALS for kind in self.signals)
+
+    @property
+    def has_motion(self) -> bool:
+        """Whether movement was recorded in any way."""
+        return any(kind in MOTION_SIGNALS for kind in self.signals)
+
+    @property
+    def has_signal(self) -> bool:
+        """Whether anything was recorded."""
+        return bool(self.signals)
+
+    @property
+    def span_s(self) -> tuple[float, float]:
+        """The first and the last time of the signals."""
+        times_s = [signal.time_s for signal in self.signals.values()]
+        return min(time_s[0] for time_s in times_s), max(time_s[-1] for time_s in times_s)
+
+    def map_times(self, convert: Callable[[Floats], Floats], clock: Clock) -> "Wrist":
+        """Return the wrist on another clock. Durations, such as beat intervals, are kept."""
+
+        def spans(before: Spans) -> Spans:
+            return tuple(map(tuple, convert(np.array(before)).tolist()))
+
+        moved: dict[str, Any] = {
+            kind: replace(signal, time_s=convert(signal.time_s))
+            for kind, signal in self.signals.items()
+        }
+        for kind, signal in moved.items():
+            if idle := getattr(signal, "idle", ()):
+                moved[kind] = replace(signal, idle=spans(idle))
+        return replace(self, clock=clock, off_wrist=spans(self.off_wrist), **moved)
+
+
+class RawReducer(Protocol):
+    """Reduces one device's raw signals as they are read, so that they are never held whole."""
+
+    def add(self, piece: Acceleration | Ppg) -> None:
+        """Take the next samples of a signal. They are finite, and later than all before."""
+
+    def finish(self, wrist: Wrist) -> Wrist:
+        """Return the device's other signals together with what the raw ones were reduced to."""
 
 
 @dataclass(frozen=True, eq=False)
