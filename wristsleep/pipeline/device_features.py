@@ -17,7 +17,6 @@ from wristsleep.core.recording import Beats, Psg, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.features.compute import compute_features
-from wristsleep.io.wrist.streams import has_heart, has_signal, span_s
 from wristsleep.signals.alignment import Alignment, align, ecg_beats
 from wristsleep.signals.reduction import reduce_wrist
 
@@ -58,12 +57,12 @@ def _device_features(
     recording: Recording, wrist: Wrist, settings: Settings, r_peaks: Callable[[Psg], Beats]
 ) -> DeviceResult:
     psg, hypnogram = recording.psg, recording.hypnogram
-    if not has_signal(wrist):
+    if not wrist.has_signal:
         raise WristsleepError(
             " ".join(wrist.notes) or "The files hold no samples. Export them again."
         )
-    heart = has_heart(wrist)
-    first_s, last_s = span_s(wrist)
+    heart = wrist.has_heart
+    first_s, last_s = wrist.span_s
     if wrist.motion:  # A long last bin reaches into further epochs.
         last_s = max(last_s, wrist.motion.time_s[-1] + wrist.motion.bin_s - EPOCH_S)
     wrist = reduce_wrist(wrist, settings.signals)

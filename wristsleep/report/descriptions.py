@@ -10,7 +10,7 @@ from wristsleep.core.errors import first_few
 from wristsleep.core.hypnogram import Covariates, Hypnogram, Night
 from wristsleep.core.recording import Psg, Wrist
 from wristsleep.core.stages import SCHEMES, Stage, Stages
-from wristsleep.io.wrist.streams import span_s, usual_step_s
+from wristsleep.io.wrist.streams import usual_step_s
 
 Fact = tuple[str, str]
 """A label, and what there is to say about it."""
@@ -32,7 +32,7 @@ def wrist(device: Wrist) -> Iterator[Fact]:
     yield "device", name + (", ".join(device.formats) or "not read")
     if not device.formats:
         return
-    yield "span", _span(*span_s(device), device.clock)
+    yield "span", _span(*device.span_s, device.clock)
     if signal := device.acceleration:
         sample = signal.xyz_g[:: max(1, len(signal.xyz_g) // 10_000)].astype(float)
         size = f"usually {np.median(np.linalg.norm(sample, axis=1)):.2f} g"

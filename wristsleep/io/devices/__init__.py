@@ -37,7 +37,6 @@ from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import unpacked
 from wristsleep.io.wrist.joining import join_wrists
 from wristsleep.io.wrist.stitching import chosen_days, stitch
-from wristsleep.io.wrist.streams import has_signal
 
 DEVICES = (
     Device("Axivity", axivity.recognises, axivity.read),
@@ -99,7 +98,7 @@ def read_devices(
     for device, own in found.items():
         name = str(own[0].path if len({source.path for source in own}) == 1 else own[0].path.parent)
         wrist = stitch(name, _parts(device, Export(tuple(own), tuple(others), settings)), settings)
-        if has_signal(wrist):
+        if wrist.has_signal:
             wrists.append(replace(wrist, formats=(device.name,)))
         elif settings.first_day or settings.last_day:
             raise WristsleepError(f"{name}: holds no samples on the chosen days. Choose others.")

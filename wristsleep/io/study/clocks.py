@@ -8,7 +8,6 @@ from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.recording import Psg, Recording, Wrist
 from wristsleep.io.wrist.joining import in_zone
-from wristsleep.io.wrist.streams import has_heart, has_signal, span_s
 
 _ZONE_STEP_S = 900.0
 """Zones differ by multiples of this."""
@@ -20,9 +19,9 @@ def on_shared_clocks(recording: Recording, zone: str) -> Recording:
     The wrists keep their clocks where an ECG will align them, and otherwise must match.
     """
     wrists = tuple(
-        in_zone(wrist, zone) if has_signal(wrist) else wrist for wrist in recording.wrists
+        in_zone(wrist, zone) if wrist.has_signal else wrist for wrist in recording.wrists
     )
-    read = tuple(filter(has_signal, wrists))
+    read = tuple(wrist for wrist in wrists if wrist.has_signal)
     psg, hypnogram = recording.psg, recording.hypnogram
     if psg is None:
         if hypnogram is not None:
@@ -39,7 +38,7 @@ def on_shared_clocks(recording: Recording, zone: str) -> Recording:
             hypnogram = replace(hypnogram, start_s=hypnogram.start_s - psg.start_s, clock=Clock())
         psg = _moved(psg, 0.0, Clock())
     for wrist in read:
-        if not (psg.ecg and has_heart(wrist)):
+        if not (psg.ecg and wrist.has_heart):
             _check_unaligned(wrist, psg)
     return replace(recording, wrists=wrists, psg=psg, hypnogram=hypnogram)
 
@@ -108,9 +107,9 @@ def _infer_start_from_psg_span(hypnogram: Hypnogram, psg: Psg) -> float:
 
 def _on_wrists(hypnogram: Hypnogram, wrists: tuple[Wrist, ...]) -> Hypnogram:
     for wrist in wrists:
-        hypnogram = _placed(hypnogram, wrist.clock, span_s(wrist), "wrist")
+        hypnogram = _placed(hypnogram, wrist.clock, wrist.span_s, "wrist")
         scored = hypnogram.start_s, hypnogram.end_s
-        check_overlap("hypnogram", scored, "wrist data", span_s(wrist), wrist.clock)
+        check_overlap("hypnogram", scored, "wrist data", wrist.span_s, wrist.clock)
     return hypnogram
 
 
@@ -124,4 +123,4 @@ def _check_unaligned(wrist: Wrist, psg: Psg) -> None:
     if not wrist.clock.comparable(psg.clock):
         raise mismatch(("wrist", wrist.clock), ("PSG, with no heartbeats to align by,", psg.clock))
     span = psg.start_s, psg.start_s + psg.duration_s
-    check_overlap("PSG", span, "wrist data", span_s(wrist), psg.clock)
+    check_overlap("PSG", span, "wrist data", wrist.span_s, psg.clock)

@@ -30,7 +30,6 @@ from wristsleep.io.tables.archives import opened
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.wrist.files import read_wrists
 from wristsleep.io.wrist.plain import is_table
-from wristsleep.io.wrist.streams import has_heart, has_motion, has_signal
 
 __all__ = ["Contents", "RecordingSource", "find_recordings", "read_recording"]
 
@@ -105,7 +104,7 @@ class Contents:
         wrists = self.find_wrists()
         if not wrists:
             raise self.no_wrists()
-        if not any(map(has_signal, wrists)):
+        if not any(wrist.has_signal for wrist in wrists):
             raise WristsleepError(" ".join(note for wrist in wrists for note in wrist.notes))
         return wrists
 
@@ -207,9 +206,9 @@ class Contents:
     def _passed_over(self, wrist: Wrist) -> list[str]:
         """Where a kind of signal is missing, it may be in a table that was not understood."""
         names = [file.name for file in self.others if is_table(file.name)]
-        if not names or has_heart(wrist) == has_motion(wrist):
+        if not names or wrist.has_heart == wrist.has_motion:
             return []
-        lack = "motion" if has_heart(wrist) else "heart signal"
+        lack = "motion" if wrist.has_heart else "heart signal"
         return [f"No {lack} was recognised in {', '.join(names[:5])}."]
 
     def _only(self, what: str, files: Sequence[Source]) -> Source | None:

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices.fitbit import STEPS_NOTE
 from wristsleep.io.tables.columns import plain_name
-from wristsleep.io.wrist.streams import SIGNALS, has_heart, span_s
 
 
 def join_wrists(wrists: Sequence[Wrist], settings: ReadingSettings) -> list[Wrist]:
@@ -17,8 +15,8 @@ def join_wrists(wrists: Sequence[Wrist], settings: ReadingSettings) -> list[Wris
 
     Whatever still makes several wrists is named for its format.
     """
-    hearts = [wrist for wrist in wrists if has_heart(wrist)]
-    movers = [wrist for wrist in wrists if not has_heart(wrist)]
+    hearts = [wrist for wrist in wrists if wrist.has_heart]
+    movers = [wrist for wrist in wrists if not wrist.has_heart]
     if len(hearts) > 1 and len(movers) > 1:
         raise WristsleepError(
             f"It is not clear which of {', '.join(map(_name, wrists))} belong together. "
@@ -41,19 +39,12 @@ def join_wrists(wrists: Sequence[Wrist], settings: ReadingSettings) -> list[Wris
 
 def in_zone(wrist: Wrist, zone: str) -> Wrist:
     """Turn local times into Unix time. A device's clock keeps the offset that it started with."""
-    if wrist.clock.kind != "local" or not zone:
+    if not wrist.has_signal:
         return wrist
-    clock, shift_s = wrist.clock.in_zone(zone, *span_s(wrist))
-    moved: dict[str, Any] = {
-        kind: replace(signal, time_s=signal.time_s + shift_s)
-        for kind in SIGNALS
-        if (signal := getattr(wrist, kind))
-    }
-    if wrist.acceleration:
-        idle = tuple((a + shift_s, b + shift_s) for a, b in wrist.acceleration.idle)
-        moved["acceleration"] = replace(moved["acceleration"], idle=idle)
-    off_wrist = tuple((a + shift_s, b + shift_s) for a, b in wrist.off_wrist)
-    return replace(wrist, clock=clock, off_wrist=off_wrist, **moved)
+    clock, shift_s = wrist.clock.in_zone(zone, *wrist.span_s)
+    if clock == wrist.clock:
+        return wrist
+    return wrist.map_times(lambda time_s: time_s + shift_s, clock)
 
 
 def _paired(mover: Wrist, heart: Wrist, zone: str) -> Wrist:
@@ -67,7 +58,7 @@ def _paired(mover: Wrist, heart: Wrist, zone: str) -> Wrist:
             else "one is in local time. Give its zone, as in --timezone Europe/Paris"
         )
         raise WristsleepError(f"{both} are on different clocks: {fix}.")
-    firsts_s, lasts_s = zip(span_s(mover), span_s(heart), strict=True)
+    firsts_s, lasts_s = zip(mover.span_s, heart.span_s, strict=True)
     if (apart_s := max(firsts_s) - min(lasts_s)) > 0:
         raise WristsleepError(
             f"{both} are {apart_s / 3600:,.1f} h apart, with no time in common. "

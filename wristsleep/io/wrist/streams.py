@@ -5,10 +5,7 @@ import numpy as np
 from wristsleep.core import limits
 from wristsleep.core.arrays import Bools, Floats, runs
 from wristsleep.core.errors import WristsleepError
-from wristsleep.core.recording import Wrist
 
-SIGNALS = ("acceleration", "motion", "ppg", "beats", "heart_rate")
-"""The fields of a `Wrist` that hold signals."""
 RAW = ("acceleration", "ppg")
 
 _STRAY_SHARE = 0.02
@@ -83,27 +80,6 @@ def usual_step_s(time_s: Floats) -> float:
     """Return the median time from one row to the next; NaN for a single row."""
     rows = np.arange(0, len(time_s) - 1, max(1, len(time_s) // 100_000) | 1)
     return float(np.median(time_s[rows + 1] - time_s[rows])) if len(rows) else np.nan
-
-
-def has_heart(wrist: Wrist) -> bool:
-    """Tell whether a device recorded the heart in any way."""
-    return bool(wrist.ppg or wrist.beats or wrist.heart_rate)
-
-
-def has_motion(wrist: Wrist) -> bool:
-    """Tell whether a device recorded movement in any way."""
-    return bool(wrist.acceleration or wrist.motion)
-
-
-def has_signal(wrist: Wrist) -> bool:
-    """Tell whether a device recorded anything."""
-    return has_heart(wrist) or has_motion(wrist)
-
-
-def span_s(wrist: Wrist) -> tuple[float, float]:
-    """Return the first and the last time of a wrist's signals."""
-    times_s = [signal.time_s for kind in SIGNALS if (signal := getattr(wrist, kind))]
-    return min(time_s[0] for time_s in times_s), max(time_s[-1] for time_s in times_s)
 
 
 def _without_strays(name: object, time_s: Floats) -> slice:
