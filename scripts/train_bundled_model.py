@@ -29,12 +29,13 @@ from wristsleep.io.results.feature_store import StoredFeatures
 from wristsleep.io.results.model_file import BUNDLED, write_model
 from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.pipeline.bounds import Bounds
-from wristsleep.pipeline.compare import write_validation
+from wristsleep.pipeline.compare import compare
 from wristsleep.pipeline.device_features import recording_features
 from wristsleep.pipeline.epoch_tables import epochs_table, join_tables
 from wristsleep.pipeline.extract import extract
+from wristsleep.pipeline.scored_study import open_all, read_examples
 from wristsleep.pipeline.tracks import stage_track
-from wristsleep.pipeline.train import open_all, read_examples, train
+from wristsleep.pipeline.train import train
 from wristsleep.staging.moments import sufficient_statistics
 from wristsleep.staging.training import fit_model
 from wristsleep.validation.folds import subject_folds
@@ -108,7 +109,7 @@ def validate(studies: Path, features: list[Path], output: Path, seed: int) -> It
             epochs = join_tables(staged(r, change, model_of[r.subject]) for r in recordings)
             if number == 0:
                 epochs.to_csv(output / f"{cohort}.csv", index=False)
-            yield pd.Series(figures(write_validation(epochs, None).metrics), name=(cohort, name))
+            yield pd.Series(figures(compare(epochs).metrics), name=(cohort, name))
 
 
 def figures(metrics: dict[str, Any]) -> dict[str, str]:

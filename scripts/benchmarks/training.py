@@ -26,8 +26,9 @@ from wristsleep.io.config import read_settings
 from wristsleep.pipeline.evaluate import evaluate
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.held_out import Workers, cross_validate
+from wristsleep.pipeline.scored_study import open_all, read_examples
 from wristsleep.pipeline.simulate import simulate
-from wristsleep.pipeline.train import open_all, read_examples, train
+from wristsleep.pipeline.train import train
 from wristsleep.staging.inputs import input_matrix
 
 PAPER = Path(__file__).parents[2] / "configs/beattie2017.toml"

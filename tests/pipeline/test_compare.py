@@ -11,7 +11,8 @@ from sklearn.metrics import cohen_kappa_score
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.stages import PROBABILITY_COLUMNS
 from wristsleep.io.results.outputs import OutputFolder
-from wristsleep.pipeline.compare import Extras, compare, write_validation
+from wristsleep.pipeline.compare import compare
+from wristsleep.pipeline.validation import Extras, file_names, write_validation
 
 STAGES = np.array(["Wake", "Light", "Deep", "REM"])
 EPOCHS = 200
@@ -282,16 +283,19 @@ def test_the_full_report_is_self_contained_and_keeps_names_as_text(tmp_path):
     table["site"] = np.where(table.index < 3 * EPOCHS, "<i>$a$", "@b")
     table[list(PROBABILITY_COLUMNS)] = 0.25
     worse = table.assign(stage=table["stage"].where(table.index % 2 == 0, "Wake"))
+    coarse = worse.replace(["Light", "Deep", "REM"], "Sleep")
+    sample, other = compare(table).sample, compare(worse).sample
     extras = Extras(
-        variants={"motion only": worse.replace(["Light", "Deep", "REM"], "Sleep"), "qda": worse},
-        by_feature_count={54: table, 5: worse},
+        variants={"motion only": compare(coarse).sample, "qda": other},
+        by_feature_count={54: sample, 5: other},
         selected={"heart_rmssd": 0.5, "motion_counts": 1.0},
         left_out=[("lost", "its <file> was empty")],
         notes=["Synthetic data."],
-        metrics={"classifier": "lda"},
+        record={"classifier": "lda"},
     )
     with OutputFolder(tmp_path, "evaluate") as folder:
-        result = write_validation(table, folder, extras)
+        result = write_validation(sample, folder, extras)
+    assert {f"tables/{name}.csv" for name in result.tables} <= set(file_names(report=False))
     html = (tmp_path / "report.html").read_text("utf-8")
     assert not re.search(r"<b>|<i>|<file>|<script|https?:|src=|href=\"[^#]", html)
     for text in ("&lt;b&gt;x&lt;/b&gt;", "&lt;i&gt;$a$</text>", "Synthetic data.", "heart_rmssd"):

@@ -7,15 +7,17 @@ import pandas as pd
 import pytest
 
 from tests.nights import write_night
-from wristsleep.core.errors import WristsleepError
+from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.periods import PeriodSettings
 from wristsleep.core.settings.staging import ModelSettings, NetworkSettings
 from wristsleep.core.stages import PROBABILITY_COLUMNS
 from wristsleep.io.results.model_file import BUNDLED
+from wristsleep.pipeline.compare import compare
 from wristsleep.pipeline.evaluate import evaluate
 from wristsleep.pipeline.extract import extract
-from wristsleep.pipeline.train import open_all, train
+from wristsleep.pipeline.scored_study import open_all
+from wristsleep.pipeline.train import train
 
 SUBJECTS = {"n0": "anna", "n1": "anna", "n2": "bert", "n3": "cleo"}
 
@@ -193,3 +195,21 @@ def test_features_given_by_a_relative_path_load_from_another_folder(
     stored = open_all(features.name)
     monkeypatch.chdir(tmp_path)  # Where a cluster's worker might be.
     assert len(stored[0].load()) == len(pd.read_parquet(features / "n0.parquet"))
+
+
+@pytest.mark.parametrize("name", ["report.html", "tables/agreement.csv"])
+def test_a_clash_is_found_before_any_model_is_fitted(features, tmp_path, monkeypatch, name):
+    (tmp_path / "tables").mkdir()
+    (tmp_path / name).write_text("mine")
+    monkeypatch.setattr("wristsleep.pipeline.held_out.fit_model", None)
+    with pytest.raises(UsageError, match="will not be overwritten"):
+        evaluate(features, tmp_path, jobs=1)
+
+
+def test_evaluate_and_compare_of_its_epochs_give_one_answer(features, tmp_path):
+    direct = evaluate(features, tmp_path, model="bundled", jobs=1, report=False)
+    read_back = compare(tmp_path / "epochs.csv")
+    for name, table in read_back.tables.items():
+        pd.testing.assert_frame_equal(direct.tables[name], table, atol=1e-3, check_dtype=False)
+    assert direct.plot().axes
+    assert "Kappa by subject" in direct._repr_html_()

@@ -40,7 +40,7 @@ def headings(html):
 
 
 def test_the_match_falls_where_the_clock_slipped():
-    match = recording("a", slip=3)[1]["match"]
+    match = recording("a", slip=3)[1]["courses"]["match"]
     assert min(match[:8]) > 95
     assert max(match[8:]) < 20
 

@@ -55,12 +55,10 @@ def command(
             "A stored model is not refitted: leave out --classifier and --groups."
         )
 
-    from wristsleep.io.results.model_file import BUNDLED
     from wristsleep.pipeline.evaluate import evaluate
 
     settings = training.with_choices(settings, classifier=classifier, groups=groups)
-    stored = BUNDLED if model == "bundled" and not Path(model).exists() else model
-    result = evaluate(features, output, settings, model=stored, **choices)
+    result = evaluate(features, output, settings, model=model, **choices)
     click.echo(result.summary)
     if result.refused:
         raise SystemExit(1)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,15 @@ from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
 from wristsleep.io.results.feature_store import failed_recordings
-from wristsleep.io.results.model_file import read_model
+from wristsleep.io.results.model_file import load_model
 from wristsleep.io.results.outputs import OutputFolder, provenance
-from wristsleep.pipeline.compare import Extras, write_validation
 from wristsleep.pipeline.epoch_tables import epochs_table, join_tables, staged_nights
 from wristsleep.pipeline.held_out import HeldOut, Workers, apply_model, cross_validate
+from wristsleep.pipeline.scored_study import Folders, open_all
 from wristsleep.pipeline.summarize import nights_table
-from wristsleep.pipeline.train import Folders, open_all
+from wristsleep.pipeline.validation import Extras, Validation, file_names, write_validation
 from wristsleep.staging.classifiers import CLASSIFIERS
+from wristsleep.validation.sample import Sample, choose_sample
 
 logger = logging.getLogger(__name__)
 
@@ -30,16 +31,12 @@ _FEATURE_COUNTS = (5, 10, 20, 35, 54, 90, 180)
 _GROUPS = {"motion only": ("motion",), "heart only": ("heart", "breath")}
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """The results of `evaluate`. docs/validation.md lists the metrics and the tables."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Evaluation(Validation):
+    """The results of `evaluate`: a validation, with the held-out `epochs` and `nights`."""
 
-    epochs: pd.DataFrame
-    nights: pd.DataFrame
-    metrics: dict[str, Any]
-    tables: dict[str, pd.DataFrame]
-    summary: str
-    """The headline results as plain text."""
+    epochs: pd.DataFrame = field(repr=False)
+    nights: pd.DataFrame = field(repr=False)
     refused: Sequence[str]
     """The recordings that lack a signal which the model needs."""
 
@@ -69,7 +66,7 @@ def evaluate(
     _check_choices(comparisons, folds, model is not None)
     stored = open_all(features)
     if model is not None:
-        model = model if isinstance(model, Model) else read_model(model)
+        model = load_model(model)
         settings = replace(
             settings, model=model.settings, network=model.network, smoothing=model.smoothing
         )
@@ -81,7 +78,7 @@ def evaluate(
         changed = replace(settings, model=replace(settings.model, **changes))
         return cross_validate(stored, changed, folds, seed, workers)
 
-    names = ["epochs.csv", "nights.csv", "metrics.json"]
+    names = ["epochs.csv", "nights.csv", *file_names(report)]
     folder = OutputFolder(output, "evaluate", names=names, record=record) if output else None
     with folder or nullcontext():
         held = run() if model is None else apply_model(stored, model, settings, workers)
@@ -89,24 +86,24 @@ def evaluate(
         epochs, nights = _epochs(held), _nights(held)
         failed = {entry.path.parent: None for entry in stored}
         extras = Extras(
-            **_comparisons(comparisons, run),
+            **_comparisons(comparisons, lambda **changes: _sample(run(**changes), device)),
             selected={} if settings.model.classifier == "network" else held.selected,
             left_out=[*(row for each in failed for row in failed_recordings(each)), *held.left_out],
             notes=[*notes, *_notes(held)],
-            metrics=record | {"classifier": settings.model.classifier, "folds": held.folds},
+            record=record | {"classifier": settings.model.classifier, "folds": held.folds},
             method=_method(settings, held, folds),
         )
         result = write_validation(
-            epochs, folder, extras, seed=seed, report=report, device=device, by=by
+            _sample(held, device), folder, extras, seed=seed, report=report, by=by
         )
         if folder:
             folder.csv("epochs.csv", epochs)
             folder.csv("nights.csv", nights)
-    return Evaluation(epochs, nights, result.metrics, result.tables, result.summary, refused)
+    return Evaluation(**vars(result), epochs=epochs, nights=nights, refused=refused)
 
 
 def _check_choices(comparisons: Sequence[str], folds: int | None, stored_model: bool) -> None:
-    for name in set(comparisons).difference(COMPARISONS):
+    if name := min(set(comparisons).difference(COMPARISONS), default=""):
         raise UsageError(f"There is no comparison '{name}'. {suggestion(name, COMPARISONS)}")
     if stored_model and (folds or comparisons):
         raise UsageError("A stored model is not refitted: leave out --folds and --compare.")
@@ -142,12 +139,16 @@ def _epochs(held: HeldOut) -> pd.DataFrame:
     return join_tables(epochs_table(each.features, each.staged) for each in held.predictions)
 
 
+def _sample(held: HeldOut, device: str | None) -> Sample:
+    return choose_sample([each.whole() for each in held.predictions], device)
+
+
 def _nights(held: HeldOut) -> pd.DataFrame:
     nights = (staged_nights(each.features, each.staged) for each in held.predictions)
     return nights_table([night for own in nights for night in own], "detection")
 
 
-def _comparisons(wanted: Sequence[str], run: Callable[..., HeldOut]) -> dict[str, Any]:
+def _comparisons(wanted: Sequence[str], run: Callable[..., Sample]) -> dict[str, Any]:
     changes: dict[str, dict[str, Any]] = {}
     if "groups" in wanted:
         changes |= {name: {"groups": groups} for name, groups in _GROUPS.items()}
@@ -156,11 +157,11 @@ def _comparisons(wanted: Sequence[str], run: Callable[..., HeldOut]) -> dict[str
     variants = {}
     for label, change in changes.items():
         try:
-            variants[label] = _epochs(run(**change))
+            variants[label] = run(**change)
         except WristsleepError as error:  # Such as motion only, in a study without motion.
             logger.warning("The comparison has no '%s': %s", label, error)
     counts = _FEATURE_COUNTS if "features" in wanted else ()
-    by_count = {count: _epochs(run(classifier="lda", features=count)) for count in counts}
+    by_count = {count: run(classifier="lda", features=count) for count in counts}
     return {"variants": variants, "by_feature_count": by_count}
 
 

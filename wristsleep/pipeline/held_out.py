@@ -10,12 +10,13 @@ import numpy as np
 from wristsleep.batch.runner import run_batch
 from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.errors import WristsleepError
+from wristsleep.core.hypnogram import Night
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.io.results.feature_store import StoredFeatures
-from wristsleep.pipeline.epoch_tables import has_reference
-from wristsleep.pipeline.train import chunks, read_examples, survey
+from wristsleep.pipeline.epoch_tables import has_reference, staged_nights
+from wristsleep.pipeline.scored_study import chunks, read_examples, survey
 from wristsleep.staging.evidence import only_groups
 from wristsleep.staging.fingerprint import is_among
 from wristsleep.staging.moments import SufficientStatistics, sufficient_statistics
@@ -37,6 +38,11 @@ class Prediction:
     staged: Staged
     refusal: str = ""
     """Why the model would not stage it, in which case every epoch is Unscored."""
+
+    def whole(self) -> Night:
+        """Return the recording as one night, with whatever lies between its sleep periods."""
+        undivided = replace(self.staged, period=np.ones(len(self.features), int))
+        return staged_nights(self.features, undivided)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +73,13 @@ def cross_validate(
     workers: Workers,
 ) -> HeldOut:
     """Refit every learned step without each fold's subjects, and stage their recordings."""
-    found = survey(stored, settings, workers.jobs, workers.scheduler)
-    unscored = {entry.path for entry, _ in found.unused if not _has_reference(entry)}
+    surveyed = survey(stored, settings, workers.jobs, workers.scheduler)
+    unscored = {entry.path for entry, _ in surveyed.unused if not _has_reference(entry)}
     scored = [entry for entry in stored if entry.path not in unscored]
     left_out = subject_folds((entry.subject for entry in scored), folds, seed)
     quick = settings.model.classifier == "lda" and folds is None
     results = run_batch(
-        partial(_run_folds, scored, found.sums, settings, seed),
+        partial(_run_folds, scored, surveyed.sums, settings, seed),
         chunks(left_out, _MOST_TASKS) if quick else [[subjects] for subjects in left_out],
         description=f"Leaving subjects out ({settings.model.classifier})",
         **vars(workers),

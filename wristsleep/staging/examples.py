@@ -24,7 +24,7 @@ class Example:
     @property
     def scored(self) -> Bools:
         """The epochs that have a target."""
-        return self.targets != Stage.UNSCORED
+        return np.not_equal(self.targets, Stage.UNSCORED)
 
 
 def is_coarse(columns: Columns) -> bool:

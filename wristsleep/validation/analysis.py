@@ -1,17 +1,24 @@
 """The whole validation analysis, which `evaluate` and `compare` share."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
 from wristsleep.validation import contrasts, epoch_tables, night_tables
 from wristsleep.validation.baseline import time_only_matrices
-from wristsleep.validation.bootstrap import RESAMPLES, Bootstrap
+from wristsleep.validation.bootstrap import Bootstrap
 from wristsleep.validation.calibration import calibration
 from wristsleep.validation.sample import EXCLUSION_COLUMNS, Sample
 
 Tables = dict[str, pd.DataFrame]
+
+TABLES = (
+    *("cohort", "sleep_characteristics", "confusion", "agreement", "stage_agreement"),
+    *("error_matrix", "durations", "limits_of_agreement", "methods", "feature_counts", "devices"),
+    *("covariates", "calibration", "calibration_scores", "subjects", "subject_error_matrices"),
+    *("night_measures", "left_out", "selected_features"),
+)
+"""Every table that a validation can have."""
 
 MAIN, BASELINE = "this result", "time of night alone"
 
@@ -24,7 +31,7 @@ def analyse(
     by: Sequence[str],
     seed: int,
 ) -> Tables:
-    """Return every table that the sample supports. docs/validation.md describes them."""
+    """Return every table that the sample supports."""
     bootstrap = Bootstrap.of(len(sample.subjects), seed)
     nights = night_tables.night_table(sample)
     limits = night_tables.limits_table(nights)
@@ -77,53 +84,3 @@ def cautions(sample: Sample, left_out: pd.DataFrame) -> list[str]:
     if missing := set(left_out["recording"]) - {pair.night.recording for pair in sample.pairs}:
         notes.append(f"Recordings left out: {len(missing):,}. See tables/left_out.csv for why.")
     return notes
-
-
-def headline(sample: Sample, tables: Tables) -> dict[str, Any]:
-    """Return the entries of `metrics.json`."""
-    overall = {
-        str(classes): _overall(rows.set_index("statistic"))
-        for classes, rows in tables["agreement"].groupby("classes")
-    }
-    stages = tables["stage_agreement"].set_index(["classes", "statistic", "stage"])["pooled"]
-    stages = stages.sort_index()
-    durations = tables["durations"].set_index("stage")
-    optional = {name: tables[name] for name in ("devices", "feature_counts") if name in tables}
-    metrics: dict[str, Any] = {
-        **overall[str(sample.classes)],
-        "labels": sample.labels,
-        "confusion": sample.by_subject.sum(0).tolist(),
-        "sleep_sensitivity": stages[2, "sensitivity", "Sleep"],
-        "wake_specificity": stages[2, "specificity", "Sleep"],
-        "stage_agreement": {s: stages[sample.classes, "sensitivity", s] for s in sample.labels},
-        "bias_min": durations["bias"].to_dict(),
-        "share_correlation": durations["share_correlation"].to_dict(),
-        "declined_share": sample.declined_share,
-        "baseline_kappa": tables["methods"]["kappa"].iloc[-1],
-        "subjects": len(sample.subjects),
-        "nights": len(sample.pairs),
-        "epochs": int(sample.by_night.sum()),
-        "devices_used": sorted({pair.night.device for pair in sample.pairs} - {""}),
-        "by_classes": overall,
-        "resamples": RESAMPLES,
-        "methods": tables["methods"].to_dict("records"),
-        **{name: table.to_dict("records") for name, table in optional.items()},
-    }
-    if "calibration_scores" in tables:
-        metrics["calibration"] = tables["calibration_scores"].iloc[0].to_dict()
-    return metrics
-
-
-def _overall(rows: pd.DataFrame) -> dict[str, Any]:
-    kappa, accuracy = rows.loc["kappa"], rows.loc["accuracy"]
-    return {
-        "kappa_pooled": kappa["pooled"],
-        "kappa_pooled_ci": [kappa["pooled_low"], kappa["pooled_high"]],
-        "kappa_mean": kappa["mean"],
-        "kappa_mean_ci": [kappa["mean_low"], kappa["mean_high"]],
-        "kappa_sd": kappa["sd"],
-        "kappa_linear": rows["pooled"].get("kappa_linear", kappa["pooled"]),
-        "kappa_quadratic": rows["pooled"].get("kappa_quadratic", kappa["pooled"]),
-        "accuracy": accuracy["pooled"],
-        "accuracy_ci": [accuracy["pooled_low"], accuracy["pooled_high"]],
-    }

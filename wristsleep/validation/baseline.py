@@ -28,8 +28,8 @@ def time_only_matrices(sample: Sample) -> Matrices:
     guess = (others - (1 - EXPECTED_KAPPA) * others.sum(2, keepdims=True) * overall).argmax(2)
     # At a time that nobody else reached, there is only the commonest stage to go by.
     guess = np.where(others.any(2), guess, overall.argmax(2))
-    matrices = counts.transpose(0, 2, 1) @ np.eye(sample.classes, dtype=int)[guess]
-    return matrices * (len(sample.subjects) > 1)
+    matrices: Matrices = counts.transpose(0, 2, 1) @ np.eye(sample.classes, dtype=int)[guess]
+    return matrices if len(sample.subjects) > 1 else np.zeros_like(matrices)
 
 
 def _stages_by_time(pair: Pair, classes: int) -> Ints:

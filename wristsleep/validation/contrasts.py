@@ -69,8 +69,8 @@ def for_same_subjects(
 ) -> Iterator[tuple[Any, Matrices]]:
     """Yield each other sample's matrices for this one's subjects; empty where it lacks them."""
     for name, other in others.items():
-        place = pd.Index(other.subjects).get_indexer(sample.subjects)
-        yield name, other.by_subject[place] * (place >= 0)[:, None, None]
+        place = pd.Index(other.subjects).get_indexer(pd.Index(sample.subjects))
+        yield name, np.where((place >= 0)[:, None, None], other.by_subject[place], 0)
 
 
 def group_table(
@@ -80,7 +80,9 @@ def group_table(
     covariates = covariate_table(sample)
     names = [header_for(name, covariates.columns) for name in names]
     if unknown := [name for name in names if name not in covariates]:
-        hint = suggestion(unknown[0], covariates) if covariates.size else "The input has none."
+        hint = (
+            suggestion(unknown[0], covariates.columns) if covariates.size else "The input has none."
+        )
         raise UsageError(f"there is no covariate '{unknown[0]}'. {hint}")
     bias = pd.DataFrame(
         {
@@ -104,10 +106,11 @@ def group_table(
 def _groups(column: pd.Series) -> dict[str, Ints]:
     """Return the positions of the nights in each group, with numbers in rising order."""
     if not pd.api.types.is_numeric_dtype(column):
-        return column.groupby(column.map(level_name)).indices
+        levels = column.groupby(column.map(level_name))
+        return {str(level): members.index.to_numpy() for level, members in levels}
     if column.nunique() > MOST_NUMERIC_LEVELS:
         # Ties stay in one third, so that each value belongs to one group.
-        third = np.floor((column.rank(method="min") - 1) * 3 / column.count())
+        third = (column.rank(method="min") - 1) * 3 // column.count()
     else:
         third = column
     groups = {}

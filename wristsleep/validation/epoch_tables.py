@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -105,5 +106,5 @@ def _estimates(
 ) -> pd.DataFrame:
     """Return a row per combination of keys, pooled over epochs and averaged over subjects."""
     columns = bootstrap.pooled(statistic, matrices) | bootstrap.averaged(statistic(matrices))
-    table = pd.MultiIndex.from_product(keys.values(), names=list(keys)).to_frame(index=False)
+    table = pd.DataFrame(product(*keys.values()), columns=list(keys))
     return table.assign(**{name: values.ravel() for name, values in columns.items()})

@@ -84,11 +84,11 @@ def characteristics_table(sample: Sample) -> pd.DataFrame:
 
 def night_table(sample: Sample) -> pd.DataFrame:
     """Return each night's measures on both sides, over the epochs that both scored."""
-    found = [
+    measured = [
         [sleep_measures(side, sample.classes) for side in pair.on_compared_epochs()]
         for pair in sample.pairs
     ]
-    reference, estimate = map(pd.DataFrame, map(list, zip(*found, strict=True)))
+    reference, estimate = map(pd.DataFrame, map(list, zip(*measured, strict=True)))
     for side in (reference, estimate):  # Epochs that were set aside are not time awake.
         side["efficiency_pct"] = 100 * side["tst_min"] / (side["tib_min"] - side["unscored_min"])
     columns = {
@@ -103,7 +103,7 @@ def night_table(sample: Sample) -> pd.DataFrame:
     }
     # Below four classes some stages have no measures, and with four NREM would only repeat two.
     absent = {stage.name.lower() for stage in Stage if stage not in SCHEMES[sample.classes]}
-    for name in reference:
+    for name in reference.columns:
         if name.split("_")[0] not in absent - {"sleep"}:
             columns |= {f"{name}_reference": reference[name], f"{name}_estimate": estimate[name]}
     return pd.DataFrame(columns)
@@ -118,7 +118,9 @@ def paired_values(nights: pd.DataFrame, measure: str) -> tuple[Floats, Floats, I
 
 def limits_table(nights: pd.DataFrame) -> pd.DataFrame:
     """Return the bias, paired t-test and limits of agreement of each measure in a night table."""
-    measures = [name.removesuffix("_estimate") for name in nights if name.endswith("_estimate")]
+    measures = [
+        name.removesuffix("_estimate") for name in nights.columns if name.endswith("_estimate")
+    ]
     rows = [{"measure": name, **_agreement(*paired_values(nights, name))} for name in measures]
     return pd.DataFrame(rows).rename(columns=lambda name: name.replace("difference", "bias"))
 

@@ -8,7 +8,6 @@ from statistics import median_high
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from wristsleep.core.arrays import Bools, Ints, true_runs
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
@@ -89,7 +88,7 @@ class Sample:
     @cached_property
     def subject(self) -> Ints:
         """Each night's place in `subjects`."""
-        return pd.Index(self.subjects).get_indexer([pair.night.subject for pair in self.pairs])
+        return np.searchsorted(self.subjects, [pair.night.subject for pair in self.pairs])
 
     @cached_property
     def by_night(self) -> Matrices:
@@ -122,9 +121,9 @@ def choose_sample(
     if device is not None and device not in devices:
         hint = suggestion(device, devices) if any(devices) else "The input names no devices."
         raise UsageError(f"there is no device '{device}'. {hint}")
-    found = [piece for recording in recordings for piece in _pieces(recording)]
-    usable = [piece for piece in found if isinstance(piece, Pair)]
-    left_out = [piece for piece in (*unpaired, *found) if isinstance(piece, LeftOut)]
+    pieces = [piece for recording in recordings for piece in _pieces(recording)]
+    usable = [piece for piece in pieces if isinstance(piece, Pair)]
+    left_out = [piece for piece in (*unpaired, *pieces) if isinstance(piece, LeftOut)]
     wanted = [pair for pair in usable if device in (None, pair.night.device)]
     classes = min(
         _usual_scheme([pair.reference for pair in wanted]),
@@ -205,7 +204,7 @@ def _unfit(pair: Pair, classes: int, device: str | None) -> str:
 
 
 def _scored(stages: Stages) -> Bools:
-    return stages != Stage.UNSCORED
+    return np.not_equal(stages, Stage.UNSCORED)
 
 
 def _count(stages: Stages) -> int:

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.nights import night
 from wristsleep.core.errors import WristsleepError
-from wristsleep.io.results.model_file import read_model, write_model
+from wristsleep.io.results.model_file import load_model, model_digest, read_model, write_model
 from wristsleep.staging.stager import stage_epochs
 
 STORED = Path(__file__).parents[2] / "fixtures" / "models-1"
@@ -75,3 +76,12 @@ def test_an_altered_file_is_refused_or_is_the_same_model(tmp_path_factory, where
         return
     for name, array in read_model(STORED / "lda.model").arrays.items():
         assert np.array_equal(arrays[name], array)
+
+
+def test_a_digest_follows_the_content_alone(tmp_path):
+    model = load_model("bundled")
+    write_model(model, tmp_path / "copy")
+    with np.printoptions(threshold=3, precision=1):
+        copied = model_digest(read_model(tmp_path / "copy"))
+    assert copied == model_digest(model) == model_digest(load_model(None))
+    assert copied != model_digest(replace(model, fingerprints=model.fingerprints[1:]))

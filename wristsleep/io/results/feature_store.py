@@ -103,7 +103,7 @@ class StoredFeatures:
                 )
             table = file.read(["epoch", _SCORED, *dict.fromkeys(wanted)], use_threads=False)
             epoch = table["epoch"].to_numpy()
-            found: Columns = {
+            loaded: Columns = {
                 "epoch": epoch,
                 "time": header["start_s"] + EPOCH_S * epoch,
                 "reference": _stages(table[_SCORED]),
@@ -112,7 +112,7 @@ class StoredFeatures:
             offsets = tuple((since, offset) for since, offset in header["clock"]["utc_offsets"])
             clock = Clock(header["clock"]["kind"], offsets)
         return EpochFeatures(
-            self.recording, self.subject, found, self.device, clock, self.covariates
+            self.recording, self.subject, loaded, self.device, clock, self.covariates
         )
 
     @contextmanager
@@ -178,11 +178,11 @@ def _index_rows(index: Path) -> list[dict[str, Any]]:
             f"{index} has no column '{missing[0]}', so it was not written by "
             "`wristsleep extract`. Give the output of that command."
         )
-    for status in table["status"][~table["status"].isin(["ok", "failed"])]:
+    if odd := [status for status in table["status"] if status not in ("ok", "failed")]:
         raise WristsleepError(
-            f"{index} is damaged: a status is {status!r}, and must be ok or failed. Correct it."
+            f"{index} is damaged: a status is {odd[0]!r}, and must be ok or failed. Correct it."
         )
-    return plain(table.to_dict("records"))
+    return [plain(row) for row in table.to_dict("records")]
 
 
 def failed_recordings(folder: Path | str) -> list[tuple[str, str]]:

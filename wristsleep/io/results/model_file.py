@@ -1,9 +1,11 @@
 """A model as one file: a zip of `model.json` and NumPy arrays. Nothing in it is ever run."""
 
+import hashlib
 import io
 import json
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
+from wristsleep.core.version import __version__
 from wristsleep.io.config import settings_from
 from wristsleep.io.results.outputs import provenance
 from wristsleep.io.results.serialisation import json_text
@@ -31,21 +34,46 @@ _DAMAGE = (
 
 def write_model(model: Model, path: Path) -> None:
     """Write the file. Equal models give equal bytes."""
-    record = provenance(
-        FORMAT_VERSION, model=model.settings, network=model.network, smoothing=model.smoothing
-    )
-    facts = {name: getattr(model, name) for name in ("seed", "inputs", "signals", "stage_epochs")}
-    facts["arrays"] = list(model.arrays)
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(_member(_HEADER), json_text(record | facts))
-        for name, array in (model.arrays | {_FINGERPRINTS: model.fingerprints}).items():
-            with archive.open(_member(f"{name}.npy"), "w") as file:
-                np.save(file, array, allow_pickle=False)
+        for name, content in _members(model, __version__):
+            # A `ZipInfo` has a fixed date.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def model_digest(model: Model) -> str:
+    """Return a short hash of a model's stored content, whichever release wrote it."""
+    digest = hashlib.sha256()
+    for _, content in _members(model, version=""):
+        digest.update(content)
+    return digest.hexdigest()[:16]
+
+
+def load_model(model: Model | Path | str | None) -> Model:
+    """Return the model that an argument names: itself, a file, or "bundled" (the default)."""
+    return model if isinstance(model, Model) else read_model(model)
 
 
 def read_model(path: Path | str | None = None) -> Model:
-    """Read a model that `train` wrote; with no path, the bundled one."""
-    path = BUNDLED if path is None else Path(path)
+    """Read a model file.
+
+    Parameters
+    ----------
+    path : Path or str, optional
+        A file that `train` wrote. With none, or with "bundled" where no file has that name, the
+        model that comes with wristsleep.
+
+    Returns
+    -------
+    Model
+        What `stage`, `evaluate` and `train` take as a model.
+
+    Examples
+    --------
+    >>> wristsleep.read_model("bundled").settings.classifier
+    'network'
+    """
+    bundled = path is None or (str(path) == "bundled" and not Path(path).is_file())
+    path = BUNDLED if bundled else Path(str(path))
     try:
         with zipfile.ZipFile(path) as archive:
             return _model(archive, path)
@@ -55,6 +83,19 @@ def read_model(path: Path | str | None = None) -> Model:
         ) from None
     except _DAMAGE as error:
         raise _damaged(path, error) from None
+
+
+def _members(model: Model, version: str) -> Iterator[tuple[str, bytes]]:
+    record = provenance(
+        FORMAT_VERSION, model=model.settings, network=model.network, smoothing=model.smoothing
+    )
+    facts = {name: getattr(model, name) for name in ("seed", "inputs", "signals", "stage_epochs")}
+    facts |= {"wristsleep_version": version, "arrays": list(model.arrays)}
+    yield _HEADER, json_text(record | facts).encode()
+    for name, array in (model.arrays | {_FINGERPRINTS: model.fingerprints}).items():
+        content = io.BytesIO()
+        np.save(content, array, allow_pickle=False)
+        yield f"{name}.npy", content.getvalue()
 
 
 def _model(archive: zipfile.ZipFile, path: Path) -> Model:
@@ -86,12 +127,6 @@ def _model(archive: zipfile.ZipFile, path: Path) -> Model:
 def _array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
     # Reading the whole member first checks its CRC before numpy believes its header.
     return np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
-
-
-def _member(name: str) -> zipfile.ZipInfo:
-    member = zipfile.ZipInfo(name)  # Its date is fixed.
-    member.compress_type = zipfile.ZIP_DEFLATED
-    return member
 
 
 def _damaged(path: Path, cause: Exception) -> WristsleepError:

@@ -1,6 +1,6 @@
 """What the quality report keeps of one recording and device: about 4 kB of plain values."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
@@ -16,8 +16,20 @@ MATCH_BINS = 16
 _LEAST_MATCH_STEPS = 12
 
 
-def quality_detail(features: EpochFeatures, alignment: "Alignment | None") -> dict[str, Any]:
-    """Return the course of the recording in equal bins of time, with None where nothing is known.
+Course = list[int | None]
+"""Values in equal bins of time; None where nothing is known."""
+
+
+class QualityDetail(TypedDict):
+    """Plain values, since they are kept as JSON between runs."""
+
+    hours: float
+    pulse_share: float | None
+    courses: dict[str, Course]
+
+
+def quality_detail(features: EpochFeatures, alignment: "Alignment | None") -> QualityDetail:
+    """Return the course of the recording in equal bins of time.
 
     `heart`, `pulses`, `motion` and `worn` are percentages of each bin. `match` is 100 where the
     two heart rates always rise and fall together, and near 0 where the clocks have come apart.
@@ -40,7 +52,7 @@ def quality_detail(features: EpochFeatures, alignment: "Alignment | None") -> di
     return {
         "hours": hours,
         "pulse_share": float(np.mean(shares["pulses"])) or None,
-        **{
+        "courses": {
             name: [round(value) if np.isfinite(value) else None for value in course.tolist()]
             for name, course in courses.items()
         },

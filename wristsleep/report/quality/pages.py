@@ -4,7 +4,7 @@ Its drawings are SVG templates, since importing matplotlib takes longer than ext
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,7 @@ from wristsleep.report.page import (
     shortened,
     template,
 )
-
-Detail = Mapping[str, Any]
-Course = Sequence[int | None]
+from wristsleep.report.quality.detail import Course, QualityDetail
 
 MOST_DRAWN = 200
 """With more recordings than this, only those that need most attention are drawn."""
@@ -64,7 +62,7 @@ _FORMATS = {
 }
 
 
-def quality_report(rows: pd.DataFrame, details: Sequence[Detail | None]) -> str:
+def quality_report(rows: pd.DataFrame, details: Sequence[QualityDetail | None]) -> str:
     """Return the HTML for the rows of `recordings.csv`, each with its `quality_detail` or None."""
     table = _study(rows, details)
     failed, done = table[table["status"] != "ok"], table[table["status"] == "ok"]
@@ -87,11 +85,13 @@ def quality_report(rows: pd.DataFrame, details: Sequence[Detail | None]) -> str:
     return render(Page("Quality of the recordings", sections, lead=[Facts(facts)]))
 
 
-def _study(rows: pd.DataFrame, details: Sequence[Detail | None]) -> pd.DataFrame:
+def _study(rows: pd.DataFrame, details: Sequence[QualityDetail | None]) -> pd.DataFrame:
     """Return the rows with their details and doubts, the most doubtful first."""
     table = rows.assign(
         detail=pd.Series(details, rows.index, dtype=object),
-        pulse_share=[detail and detail["pulse_share"] for detail in details],
+        pulse_share=np.array(
+            [detail["pulse_share"] if detail else None for detail in details], float
+        ),
         name=rows["recording"].astype(str) + (" " + rows["device"].fillna("")).str.rstrip(),
     )
     table = table.astype(dict.fromkeys(("epochs", "offset_s", "drift_ppm", *_OVERVIEW), float))
@@ -101,15 +101,16 @@ def _study(rows: pd.DataFrame, details: Sequence[Detail | None]) -> pd.DataFrame
     return table.iloc[np.argsort(worst.to_numpy(), kind="stable")]
 
 
-def _doubts(row: Mapping[str, Any]) -> list[str]:
-    match = [value for value in (row["detail"] or {}).get("match", ()) if value is not None]
-    found = {
+def _doubts(row: Mapping[Hashable, Any]) -> list[str]:
+    courses = row["detail"]["courses"] if row["detail"] else {}
+    match = [value for value in courses.get("match", ()) if value is not None]
+    doubts = {
         "low coverage": row["coverage"] < LOW_SHARE,
         "few pulses": row["pulse_share"] < LOW_SHARE,
         "weak alignment": row["alignment_score"] < LOW_SCORE,
         "poor match in part": sum(value < LOW_MATCH for value in match) > len(match) / 4,
     }
-    return [doubt for doubt, present in found.items() if present]
+    return [doubt for doubt, present in doubts.items() if present]
 
 
 def _failures(failed: pd.DataFrame) -> list[Block]:
@@ -154,16 +155,17 @@ def _recordings(done: pd.DataFrame) -> list[Block]:
     return [Text(key), *(Figure("", _card(row), row["message"] or "") for row in rows)]
 
 
-def _card(row: Mapping[str, Any]) -> str:
-    detail = row["detail"]
-    rates = {name: detail[name] for name in ("ecg_bpm", "wrist_bpm") if name in detail}
+def _card(row: Mapping[Hashable, Any]) -> str:
+    detail: QualityDetail = row["detail"]
+    courses = detail["courses"]
+    rates = {name: courses[name] for name in ("ecg_bpm", "wrist_bpm") if name in courses}
     known = [bpm for course in rates.values() for bpm in course if bpm is not None]
     low, high = (min(known) - 2, max(known) + 2) if known else (0, 1)
     # A signal that the device never gave is no fault, and neither is a watch that stayed on.
-    shown = [name for name in _STRIPS if any(detail.get(name, ()))]
-    shown = [name for name in shown if name != "worn" or min(detail[name]) < 100]
+    shown = [name for name in _STRIPS if any(courses.get(name, ()))]
+    shown = [name for name in shown if name != "worn" or set(courses[name]) != {100}]
     facts = [f"{detail['hours']:.1f} h", f"coverage {number(row['coverage'], '.0%')}"]
-    if "match" in detail:
+    if "match" in courses:
         facts += [f"offset {row['offset_s']:+,.1f} s", f"score {row['alignment_score']:.2f}"]
     return template("quality_card.svg").render(
         name=shortened(row["name"], 36),
@@ -172,7 +174,7 @@ def _card(row: Mapping[str, Any]) -> str:
         low=low,
         high=high,
         rates={name: _line(course, low, high) for name, course in rates.items()} if known else {},
-        strips={_STRIPS[name]: _strip(detail[name], name == "match") for name in shown},
+        strips={_STRIPS[name]: _strip(courses[name], name == "match") for name in shown},
         colours=colours,
     )
 

@@ -15,6 +15,7 @@ from wristsleep.report.page import UNDEFINED, number, shortened
 from wristsleep.report.style import Drawing, drawn, new_figure, new_grid
 from wristsleep.validation import agreement
 from wristsleep.validation.limits import Limits, LinearFit
+from wristsleep.validation.metrics import rows_of
 from wristsleep.validation.night_tables import duration_measures, paired_values
 from wristsleep.validation.sample import Sample
 
@@ -132,7 +133,7 @@ def bland_altman(nights: pd.DataFrame, limits: pd.DataFrame, titles: Mapping[str
             each.text(0.5, 0.5, UNDEFINED, ha="center", color=style.GREY, transform=each.transAxes)
             each.set(xticks=[], yticks=[])
             continue
-        row = limits.set_index("measure").loc[measure]
+        (row,) = rows_of(limits[limits["measure"] == measure])
         lines = (
             LinearFit(row[f"{n}_intercept"], row[f"{n}_slope"]) for n in ("bias", "half_width")
         )

@@ -7,8 +7,8 @@ import pandas as pd
 
 from wristsleep.report.page import UNDEFINED, interval, number
 from wristsleep.report.validation.text import mean_and_spread
+from wristsleep.validation.metrics import Row, rows_of
 
-Row = Mapping[str, Any]
 Cell = Callable[[Row], Any]
 Layout = Mapping[str, Cell]
 
@@ -31,7 +31,7 @@ _STATISTICS = {
 
 def laid_out(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """Return the table with a column for each heading of the layout."""
-    rows = [[cell(row) for cell in layout.values()] for row in table.to_dict("records")]
+    rows = [[cell(row) for cell in layout.values()] for row in rows_of(table)]
     return pd.DataFrame(rows, columns=list(layout), dtype=object)
 
 
@@ -194,24 +194,25 @@ def error_matrix(table: pd.DataFrame) -> pd.DataFrame:
 def selected_features(table: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each share of the folds, with the features that it chose."""
     groups = table["feature"].groupby(table["share_of_folds"].map("{:.0%}".format), sort=False)
-    return groups.agg(Count="size", Features=", ".join).reset_index(names="Folds")
+    rows = [(share, len(names), ", ".join(names)) for share, names in groups]
+    return pd.DataFrame(rows, columns=["Folds", "Count", "Features"])
 
 
 def stage_agreement(table: pd.DataFrame) -> pd.DataFrame:
     """Return a row per stage, each from the finest scheme that has it."""
     rows = []
     for stage, statistics in table.groupby("stage", sort=False):
-        found = statistics.drop_duplicates("statistic").set_index("statistic").to_dict("index")
+        finest = {row["statistic"]: row for row in reversed(rows_of(statistics))}
         rows.append(
             {
                 "Stage": stage,
-                "Sensitivity (95% CI)": with_interval("pooled", ".1%")(found["sensitivity"]),
-                "By subject": spread("", ".0%")(found["sensitivity"]),
-                "Specificity": number(found["specificity"]["pooled"], ".1%"),
-                "PPV": number(found["ppv"]["pooled"], ".1%"),
-                "NPV": number(found["npv"]["pooled"], ".1%"),
-                "Accuracy": number(found["accuracy"]["pooled"], ".1%"),
-                "Kappa": number(found["kappa"]["pooled"], ".2f"),
+                "Sensitivity (95% CI)": with_interval("pooled", ".1%")(finest["sensitivity"]),
+                "By subject": spread("", ".0%")(finest["sensitivity"]),
+                "Specificity": number(finest["specificity"]["pooled"], ".1%"),
+                "PPV": number(finest["ppv"]["pooled"], ".1%"),
+                "NPV": number(finest["npv"]["pooled"], ".1%"),
+                "Accuracy": number(finest["accuracy"]["pooled"], ".1%"),
+                "Kappa": number(finest["kappa"]["pooled"], ".2f"),
             }
         )
     return pd.DataFrame(rows)

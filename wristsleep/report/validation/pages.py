@@ -1,8 +1,6 @@
 """The validation report of `evaluate` and `compare`."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +20,7 @@ from wristsleep.report.validation import figures, layouts
 from wristsleep.report.validation.text import scope
 from wristsleep.validation import agreement
 from wristsleep.validation.analysis import Tables
+from wristsleep.validation.metrics import Metrics
 from wristsleep.validation.night_tables import duration_measures
 from wristsleep.validation.sample import Sample
 
@@ -56,15 +55,13 @@ _CAPTIONS = {
 }
 
 
-def validation_page(
-    sample: Sample, tables: Tables, metrics: Mapping[str, Any], method: str, notes: Sequence[str]
-) -> Page:
+def validation_page(sample: Sample, tables: Tables, metrics: Metrics, method: str) -> Page:
     """Return the report of these results."""
     report = _Report(sample, tables, metrics)
     return Page(
         "Sleep staging against the reference",
         subtitle=". ".join(filter(None, (method, scope(metrics)))),
-        lead=[*(Text(note, "note") for note in notes), *report.lead()],
+        lead=[*(Text(note, "note") for note in metrics["notes"]), *report.lead()],
         sections=[
             Section("Cohort", report.tabled("cohort", "sleep_characteristics")),
             Section("Epoch by epoch", report.epochs()),
@@ -80,13 +77,19 @@ def validation_page(
     )
 
 
+def overview_blocks(sample: Sample, tables: Tables, metrics: Metrics) -> list[Block]:
+    """Return the part of the report that a notebook shows."""
+    report = _Report(sample, tables, metrics)
+    return [*report.lead(), *report.tabled("durations")]
+
+
 @dataclass(frozen=True, eq=False)
 class _Report:
     """Each method returns the blocks of one section."""
 
     sample: Sample
     tables: Tables
-    metrics: Mapping[str, Any]
+    metrics: Metrics
 
     def tabled(self, *names: str) -> list[Block]:
         known = layouts.LAYOUTS | layouts.stage_layouts(self.sample.labels)
@@ -97,25 +100,29 @@ class _Report:
         ]
 
     def lead(self) -> list[Block]:
-        found = self.metrics
+        metrics = self.metrics
         facts = [
             (
                 f"Kappa, {self.sample.classes} classes",
-                number(found["kappa_pooled"], ".2f"),
-                f"CI {interval(found['kappa_pooled_ci'], '.2f')}",
+                number(metrics["kappa_pooled"], ".2f"),
+                f"CI {interval(metrics['kappa_pooled_ci'], '.2f')}",
             ),
             (
                 "Kappa by subject",
-                number(found["kappa_mean"], ".2f"),
-                f"mean; SD {number(found['kappa_sd'], '.2f')}",
+                number(metrics["kappa_mean"], ".2f"),
+                f"mean; SD {number(metrics['kappa_sd'], '.2f')}",
             ),
-            ("Epochs declined", number(found["declined_share"], ".1%"), "given no estimate"),
-            ("Accuracy", number(found["accuracy"], ".1%"), "epochs that agree"),
-            ("Sleep sensitivity", number(found["sleep_sensitivity"], ".1%"), "sleep called sleep"),
-            ("Wake specificity", number(found["wake_specificity"], ".1%"), "wake called wake"),
+            ("Epochs declined", number(metrics["declined_share"], ".1%"), "given no estimate"),
+            ("Accuracy", number(metrics["accuracy"], ".1%"), "epochs that agree"),
+            (
+                "Sleep sensitivity",
+                number(metrics["sleep_sensitivity"], ".1%"),
+                "sleep called sleep",
+            ),
+            ("Wake specificity", number(metrics["wake_specificity"], ".1%"), "wake called wake"),
         ]
         caption = "Left: epochs, and their share of each reference stage. Right: a dot per subject."
-        overview = figures.overview(self.sample, found["baseline_kappa"])
+        overview = figures.overview(self.sample, metrics["baseline_kappa"])
         return [Facts(facts), Figure("overview", overview, caption)]
 
     def epochs(self) -> list[Block]:

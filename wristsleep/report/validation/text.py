@@ -1,14 +1,16 @@
 """The headline results of a validation, as `evaluate` and `compare` print them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 from wristsleep.report.page import UNDEFINED, interval, number
+from wristsleep.validation.metrics import Metrics, Row
 
 
-def scope(metrics: Mapping[str, Any]) -> str:
+def scope(metrics: Metrics) -> str:
     """Return how much was compared."""
-    counts = {name: metrics[f"{name}s"] for name in ("subject", "night", "epoch")}
+    counts = {
+        "subject": metrics["subjects"],
+        "night": metrics["nights"],
+        "epoch": metrics["epochs"],
+    }
     text = ", ".join(f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items())
     if 0 < len(metrics["devices_used"]) <= 3:
         text += f" ({', '.join(metrics['devices_used'])}; one device for each night)"
@@ -21,7 +23,7 @@ def mean_and_spread(mean: float, sd: float, spec: str) -> str:
     return text if text == UNDEFINED else f"{text} ± {number(sd, spec)}"
 
 
-def summary_text(metrics: Mapping[str, Any], notes: Sequence[str]) -> str:
+def summary_text(metrics: Metrics) -> str:
     """Return the confusion matrix, agreement and bias by stage, and the overall figures."""
     matrix = [["Reference \\ estimate", *metrics["labels"], "Agreement", "Bias (min)"]]
     for label, counts in zip(metrics["labels"], metrics["confusion"], strict=True):
@@ -47,16 +49,16 @@ def summary_text(metrics: Mapping[str, Any], notes: Sequence[str]) -> str:
     ]
     width = max(len(name) for name, _ in figures)
     lines = [f"{name:{width}}  {value}" for name, value in figures]
-    paragraphs = [[scope(metrics)], _aligned(matrix), lines, notes]
+    paragraphs = [[scope(metrics)], _aligned(matrix), lines, metrics["notes"]]
     return "\n\n".join("\n".join(paragraph) for paragraph in paragraphs if paragraph)
 
 
-def _kappa(row: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
+def _kappa(row: Row, metrics: Metrics) -> str:
     coarser = row["classes"] < len(metrics["labels"])
     return number(row["kappa"], ".3f") + (f" ({row['classes']} classes)" if coarser else "")
 
 
-def _other_device(row: Mapping[str, Any]) -> str:
+def _other_device(row: Row) -> str:
     first, second = (number(row[f"{side}_pooled"], ".3f") for side in ("first", "second"))
     return f"{second} ({row['first']}: {first} on the same nights)"
 

@@ -49,5 +49,5 @@ def predict_proba(arrays: Arrays, inputs: Floats) -> Floats:
         right = inputs[epochs, arrays["input"][nodes]] > arrays["threshold"][nodes]
         children = arrays["children"][right.astype(int), nodes]
         if (children <= nodes).all():
-            return arrays["shares"][nodes].mean(axis=1, dtype=float)
+            return np.asarray(arrays["shares"][nodes].mean(axis=1, dtype=float))
         nodes = np.maximum(children, nodes)
