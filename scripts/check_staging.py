@@ -25,7 +25,7 @@ from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.device_features import recording_features
 from wristsleep.pipeline.tracks import stage_track
-from wristsleep.signals.reduction import reduce_wrist
+from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.simulation.night import Design, simulate_night
 from wristsleep.staging.periods import find_periods
 from wristsleep.staging.rest import HOUR
@@ -87,7 +87,7 @@ def cut(wrist: Wrist, start_s: float, end_s: float, shift_s: float = 0) -> Wrist
 
 def reduced(wrist: Wrist) -> Wrist:
     """Return what a watch would report: whole beats a minute every 5 s, and motion per 15 s."""
-    wrist = reduce_wrist(wrist, SETTINGS.signals)
+    wrist = preprocess_wrist(wrist, SETTINGS.signals)
     beats: Beats = wrist.beats
     motion: Motion = wrist.motion
     time_s, interval_s = _binned(beats.time_s, beats.interval_s, 5)

@@ -22,8 +22,8 @@ from wristsleep.io.edf.psg import read_psg
 from wristsleep.signals.alignment import Alignment, align, ecg_beats
 from wristsleep.signals.breathing import breathing_rate
 from wristsleep.signals.ecg import find_r_peaks
+from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.signals.pulses import find_pulses
-from wristsleep.signals.reduction import reduce_wrist
 from wristsleep.signals.screening import screen_beats
 from wristsleep.simulation.night import Design, simulate_night
 from wristsleep.simulation.sensors import PULSE_TRANSIT_S
@@ -127,7 +127,7 @@ def clock_errors(nights: int) -> Iterator[tuple[str, float, float]]:
         design = Design(offset_s=rng.uniform(-43_200, 43_200), drift_ppm=rng.uniform(-1000, 1000))
         night = simulate_night(design, seed)
         truth, reference = night.wrists[0], ecg_beats(night.psg)
-        wrist = reduce_wrist(truth.wrist, SETTINGS.signals)
+        wrist = preprocess_wrist(truth.wrist, SETTINGS.signals)
         for kind, given in (
             ("PPG", wrist),
             ("heart rate", Wrist(heart_rate=every_5_s(wrist.beats))),

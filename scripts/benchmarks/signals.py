@@ -14,8 +14,8 @@ from wristsleep.pipeline.simulate import simulate
 from wristsleep.signals.alignment import align, ecg_beats
 from wristsleep.signals.breathing import breathing_rate
 from wristsleep.signals.ecg import find_r_peaks
+from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.signals.pulses import find_pulses
-from wristsleep.signals.reduction import reduce_wrist
 from wristsleep.simulation.night import PSG_START_S, Design, simulate_night
 
 PEER = "NeuroKit2's default"
@@ -51,8 +51,10 @@ def _night() -> Iterator[Row]:
     peer = best_time(lambda: nk.ecg_findpeaks(nk.ecg_clean(ecg.value, ecg.rate_hz), ecg.rate_hz))
     ours = best_time(lambda: find_r_peaks([ecg]))
     yield Row("ECG to beats", f"8 h at {ecg.rate_hz} Hz", ours, peer, PEER, target=2)
-    yield Row("reduce_wrist", "8 h at 25 Hz", best_time(lambda: reduce_wrist(raw, settings)))
-    wrist, reference = reduce_wrist(raw, settings), ecg_beats(night.psg)
+    yield Row(
+        "preprocess_wrist", "8 h at 25 Hz", best_time(lambda: preprocess_wrist(raw, settings))
+    )
+    wrist, reference = preprocess_wrist(raw, settings), ecg_beats(night.psg)
     yield Row("align", "8 h", best_time(lambda: align(wrist, night.psg, settings, reference)))
     breathing = partial(breathing_rate, wrist.beats, PSG_START_S, 8 * 3600)
     yield Row("breathing_rate", "8 h", best_time(breathing))

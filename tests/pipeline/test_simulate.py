@@ -8,7 +8,7 @@ from wristsleep.core.stages import LABELS
 from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.pipeline.simulate import simulate
 from wristsleep.signals.alignment import align
-from wristsleep.signals.reduction import reduce_wrist
+from wristsleep.signals.preprocessing import preprocess_wrist
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,9 @@ def test_the_files_alone_give_back_the_true_clocks_and_stages(study):
         assert [LABELS[stage] for stage in recording.hypnogram.stages] == stages.tolist()
         assert [wrist.device for wrist in recording.wrists] == ["left", "right"]
         for wrist in recording.wrists:
-            found = align(reduce_wrist(wrist, settings.signals), recording.psg, settings.signals)
+            found = align(
+                preprocess_wrist(wrist, settings.signals), recording.psg, settings.signals
+            )
             offset_s, drift_ppm, transit_s = truth.loc[source.name, wrist.device]
             assert found.offset_s == pytest.approx(offset_s + transit_s, abs=0.1)
             assert found.drift_ppm == pytest.approx(drift_ppm, abs=5)

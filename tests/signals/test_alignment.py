@@ -10,7 +10,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Beats, Segment, Wrist
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.signals.alignment import align
-from wristsleep.signals.reduction import reduce_wrist
+from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.simulation.night import Design, simulate_night
 from wristsleep.simulation.sensors import PULSE_TRANSIT_S
 
@@ -20,7 +20,7 @@ SETTINGS = SignalSettings()
 @cache
 def night(hours=3.0, offset_s=-25_000.0, drift_ppm=-1000.0, seed=0):
     made = simulate_night(Design(hours, 0, 20, offset_s, drift_ppm), seed)
-    return made, reduce_wrist(made.wrists[0].wrist, SETTINGS)
+    return made, preprocess_wrist(made.wrists[0].wrist, SETTINGS)
 
 
 def part(beats, rows):
@@ -98,7 +98,7 @@ def test_too_few_beats_fail_with_the_side_that_lacks_them():
 @pytest.mark.parametrize(("name", "other"), [("P02", "P04"), ("P04", "P02")])
 def test_a_galaxy_watch_aligns_with_its_own_chest_strap_only(data, name, other):
     folder = data / "signals/galaxyppg"
-    wrist = reduce_wrist(Wrist(ppg=galaxy_ppg(folder / name)), SETTINGS)
+    wrist = preprocess_wrist(Wrist(ppg=galaxy_ppg(folder / name)), SETTINGS)
     own, wrong = (screened(times(folder / person / "chest_beats.csv")) for person in (name, other))
     found = aligned(wrist, own, own.time_s[0])
     assert found.by_beats

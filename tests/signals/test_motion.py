@@ -5,12 +5,12 @@ from scipy import signal
 
 from wristsleep.core.recording import Acceleration, HeartRate, Motion, Ppg, Wrist
 from wristsleep.core.settings.signals import SignalSettings
-from wristsleep.signals.reduction import reduce_wrist
+from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.simulation.night import Design, simulate_night
 
 
 def reduced(**streams):
-    return reduce_wrist(Wrist(**streams), SignalSettings())
+    return preprocess_wrist(Wrist(**streams), SignalSettings())
 
 
 def shaken(time_s):

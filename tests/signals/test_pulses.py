@@ -9,8 +9,8 @@ from scripts.evaluate_beats import f1, galaxy_ppg, neurokit_pulses, still_f1
 from wristsleep.core.recording import Acceleration, Beats, Ppg, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.io.devices import read_device_files
+from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.signals.pulses import find_pulses
-from wristsleep.signals.reduction import reduce_wrist
 
 SETTINGS = Settings()
 BEATS_S = np.cumsum(0.9 + 0.018 * np.sin(np.arange(200) * 1.6))
@@ -104,7 +104,7 @@ def test_a_spoilt_stretch_has_no_pulses_and_no_interval_spans_it(fault):
     else:
         value[spoilt] = {"noise": rng.normal(size=spoilt.sum()), "flat": 1, "gap": np.nan}[fault]
     wrist = Wrist(acceleration=Acceleration(time_s, xyz_g), ppg=Ppg(time_s, value))
-    beats = reduce_wrist(wrist, SETTINGS.signals).beats
+    beats = preprocess_wrist(wrist, SETTINGS.signals).beats
     assert not np.any((beats.time_s > 61.5) & (beats.time_s < 98.5))
     assert f1(beats.time_s, BEATS_S[(BEATS_S < 60) | (BEATS_S > 100)]) > 0.95
     assert np.nanmax(beats.interval_s) < 1
@@ -128,9 +128,9 @@ def test_a_dead_ppg_gives_way_to_the_devices_own_beats():
     own = Beats(BEATS_S, np.diff(BEATS_S, prepend=np.nan))
     dead = Ppg(clock(), 0 * clock())
     assert np.array_equal(
-        reduce_wrist(Wrist(ppg=dead, beats=own), SETTINGS.signals).beats.time_s, BEATS_S
+        preprocess_wrist(Wrist(ppg=dead, beats=own), SETTINGS.signals).beats.time_s, BEATS_S
     )
-    alone = reduce_wrist(Wrist(ppg=dead), SETTINGS.signals)
+    alone = preprocess_wrist(Wrist(ppg=dead), SETTINGS.signals)
     assert alone.beats is None
     assert "No pulse" in alone.notes[0]
 
@@ -143,7 +143,7 @@ def test_any_samples_are_reduced_without_a_fault(seed, length, step_s):
         [0, 1, rng.normal(), 1e9, np.nan, np.inf][: rng.integers(1, 7)], (length, 4)
     )
     raw = Wrist(acceleration=Acceleration(time_s, values[:, :3]), ppg=Ppg(time_s, values[:, 3]))
-    wrist = reduce_wrist(raw, SETTINGS.signals)
+    wrist = preprocess_wrist(raw, SETTINGS.signals)
     assert wrist.beats is None
     assert wrist.motion is None or np.isfinite(wrist.motion.counts).all()
 
@@ -163,7 +163,7 @@ def test_heart_rate_is_within_2_bpm_of_the_embraceplus_in_95_percent_of_still_ep
             vendor_ns += next(fastavro.reader(file))["rawData"]["systolicPeaks"]["peaksTimeNanos"]
     vendor_s = np.unique(vendor_ns) / 1e9
     (raw,), _ = read_device_files(paths, SETTINGS.reading)
-    wrist = reduce_wrist(Wrist(acceleration=raw.acceleration, ppg=raw.ppg), SETTINGS.signals)
+    wrist = preprocess_wrist(Wrist(acceleration=raw.acceleration, ppg=raw.ppg), SETTINGS.signals)
 
     def bpm(time_s, interval_s):
         return 60 / pd.Series(interval_s).groupby(time_s // 30).mean()

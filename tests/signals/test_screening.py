@@ -119,7 +119,7 @@ def test_a_chest_strap_log_gives_consecutive_beats_and_breathing(data):
 
 
 def test_signal_processing_does_not_wait_for_scipy():
-    modules = "sys, wristsleep.signals.reduction, wristsleep.signals.alignment"
+    modules = "sys, wristsleep.signals.preprocessing, wristsleep.signals.alignment"
     code = f"import {modules}; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 

@@ -5,7 +5,7 @@ import pytest
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.core.stages import Stage
 from wristsleep.signals.breathing import breathing_rate
-from wristsleep.signals.reduction import reduce_wrist
+from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.simulation.night import PSG_START_S, Design, simulate_night
 
 
@@ -16,7 +16,7 @@ def night():
 
 @pytest.fixture(scope="module")
 def wrist(night):
-    return reduce_wrist(night.wrists[0].wrist, SignalSettings())
+    return preprocess_wrist(night.wrists[0].wrist, SignalSettings())
 
 
 def by_stage(night, time_s, values):

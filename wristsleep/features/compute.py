@@ -23,7 +23,7 @@ _CHUNK_EPOCHS = 400
 def compute_features(wrist: Wrist, start_s: float, epochs: int) -> Columns:
     """Return the 180 features, the traces and the quality of each 30 s epoch from `start_s`.
 
-    `wrist` holds beats, heart rate and binned motion, as `reduce_wrist` leaves them. A feature
+    `wrist` holds beats, heart rate and binned motion, as `preprocess_wrist` leaves them. A feature
     that the input cannot support is NaN.
     """
     sources = Sources.of(wrist, start_s, epochs)

@@ -7,6 +7,7 @@ import numpy as np
 from wristsleep.core.arrays import Floats
 from wristsleep.features import series
 from wristsleep.features.traces import RATE_STEPS
+from wristsleep.signals.windows import moving_mean, moving_quantile, with_gaps_of
 
 BOUT_SURGE = 0.12
 """A surge this large, which most arousals cause, ends a bout."""
@@ -30,7 +31,7 @@ class Rhythm:
     @cached_property
     def surge(self) -> Floats:
         """The share by which heart rate exceeds its mean in the 5 min around."""
-        return self.dense_bpm / series.moving_mean(self.dense_bpm, 61) - 1
+        return self.dense_bpm / moving_mean(self.dense_bpm, 61) - 1
 
     @cached_property
     def flux_pct(self) -> Floats:
@@ -45,19 +46,19 @@ class Rhythm:
 
     def _above(self, span_min: int, share: float) -> Floats:
         """Return heart rate minus a quantile of it over the minutes around."""
-        baseline = series.moving_quantile(per_epoch(self.bpm), 2 * span_min + 1, share)
+        baseline = moving_quantile(per_epoch(self.bpm), 2 * span_min + 1, share)
         return self.bpm - np.repeat(baseline, RATE_STEPS)
 
     def _calm_flux_pct(self, fast: int, slow: int) -> Floats:
         """Return the fluctuation away from surges: arousals would hide what REM sleep adds."""
-        aroused = series.moving_mean((self.surge > _CALM_SURGE).astype(float), _CALM_STEPS) > 0
+        aroused = moving_mean((self.surge > _CALM_SURGE).astype(float), _CALM_STEPS) > 0
         return series.fluctuation(np.where(aroused, np.nan, self._log_pct), fast, slow)
 
     def _typical_flux_pct(self, span_min: int, ahead_min: int = 0) -> Floats:
         """Return, per epoch, the geometric mean flux over a span centred `ahead_min` later."""
-        smooth = series.moving_mean(self._log_flux, 2 * span_min + 1)
+        smooth = moving_mean(self._log_flux, 2 * span_min + 1)
         centres = np.clip(np.arange(len(smooth)) + 2 * ahead_min, 0, len(smooth) - 1)
-        return np.exp(smooth[centres] + 0 * self._log_flux)
+        return np.exp(with_gaps_of(self._log_flux, smooth[centres]))
 
     @cached_property
     def _log_pct(self) -> Floats:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from wristsleep.core.arrays import Floats
-from wristsleep.features.series import sorted_quantile
+from wristsleep.signals.windows import sorted_quantile
 
 MIN_COVERAGE = 0.5
 """A window with less than this share of its samples gives no value."""

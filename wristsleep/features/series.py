@@ -1,49 +1,23 @@
-"""Operations on a whole regular series with gaps."""
+"""Bouts, fluctuations and movement sizes of a whole regular series with gaps."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from wristsleep.core.arrays import Bools, Floats
+from wristsleep.signals.windows import moving_mean, with_gaps_of
 
 _QUIET_BLOCKS = 41
 _QUIET_SHARE = 0.3
 
 
-def moving_mean(values: Floats, width: int) -> Floats:
-    """Return the mean of the finite values among the `width` centred on each (odd width)."""
-    known = np.isfinite(values)
-    position = np.arange(len(values))
-    first = np.maximum(position - width // 2, 0)
-    last = np.minimum(position + width // 2 + 1, len(values))
-    sums = np.append(0.0, np.cumsum(np.where(known, values, 0.0), dtype=float))
-    counts = np.append(0, np.cumsum(known))
-    seen = counts[last] - counts[first]
-    return (sums[last] - sums[first]) / np.where(seen > 0, seen, np.nan)
-
-
-def sorted_quantile(ordered: Floats, share: float) -> Floats:
-    """Return each row's quantile, from rows sorted with their NaNs last."""
-    position = share * np.maximum(np.isfinite(ordered).sum(axis=1) - 1, 0)
-    rows, below = np.arange(len(ordered)), position.astype(np.intp)
-    low, high = ordered[rows, below], ordered[rows, np.ceil(position).astype(np.intp)]
-    return low + (high - low) * (position - below)
-
-
-def moving_quantile(values: Floats, width: int, share: float) -> Floats:
-    """Return a quantile of the finite values among the `width` centred on each (odd width)."""
-    padded = np.pad(values.astype(np.float32), width // 2, constant_values=np.nan)
-    return sorted_quantile(np.sort(sliding_window_view(padded, width)), share)
-
-
 def fluctuation(values: Floats, fast: int, slow: int) -> Floats:
     """Return the size of the changes between two time scales, given as widths of moving means."""
-    return np.abs(moving_mean(values, fast) - moving_mean(values, slow)) + 0 * values
+    return with_gaps_of(values, np.abs(moving_mean(values, fast) - moving_mean(values, slow)))
 
 
 def row_means(rows: Floats) -> Floats:
     """Return the mean of each row's finite values; NaN for a row that has none."""
     counts = np.isfinite(rows).sum(axis=1)
-    return np.nansum(rows, axis=1) / np.where(counts > 0, counts, np.nan)
+    return np.asarray(np.nansum(rows, axis=1) / np.where(counts > 0, counts, np.nan))
 
 
 def bout_means(values: Floats, events: Bools) -> Floats:
@@ -51,7 +25,7 @@ def bout_means(values: Floats, events: Bools) -> Floats:
     bouts, known = np.cumsum(events), np.isfinite(values)
     counts = np.bincount(bouts, known)
     sums = np.bincount(bouts, np.where(known, values, 0))
-    return (sums / np.where(counts > 0, counts, np.nan))[bouts] + 0 * values
+    return with_gaps_of(values, (sums / np.where(counts > 0, counts, np.nan))[bouts])
 
 
 def steps_since(events: Bools) -> Floats:
@@ -72,12 +46,12 @@ def movement_size(counts: Floats) -> Floats:
     floor = 2 * np.nanquantile(counts, 0.15)
     moving = counts > floor
     if not moving.any():
-        return counts * 0
+        return with_gaps_of(counts, np.zeros_like(counts))
     isolated = moving & (moving_mean(moving.astype(float), _QUIET_BLOCKS) < _QUIET_SHARE)
     excess = np.maximum(counts - floor, 0)
-    return excess / np.median(excess[isolated if isolated.any() else moving])
+    return np.asarray(excess / np.median(excess[isolated if isolated.any() else moving]))
 
 
 def posture_steps_g(axes: Floats) -> Floats:
     """Return the distance that the three axes moved since the block before."""
-    return np.linalg.norm(np.diff(axes, axis=0, prepend=axes[:1]), axis=1)
+    return np.asarray(np.linalg.norm(np.diff(axes, axis=0, prepend=axes[:1]), axis=1))

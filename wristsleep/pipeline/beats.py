@@ -14,7 +14,7 @@ from wristsleep.io.edf.psg import is_edf, is_psg, read_psg
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.signals.alignment import ecg_beats
-from wristsleep.signals.reduction import reduce_wrist
+from wristsleep.signals.preprocessing import preprocess_wrist
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def _wrists(path: Path, settings: Settings) -> list[Wrist]:
 
 def _wrist_beats(wrist: Wrist, settings: Settings) -> Beats | None:
     """Return the pulses of the PPG, and a device's own beats only where there is no PPG."""
-    reduced = reduce_wrist(replace(wrist, beats=None) if wrist.ppg else wrist, settings.signals)
+    reduced = preprocess_wrist(replace(wrist, beats=None) if wrist.ppg else wrist, settings.signals)
     for note in reduced.notes:
         logger.info(note)
     return reduced.beats

@@ -18,7 +18,7 @@ from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.features.compute import compute_features
 from wristsleep.signals.alignment import Alignment, align, ecg_beats
-from wristsleep.signals.reduction import reduce_wrist
+from wristsleep.signals.preprocessing import preprocess_wrist
 
 LOW_COVERAGE = 0.8
 
@@ -65,7 +65,7 @@ def _device_features(
     first_s, last_s = wrist.span_s
     if wrist.motion:  # A long last bin reaches into further epochs.
         last_s = max(last_s, wrist.motion.time_s[-1] + wrist.motion.bin_s - EPOCH_S)
-    wrist = reduce_wrist(wrist, settings.signals)
+    wrist = preprocess_wrist(wrist, settings.signals)
     notes = [*wrist.notes, *(psg.notes if psg else ())]
     if not (wrist.beats or wrist.heart_rate or wrist.motion):
         raise WristsleepError(

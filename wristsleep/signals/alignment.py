@@ -11,18 +11,17 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Acceleration, Beats, HeartRate, Motion, Ppg, Psg, Spans, Wrist
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.signals import lag_search
-from wristsleep.signals.ecg import find_r_peaks
-from wristsleep.signals.lag_search import LEAST_OVERLAP_S, STEP_S, Line, Trace
+from wristsleep.signals.detectors import find_ecg_beats
+from wristsleep.signals.lag_search import LEAST_OVERLAP_S, STEP_S, ClockMap, RateTrace
 from wristsleep.signals.sampling import bridged
-from wristsleep.signals.screening import screen_beats
-from wristsleep.signals.windows import running_mean
+from wristsleep.signals.windows import moving_mean, odd_width
 
 Stream = TypeVar("Stream", Acceleration, Beats, HeartRate, Motion, Ppg)
 Times = TypeVar("Times", float, Floats)
 
-_RATE_PROOF = 7.5
-_BEAT_PROOF = 8.0
-"""In SDs of chance. The best of a million lags and drifts reaches 5 or 6 by luck."""
+_RATE_Z_SCORE = 7.5
+_BEAT_Z_SCORE = 8.0
+"""The best of a million lags and drifts reaches 5 or 6 by luck."""
 _LEAST_SCORE = 0.25
 _LONGEST_ECG_S = 48 * 3600
 """The search grows with the square of the ECG's length, and two days fix the line well enough."""
@@ -40,7 +39,7 @@ class Alignment:
     drift_ppm: float
     """Positive when the wrist clock runs fast."""
     score: float
-    """The correlation of the two heart rates' swings, once aligned."""
+    """The correlation of the two detrended heart rates, once aligned."""
     by_beats: bool
     """Whether single beats could be paired, as opposed to heart rates alone."""
     start_s: float
@@ -80,20 +79,15 @@ class Alignment:
         )
 
 
-def ecg_beats(psg: Psg) -> Beats:
-    """Return the screened beats of the PSG's ECG."""
-    return screen_beats(find_r_peaks(psg.ecg))
-
-
 def align(
     wrist: Wrist, psg: Psg, settings: SignalSettings, reference: Beats | None = None
 ) -> Alignment:
-    """Return the offset and drift of a reduced wrist, or raise if the two hearts do not match.
+    """Return the offset and drift of a preprocessed wrist, or raise if the two hearts do not match.
 
-    All lags are searched, so the clocks may say anything. Give `ecg_beats(psg)` as `reference`
-    to find the R peaks only once for several wrists.
+    All lags are searched, so the clocks may say anything. Give `find_ecg_beats(psg.ecg, settings)`
+    as `reference` to find the R peaks only once for several wrists.
     """
-    reference = reference or ecg_beats(psg)
+    reference = reference or find_ecg_beats(psg.ecg, settings)
     early = reference.time_s <= reference.time_s[:1].sum() + _LONGEST_ECG_S
     reference = Beats(reference.time_s[early] - psg.start_s, reference.interval_s[early])
     ecg_rate, wrist_rate = _rate_of(reference), _wrist_rate(wrist, psg.start_s)
@@ -111,17 +105,17 @@ def align(
     ecg, worn = _trace(ecg_rate, spacing_s), _trace(wrist_rate, spacing_s)
     most_drift = settings.max_drift_ppm / 1e6
 
-    line, rate_proof = lag_search.search(ecg, worn, most_drift)
+    line, rate_z_score = lag_search.search(ecg, worn, most_drift)
     line = lag_search.refine_by_rate(ecg_rate, _readings(wrist_rate), line, most_drift)
     by_beats = False
     if wrist.beats:
         pulses = replace(wrist.beats, time_s=wrist.beats.time_s - psg.start_s)
-        paired, beat_proof = lag_search.refine_by_beats(reference, pulses, line, most_drift)
-        if beat_proof >= _BEAT_PROOF:
+        paired, beat_z_score = lag_search.refine_by_beats(reference, pulses, line, most_drift)
+        if beat_z_score >= _BEAT_Z_SCORE:
             line, by_beats = paired, True
     seen = worn.at(line.to_wrist(ecg.time_s))
-    score = _correlation(ecg.swing, seen)
-    if not by_beats and (rate_proof < _RATE_PROOF or score < _LEAST_SCORE):
+    score = _correlation(ecg.detrended_rate, seen)
+    if not by_beats and (rate_z_score < _RATE_Z_SCORE or score < _LEAST_SCORE):
         raise WristsleepError(
             "The wrist's heart rate does not match the PSG's ECG at any clock offset, so they seem "
             "to be from different people or nights, or to overlap too briefly. "
@@ -173,20 +167,22 @@ def _bpm_at(rate: HeartRate, time_s: Floats) -> Floats:
     return np.where(known, np.interp(time_s, rate.time_s, rate.bpm), np.nan)
 
 
-def _trace(rate: HeartRate, spacing_s: float) -> Trace:
-    """Keep the swings of seconds to a minute or two. Slower ones are alike in most nights."""
+def _trace(rate: HeartRate, spacing_s: float) -> RateTrace:
+    """Detrend: keep the changes of seconds to a minute or two. Slower ones prove nothing."""
     fine = 4
     time_s = np.arange(rate.time_s[0], rate.time_s[-1], STEP_S / fine)
     level = np.log(_bpm_at(rate, time_s))
     known = np.isfinite(level)
-    level = running_mean(np.interp(time_s, time_s[known], level[known]), round(spacing_s))
+    level = moving_mean(
+        np.interp(time_s, time_s[known], level[known]), 2 * round(spacing_s) + 1, "mirror"
+    )
     # Breathing is too quick for the trace's step, and would be aliased.
-    level, known = running_mean(level, fine)[::fine], known[::fine]
-    reach = round(max(20, 3 * spacing_s) / STEP_S)
-    swing = np.where(known, level - running_mean(level, reach), 0)
+    level, known = moving_mean(level, 2 * fine + 1, "mirror")[::fine], known[::fine]
+    width = odd_width(max(40, 6 * spacing_s), 1 / STEP_S)
+    detrended_rate = np.where(known, level - moving_mean(level, width, "mirror"), 0)
     # Two unrelated arousals always correlate well, so no stretch may outweigh the others.
-    size = np.sqrt(np.maximum(running_mean(swing**2, reach), 0) + 1e-6)
-    return Trace(time_s[::fine], swing / size)
+    size = np.sqrt(np.maximum(moving_mean(detrended_rate**2, width, "mirror"), 0) + 1e-6)
+    return RateTrace(time_s[::fine], detrended_rate / size)
 
 
 def _correlation(first: Floats, second: Floats) -> float:
@@ -195,20 +191,21 @@ def _correlation(first: Floats, second: Floats) -> float:
     return float(first @ second / np.sqrt((first @ first) * (second @ second) + 1e-12))
 
 
-def _refuse_jump(ecg: Trace, wrist: Trace, line: Line) -> None:
+def _refuse_jump(ecg: RateTrace, wrist: RateTrace, line: ClockMap) -> None:
     """Raise if the part that does not fit this line fits another: one clock was reset."""
-    seen, reach = wrist.at(line.to_wrist(ecg.time_s)), round(300 / STEP_S)
-    agreement = running_mean(ecg.swing * seen, reach)
+    seen, width = wrist.at(line.to_wrist(ecg.time_s)), odd_width(600, 1 / STEP_S)
+    agreement = moving_mean(ecg.detrended_rate * seen, width, "mirror")
     astray = agreement < 0.4 * np.quantile(agreement[seen != 0], 0.9)
-    rest = Trace(line.to_wrist(ecg.time_s), np.where(astray, ecg.swing, 0))
-    if np.count_nonzero(rest.swing) * STEP_S < 600:
+    rest = RateTrace(line.to_wrist(ecg.time_s), np.where(astray, ecg.detrended_rate, 0))
+    if np.count_nonzero(rest.detrended_rate) * STEP_S < 600:
         return
-    other, proof = lag_search.search(rest, wrist, most_drift=0)
+    other, z_score = lag_search.search(rest, wrist, most_drift=0)
     jump_s = abs(other.offset_s)
     here, there = (
-        _correlation(rest.swing, swing) for swing in (seen, wrist.at(other.to_wrist(rest.time_s)))
+        _correlation(rest.detrended_rate, detrended_rate)
+        for detrended_rate in (seen, wrist.at(other.to_wrist(rest.time_s)))
     )
-    if proof >= _RATE_PROOF and jump_s > _JUMP_S and there > 2 * here:
+    if z_score >= _RATE_Z_SCORE and jump_s > _JUMP_S and there > 2 * here:
         raise WristsleepError(
             f"The wrist clock jumps by about {jump_s:.0f} s against the PSG's during the night, so "
             "no one offset fits. Give the time zone if the clocks changed that night, or else "

@@ -6,8 +6,8 @@ import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats, Ints
 from wristsleep.core.recording import Beats, Segment
-from wristsleep.signals.sampling import BLOCK_S, MARGIN_S, band_pass, thinned
-from wristsleep.signals.windows import running_max, running_mean, running_quantile, vertex
+from wristsleep.signals.sampling import BLOCK_S, MARGIN_S, band_pass, block_means, parabolic_offset
+from wristsleep.signals.windows import moving_max, moving_mean, moving_quantile, odd_width
 
 _SLOWEST_HZ, _WORKING_HZ = 30, 100
 _BAND_HZ = (6.0, 28.0)
@@ -32,7 +32,7 @@ def _segment_peaks(segment: Segment) -> Floats:
     parts, upright = [np.empty((0, 2))], 0.0
     for first in range(0, len(segment.value), size):
         low = max(first - margin, 0)
-        raw = np.nan_to_num(thinned(segment.value[low : first + size + margin], factor))
+        raw = np.nan_to_num(block_means(segment.value[low : first + size + margin], factor))
         if len(raw) < 2 * rate_hz or rate_hz < _SLOWEST_HZ:
             continue
         trace = band_pass(raw, rate_hz, _BAND_HZ, order=2)
@@ -48,24 +48,25 @@ def _segment_peaks(segment: Segment) -> Floats:
 
 def _complexes(trace: Floats, rate_hz: float) -> Ints:
     """Return the middle of each QRS complex: a burst of steep slopes that stands out nearby."""
-    energy = running_mean(np.square(np.gradient(trace)), round(0.05 * rate_hz)).astype(np.float32)
-    burst = np.sqrt(np.maximum(energy, 0))
-    peaks = np.flatnonzero(burst == running_max(burst, round(_REFRACTORY_S * rate_hz)))
+    energy = moving_mean(np.square(np.gradient(trace)), odd_width(0.1, rate_hz), "mirror")
+    burst = np.sqrt(np.maximum(energy.astype(np.float32), 0))
+    peaks = np.flatnonzero(burst == moving_max(burst, odd_width(2 * _REFRACTORY_S, rate_hz)))
     # What is left of a flat lead is the rounding error of the filter.
     peaks = peaks[burst[peaks] > 1e-3 * burst.max()]
     peaks = peaks[np.diff(peaks, prepend=-rate_hz) > _REFRACTORY_S * rate_hz]
 
     second = round(rate_hz)
     seconds = np.sort(burst[: len(burst) // second * second].reshape(-1, second))
-    usual = running_quantile(running_max(seconds[:, -1], 1), 5, share=0.3)
+    usual = moving_quantile(moving_max(seconds[:, -1], 3), 11, 0.3, "mirror")
     # In a pause of several seconds, that would be the height of the noise.
-    usual = np.maximum(usual, 0.3 * running_quantile(usual, 20))
-    quiet = running_quantile(seconds[:, second // 4], 2)
-    contrast = running_quantile(usual / np.maximum(quiet, 1e-30), 5)
+    usual = np.maximum(usual, 0.3 * moving_quantile(usual, 41, 0.5, "mirror"))
+    quiet = moving_quantile(seconds[:, second // 4], 5, 0.5, "mirror")
+    contrast = moving_quantile(usual / np.maximum(quiet, 1e-30), 11, 0.5, "mirror")
     at = np.minimum(peaks // second, len(seconds) - 1)
     height = (burst[peaks] - quiet[at]) / np.maximum(usual - quiet, 1e-30)[at]
     height[contrast[at] < _LEAST_CONTRAST] = 0
-    return peaks[_beats(peaks / rate_hz, height, burst[peaks] > _DISTINCT * quiet[at])]
+    chosen = _beats(peaks / rate_hz, height, burst[peaks] > _DISTINCT * quiet[at])
+    return np.asarray(peaks[chosen])
 
 
 def _beats(time_s: Floats, height: Floats, distinct: Bools) -> Bools:
@@ -78,26 +79,26 @@ def _beats(time_s: Floats, height: Floats, distinct: Bools) -> Bools:
     t_waves = (steps_s < 0.36) & (height[index[1:]] < 0.55 * height[index[:-1]])
     chosen[index[1:][t_waves]] = False
     for _ in range(2):
-        chosen[_intruders(time_s, height, np.flatnonzero(chosen))] = False
+        chosen[_extra_peaks(time_s, height, np.flatnonzero(chosen))] = False
     for _ in range(3):
-        chosen[_overlooked(time_s, height, distinct, np.flatnonzero(chosen))] = True
+        chosen[_search_back(time_s, height, distinct, np.flatnonzero(chosen))] = True
     return chosen
 
 
-def _intruders(time_s: Floats, height: Floats, beats: Ints) -> Ints:
+def _extra_peaks(time_s: Floats, height: Floats, beats: Ints) -> Ints:
     """Return the weak peaks that split what would be one ordinary interval."""
     steps_s = np.diff(time_s[beats])
-    splits = steps_s[:-1] + steps_s[1:] < 1.25 * running_quantile(steps_s, 10, share=0.6)[1:]
+    splits = steps_s[:-1] + steps_s[1:] < 1.25 * moving_quantile(steps_s, 21, 0.6, "mirror")[1:]
     weak = height[beats[1:-1]] < np.minimum(height[beats[:-2]], height[beats[2:]])
     return beats[1:-1][splits & weak]
 
 
-def _overlooked(time_s: Floats, height: Floats, distinct: Bools, beats: Ints) -> Ints:
+def _search_back(time_s: Floats, height: Floats, distinct: Bools, beats: Ints) -> Ints:
     """Return the best lesser peak in each interval that is long enough to hide a beat."""
     if len(beats) < 3:
         return beats
     steps_s = np.diff(time_s[beats])
-    usual_s = running_quantile(steps_s, 10)
+    usual_s = moving_quantile(steps_s, 21, 0.5, "mirror")
     peaks = np.arange(beats[0], beats[-1])
     gap = np.searchsorted(beats, peaks, "right") - 1
     clear_s = np.minimum(time_s[peaks] - time_s[beats[gap]], time_s[beats[gap + 1]] - time_s[peaks])
@@ -111,7 +112,9 @@ def _overlooked(time_s: Floats, height: Floats, distinct: Bools, beats: Ints) ->
 
 def _extremes(trace: Floats, complexes: Ints, rate_hz: float) -> tuple[Floats, Floats]:
     """Return where the trace is highest in each complex, between samples, and how high."""
-    reach = round(0.06 * rate_hz)
-    around = np.clip(complexes[:, None] + np.arange(-reach, reach + 1), 1, len(trace) - 2)
+    half_width = round(0.06 * rate_hz)
+    around = np.clip(complexes[:, None] + np.arange(-half_width, half_width + 1), 1, len(trace) - 2)
     top = around[np.arange(len(around)), trace[around].argmax(axis=1)]
-    return top + vertex(trace[top - 1], trace[top], trace[top + 1]).astype(float), trace[top]
+    return top + parabolic_offset(trace[top - 1], trace[top], trace[top + 1]).astype(float), trace[
+        top
+    ]

@@ -20,43 +20,43 @@ _LEAST_SECONDS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Seconds:
+class SecondSummaries:
     """What happened in each whole second that has data."""
 
     time_s: Floats
-    shake_g: Floats
+    band_passed_g: Floats
     """The greatest size of the band-passed z axis."""
-    spread_g: Floats
+    sd_g: Floats
     """The standard deviation of the axis that varied most."""
     greatest_g: Floats
     """The greatest absolute acceleration, by x, y, z."""
 
 
-def per_second(acceleration: Acceleration) -> Seconds:
+def per_second(acceleration: Acceleration) -> SecondSummaries:
     """Summarise each second. Declared idle time is stillness in the posture last seen."""
     parts = [_block_rows(block) for block in blocks(acceleration.time_s, acceleration.xyz_g, 1.0)]
     rows = np.concatenate([np.empty((0, 6)), *parts])
     if acceleration.idle and len(rows):
         rows = np.concatenate([rows, *(_idle_rows(rows, *span) for span in acceleration.idle)])
     rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
-    return Seconds(rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3:])
+    return SecondSummaries(rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3:])
 
 
-def binned_motion(seconds: Seconds) -> Motion:
+def binned_motion(seconds: SecondSummaries) -> Motion:
     """Return counts and posture for each 15 s, on multiples of 15 s."""
     bins, member, size = np.unique(seconds.time_s // BIN_S, return_inverse=True, return_counts=True)
 
     def mean(values: Floats) -> Floats:
         return (np.bincount(member, values) / size)[size >= _LEAST_SECONDS]
 
-    level = 1 + np.minimum(seconds.shake_g // (_TOP_G / _LEVELS), _LEVELS)
+    level = 1 + np.minimum(seconds.band_passed_g // (_TOP_G / _LEVELS), _LEVELS)
     counts = np.maximum(np.round(BIN_S * mean(level) - 18, 6) * 3.07, 0)
     xyz_g = np.column_stack([mean(axis) for axis in seconds.greatest_g.T])
     return Motion(BIN_S * bins[size >= _LEAST_SECONDS], float(BIN_S), counts, xyz_g)
 
 
 def _block_rows(block: Block) -> Floats:
-    """Return a row for each second that the block owns, with the fields of `Seconds`."""
+    """Return a row for each second that the block owns, with the fields of `SecondSummaries`."""
     first_s, end_s = round(block.time_s[0]), round(block.time_s[-1] + 1 / block.rate_hz)
     if end_s <= first_s:
         return np.empty((0, 6))
@@ -69,7 +69,9 @@ def _block_rows(block: Block) -> Floats:
     rows = np.column_stack(
         [
             seconds,
-            np.abs(_shake_g(block, grid_s, time_s, axes_g[2])).reshape(-1, _RATE_HZ).max(axis=1),
+            np.abs(_band_passed_g(block, grid_s, time_s, axes_g[2]))
+            .reshape(-1, _RATE_HZ)
+            .max(axis=1),
             by_second_g.std(axis=0).max(axis=0),
             np.abs(by_second_g).max(axis=0).T,
         ]
@@ -77,7 +79,7 @@ def _block_rows(block: Block) -> Floats:
     return rows[block.owns(seconds)]
 
 
-def _shake_g(block: Block, grid_s: Floats, time_s: Floats, z_g: Floats) -> Floats:
+def _band_passed_g(block: Block, grid_s: Floats, time_s: Floats, z_g: Floats) -> Floats:
     raw_g = block.value[:, 2]
     if block.rate_hz < SLOWEST_HZ:
         # Movement in the band is aliased into the steps from one sample to the next.

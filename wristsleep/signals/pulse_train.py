@@ -1,4 +1,4 @@
-"""Choose the pulses among the peaks of a PPG's slope, and judge whether they are pulses at all.
+"""Pulse selection among the peaks of a PPG's slope, by template correlation and regularity.
 
 Positions and periods are in samples. `rise` is the upright slope in units of its local size.
 """
@@ -7,33 +7,33 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from wristsleep.core.arrays import Bools, Floats, Ints
-from wristsleep.signals.windows import running_max, running_mean, running_quantile
+from wristsleep.signals.windows import moving_max, moving_mean, moving_quantile, odd_width
 
 _PREDECESSORS = 6
 _STIFFNESS = 4.0
-_CLEAR_LIKENESS = 0.93
-_SOUND_LIKENESS = 0.7
-_NOISE_UNREST = 0.18
-"""The mean change in log interval from one to the next, among peaks chosen from noise."""
+_CLEAR_CORRELATION = 0.93
+_SOUND_CORRELATION = 0.7
+_NOISE_IRREGULARITY = 0.18
+"""Interval irregularity: the mean change in log interval, among peaks chosen from noise."""
 _NOISE_PERIOD_S = 0.55
 """The slope of noise mostly seems to repeat faster than this."""
 _RECENT, _STEADY = 12, 0.07
 _WEAK = ((50, 0.125), (200, 0.15))
-"""Unrest that noise does not reach, by the number of pulses either side that it is taken over."""
+"""Interval irregularity too low for noise, by the half-width in pulses of its mean."""
 
 
 def clear_peaks(rise: Floats, rate_hz: float, position: Floats) -> Bools:
-    """Mark the tall peaks that look so like their neighbours that no rhythm need vouch for them."""
+    """Mark the tall peaks whose template correlation is so high that they need not be regular."""
     index = np.round(position).astype(int)
-    tall = rise[index] > 0.6 * running_max(rise, round(rate_hz))[index]
+    tall = rise[index] > 0.6 * moving_max(rise, odd_width(2, rate_hz))[index]
     clear = np.zeros(len(position), bool)
     if tall.sum() >= 5:
         shapes = _shapes(rise, position[tall] + rate_hz * np.linspace(-0.3, 0.45, 12)[:, None])
-        alike = _likeness(shapes, 8)
+        alike = _template_correlation(shapes, 8)
         # Noise in a narrow band also looks like itself, but unlike a pulse it is symmetrical.
-        lopsided = running_mean((shapes * shapes * shapes).sum(axis=0), 8) > 0.17
-        among_alike = running_quantile(alike, 8, share=0.3) > _CLEAR_LIKENESS
-        clear[tall] = among_alike & lopsided & (alike > _SOUND_LIKENESS)
+        skewed = moving_mean((shapes * shapes * shapes).sum(axis=0), 17, "mirror") > 0.17
+        among_alike = moving_quantile(alike, 17, 0.3, "mirror") > _CLEAR_CORRELATION
+        clear[tall] = among_alike & skewed & (alike > _SOUND_CORRELATION)
     return clear
 
 
@@ -59,7 +59,7 @@ def best_chain(position: Floats, reward: Floats, period: Floats) -> Ints:
     return np.array(chain[::-1])
 
 
-def judge(
+def accept_pulses(
     rise: Floats, rate_hz: float, position: Floats, period: Floats, size: Floats, clear: Bools
 ) -> tuple[Bools, Bools]:
     """Return which of a chain's peaks are pulses, and which are well enough shaped to be timed.
@@ -67,43 +67,46 @@ def judge(
     Pulses are sure if they are clear, or steadier than chance could make them. The others must
     lie near sure ones, and resemble them in shape, size and period.
     """
-    unrest = np.full(len(position), _NOISE_UNREST)
-    unrest[1:-1] = np.minimum(np.abs(np.diff(np.log(np.diff(position)))), 0.3)
-    recent = _mean_unrest(unrest, _RECENT)
-    sure = _sure(unrest, recent, clear, period > _NOISE_PERIOD_S * rate_hz)
+    irregularity = np.full(len(position), _NOISE_IRREGULARITY)
+    irregularity[1:-1] = np.minimum(np.abs(np.diff(np.log(np.diff(position)))), 0.3)
+    recent = _mean_irregularity(irregularity, _RECENT)
+    sure = _sure(irregularity, recent, clear, period > _NOISE_PERIOD_S * rate_hz)
     if not sure.any():
         return sure, sure
 
     def usual(values: Floats) -> Floats:
-        return np.interp(position, position[sure], running_quantile(values[sure], 20, step=5))
+        return np.interp(
+            position, position[sure], moving_quantile(values[sure], 41, 0.5, "mirror", step=5)
+        )
 
     usual_period = usual(period)
     shapes = _shapes(rise, position + usual_period * np.linspace(-0.5, 0.5, 14)[:, None])
-    likeness = _likeness(shapes, 40, np.where(sure, 1, 0.02).astype(np.float32))
-    least = np.maximum(usual(likeness) - 0.3, 0.45)
-    unlike = (running_mean(likeness, 4) < least) | (recent > 0.2)
+    correlation = _template_correlation(shapes, 40, np.where(sure, 1, 0.02).astype(np.float32))
+    least = np.maximum(usual(correlation) - 0.3, 0.45)
+    unlike = (moving_mean(correlation, 9, "mirror") < least) | (recent > 0.2)
     unlike |= (size > 5 * usual(size)) | (period < 0.7 * usual_period)
     resembles = ~_near(unlike, 1) & _near(sure, 200)
-    pulse = resembles | (sure & (running_mean(likeness, 1) > least - 0.1))
-    return pulse, likeness > _SOUND_LIKENESS
+    pulse = resembles | (sure & (moving_mean(correlation, 3, "mirror") > least - 0.1))
+    return pulse, correlation > _SOUND_CORRELATION
 
 
-def _sure(unrest: Floats, recent: Floats, clear: Bools, slow: Bools) -> Bools:
+def _sure(irregularity: Floats, recent: Floats, clear: Bools, slow: Bools) -> Bools:
     sure = clear | (recent < _STEADY)
-    for reach, limit in _WEAK:
-        # Pulses that are already sure must not vouch for a burst of noise among them.
-        lasting = _mean_unrest(np.where(sure, limit + 0.003, unrest), reach)
+    for half_width, limit in _WEAK:
+        # Pulses that are already sure must not hide a burst of noise among them.
+        lasting = _mean_irregularity(np.where(sure, limit + 0.003, irregularity), half_width)
         sure |= (lasting < limit) & (recent < limit) & slow
     # In hours of noise, a few peaks are sure by luck.
     return sure & (np.convolve(sure, np.ones(61))[30:-30] >= min(20, len(sure) / 2))
 
 
-def _mean_unrest(unrest: Floats, reach: int) -> Floats:
-    return running_mean(np.pad(unrest, reach, constant_values=_NOISE_UNREST), reach)[reach:-reach]
+def _mean_irregularity(irregularity: Floats, half_width: int) -> Floats:
+    padded = np.pad(irregularity, half_width, constant_values=_NOISE_IRREGULARITY)
+    return moving_mean(padded, 2 * half_width + 1, "mirror")[half_width:-half_width]
 
 
-def _near(marks: Bools, reach: int) -> Bools:
-    return running_max(marks.astype(float), reach) > 0
+def _near(marks: Bools, half_width: int) -> Bools:
+    return moving_max(marks.astype(float), 2 * half_width + 1) > 0
 
 
 def _shapes(rise: Floats, at: Floats) -> Floats:
@@ -116,14 +119,14 @@ def _shapes(rise: Floats, at: Floats) -> Floats:
 
 
 def _unit(shapes: Floats) -> Floats:
-    return shapes / np.sqrt((shapes * shapes).sum(axis=0) + 1e-18)
+    return np.asarray(shapes / np.sqrt((shapes * shapes).sum(axis=0) + 1e-18))
 
 
-def _likeness(shapes: Floats, reach: int, weight: Floats | float = 1.0) -> Floats:
-    """Return each shape's correlation with the weighted mean of those around it."""
+def _template_correlation(shapes: Floats, half_width: int, weight: Floats | float = 1.0) -> Floats:
+    """Return each shape's correlation with the weighted mean of its neighbours."""
     weighted = shapes * weight
-    total = np.zeros((len(shapes), shapes.shape[1] + 2 * reach + 1), np.float32)
-    total[:, reach + 1 : -reach] = weighted
+    total = np.zeros((len(shapes), shapes.shape[1] + 2 * half_width + 1), np.float32)
+    total[:, half_width + 1 : -half_width] = weighted
     total = total.cumsum(axis=1)
-    others = total[:, 2 * reach + 1 :] - total[:, : shapes.shape[1]] - weighted
-    return (shapes * _unit(others)).sum(axis=0)
+    others = total[:, 2 * half_width + 1 :] - total[:, : shapes.shape[1]] - weighted
+    return np.asarray((shapes * _unit(others)).sum(axis=0))

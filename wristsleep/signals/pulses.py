@@ -1,5 +1,6 @@
 """Pulses in a photoplethysmogram of any scale, rate and polarity."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -9,9 +10,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.recording import Beats, Ppg
-from wristsleep.signals.pulse_train import best_chain, clear_peaks, judge
-from wristsleep.signals.sampling import Block, band_pass, blocks, cubic, thinned
-from wristsleep.signals.windows import running_mean, running_quantile, vertex
+from wristsleep.signals.pulse_train import accept_pulses, best_chain, clear_peaks
+from wristsleep.signals.sampling import (
+    BLOCK_S,
+    Block,
+    band_pass,
+    block_means,
+    blocks,
+    cubic,
+    parabolic_offset,
+)
+from wristsleep.signals.windows import moving_mean, moving_quantile, odd_width, triangular_mean
 
 SLOWEST_HZ = 8.0
 
@@ -56,25 +65,38 @@ def find_pulses(ppg: Ppg) -> Beats:
 
     An interval is NaN where it spans a gap or a rejected stretch, or either pulse is misshapen.
     """
-    usable = (
-        block
-        for block in blocks(ppg.time_s, ppg.value, _GAP_S)
-        if block.time_s[-1] - block.time_s[0] >= _SHORTEST_S and block.rate_hz >= SLOWEST_HZ
-    )
     parts: list[Floats] = [np.empty((2, 0))]
     skew = 0.0
-    for _, group in groupby(usable, lambda b: (b.to_s - ppg.time_s[0]) // _POLARITY_S):
+    for _, group in groupby(usable_blocks(ppg), lambda b: (b.to_s - ppg.time_s[0]) // _POLARITY_S):
         slopes = [_slope(block) for block in group]
-        hops = _Hops(*np.concatenate([slope.hops for slope in slopes], axis=1))
-        periodic = hops.periodicity > _PERIODIC
-        loud = 2 * float(np.median(hops.size[periodic])) if periodic.any() else np.inf
-        # Walking and running are periodic too, and often lean the other way, but they are louder.
-        skew += (np.minimum(hops.periodicity, 0.5) ** 2 * hops.skew)[hops.size < loud].sum()
+        vote, loud = _polarity_vote(slopes)
+        skew += vote
         parts += [_pulses(slope, 1 if skew >= 0 else -1, loud) for slope in slopes]
     time_s, interval_s = np.concatenate(parts, axis=1)
     # Two blocks can each claim a pulse that lies on their seam.
     distinct = np.diff(time_s, prepend=-np.inf) > _PERIODS_S[0] / 2
     return Beats(time_s[distinct], interval_s[distinct])
+
+
+def usable_blocks(ppg: Ppg, length_s: int = BLOCK_S) -> Iterator[Block]:
+    """Yield the blocks that are long enough, and sampled fast enough, to hold pulses."""
+    for block in blocks(ppg.time_s, ppg.value, _GAP_S, length_s):
+        if block.time_s[-1] - block.time_s[0] >= _SHORTEST_S and block.rate_hz >= SLOWEST_HZ:
+            yield block
+
+
+def polarity(block: Block) -> int:
+    """Return 1 where the pulses point up, and -1 where they point down."""
+    return 1 if _polarity_vote([_slope(block)])[0] >= 0 else -1
+
+
+def _polarity_vote(slopes: list[_Slope]) -> tuple[float, float]:
+    """Return the weighted skewness of the slopes, and the size above which they are movement."""
+    hops = _Hops(*np.concatenate([slope.hops for slope in slopes], axis=1))
+    periodic = hops.periodicity > _PERIODIC
+    loud = 2 * float(np.median(hops.size[periodic])) if periodic.any() else np.inf
+    # Walking and running are periodic too, and often lean the other way, but they are louder.
+    return float((np.minimum(hops.periodicity, 0.5) ** 2 * hops.skew)[hops.size < loud].sum()), loud
 
 
 def _slope(block: Block) -> _Slope:
@@ -84,12 +106,12 @@ def _slope(block: Block) -> _Slope:
     if np.abs(time_s - grid_s).max() > 0.001:
         raw = cubic(grid_s, time_s, raw) if factor < 3 else np.interp(grid_s, time_s, raw)
     rate_hz = block.rate_hz / factor
-    steps = np.diff(thinned(raw, factor))
+    steps = np.diff(block_means(raw, factor))
     value = band_pass(steps, rate_hz, _BAND_HZ, order=2)
-    size = running_mean(running_mean(np.abs(value), round(0.6 * rate_hz)), round(0.6 * rate_hz))
+    size = triangular_mean(np.abs(value), odd_width(1.2, rate_hz))
     # Of a flat or evenly drifting stretch, the filter leaves only ringing and rounding error.
     bends = np.abs(np.diff(steps, prepend=steps[0])) > 1e-12 * np.abs(raw).max()
-    alive = running_mean(bends.astype(float), round(0.8 * rate_hz)) > 0.25
+    alive = moving_mean(bends.astype(float), odd_width(1.6, rate_hz), "mirror") > 0.25
     scaled = np.divide(value, size, out=np.zeros_like(value), where=alive & (size > 0))
     start_s = block.time_s[0] + (factor - 0.5) / block.rate_hz
     return _Slope(block, start_s, rate_hz, value, size, scaled, _hops(scaled, size, rate_hz))
@@ -105,17 +127,19 @@ def _hops(scaled: Floats, size: Floats, rate_hz: float) -> _Hops:
     lagged = sliding_window_view(sliding_window_view(padded, hop + longest + 1)[::hop], hop, axis=1)
     products = np.pad(np.einsum("hs,hls->hl", own, lagged), ((2, 2), (0, 0)))
     products = sliding_window_view(products, 5, axis=0) @ np.array([1, 2, 2, 2, 1], np.float32)
-    likeness = products / np.maximum(products[:, :1], 1e-9)
-    inner = likeness[:, shortest:-1]
-    is_peak = (inner > likeness[:, shortest - 1 : -2]) & (inner >= likeness[:, shortest + 1 :])
+    autocorrelation = products / np.maximum(products[:, :1], 1e-9)
+    inner = autocorrelation[:, shortest:-1]
+    is_peak = (inner > autocorrelation[:, shortest - 1 : -2]) & (
+        inner >= autocorrelation[:, shortest + 1 :]
+    )
     # A pulse repeats at twice its period too, so the shorter lag must win a near tie.
     lags = np.arange(shortest, longest + 1)
     heights = np.where(is_peak, np.maximum(inner, 0), 0)
     best = (heights * lags**-0.25).argmax(axis=1)
     return _Hops(
-        running_quantile(lags[best].astype(float), 3),
+        moving_quantile(lags[best].astype(float), 7, 0.5, "mirror"),
         heights[np.arange(hops), best],
-        running_mean((own * own * own).mean(axis=1), 1),
+        moving_mean((own * own * own).mean(axis=1), 3, "mirror"),
         size[::hop],
     )
 
@@ -126,18 +150,20 @@ def _pulses(slope: _Slope, sign: int, loud: float) -> Floats:
     peaks = 1 + np.flatnonzero((rise[1:-1] > np.maximum(rise[:-2], 0)) & (rise[1:-1] >= rise[2:]))
     if len(peaks) < 4:
         return np.empty((2, 0))
-    position = peaks + vertex(*(sign * slope.value[peaks + step] for step in (-1, 0, 1)))
+    position = peaks + parabolic_offset(*(sign * slope.value[peaks + step] for step in (-1, 0, 1)))
     hop = peaks // round(_HOP_S * slope.rate_hz)
     period = slope.hops.period[hop]
     clear = clear_peaks(rise, slope.rate_hz, position)
     if clear.sum() > 1:
         # Strong sinus arrhythmia blurs the autocorrelation, but clear pulses give their own period.
-        spacing = running_quantile(np.diff(position[clear]), 4)
-        among_clear = running_mean(clear.astype(float), 2) > 0
+        spacing = moving_quantile(np.diff(position[clear]), 9, 0.5, "mirror")
+        among_clear = moving_mean(clear.astype(float), 5, "mirror") > 0
         period = np.where(among_clear, np.interp(position, position[clear][1:], spacing), period)
     chain = best_chain(position, np.minimum(rise[peaks], 3) / 2 + clear, period)
     size = slope.size[peaks[chain]]
-    pulse, timed = judge(rise, slope.rate_hz, position[chain], period[chain], size, clear[chain])
+    pulse, timed = accept_pulses(
+        rise, slope.rate_hz, position[chain], period[chain], size, clear[chain]
+    )
     pulse &= ~((sign * slope.hops.skew[hop[chain]] < 0) & (size > loud))
     time_s = slope.start_s + position[chain] / slope.rate_hz
     interval_s = np.diff(np.where(pulse & timed, time_s, np.nan), prepend=np.nan)

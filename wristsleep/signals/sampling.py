@@ -7,7 +7,7 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats
-from wristsleep.signals.windows import running_mean
+from wristsleep.signals.windows import triangular_mean
 
 BLOCK_S = 1200
 """Working on this much at a time keeps memory flat, however long the recording."""
@@ -34,12 +34,12 @@ class Block:
         return (time_s >= self.from_s) & (time_s < self.to_s)
 
 
-def blocks(time_s: Floats, value: Floats, gap_s: float) -> Iterator[Block]:
+def blocks(time_s: Floats, value: Floats, gap_s: float, length_s: int = BLOCK_S) -> Iterator[Block]:
     """Yield the finite samples in blocks, split wherever more than `gap_s` is missing."""
     first = 0
     while first < len(time_s):
-        from_s = float(np.floor(time_s[first] / BLOCK_S) * BLOCK_S)
-        to_s = from_s + BLOCK_S
+        from_s = float(np.floor(time_s[first] / length_s) * length_s)
+        to_s = from_s + length_s
         low, high, last = np.searchsorted(time_s, [from_s - MARGIN_S, to_s + MARGIN_S, to_s])
         first = max(last, first + 1)
         stamps_s, samples = time_s[low:high], value[low:high]
@@ -72,11 +72,10 @@ def _sample_times(stamps_s: Floats, value: Floats, packets: bool) -> Floats:
     Uneven stamps are either when the samples were taken or only when they were logged.
     """
     line_s = np.linspace(stamps_s[0], stamps_s[-1], len(stamps_s))
-    reach = min(256, len(stamps_s) // 2)
-    steady_s = line_s + running_mean(running_mean(stamps_s - line_s, reach), reach)
+    steady_s = line_s + triangular_mean(stamps_s - line_s, min(513, len(stamps_s) | 1))
     if packets:
         leading = np.diff(stamps_s, prepend=-np.inf) > 0.1 * (line_s[1] - line_s[0])
-        return steady_s + np.median((stamps_s - steady_s)[leading])
+        return np.asarray(steady_s + np.median((stamps_s - steady_s)[leading]))
     signal = value.reshape(len(value), -1)[:, -1].astype(float)
     if np.any(np.diff(stamps_s) <= 0):
         return steady_s
@@ -84,8 +83,8 @@ def _sample_times(stamps_s: Floats, value: Floats, packets: bool) -> Floats:
 
 
 def _roughness(time_s: Floats, value: Floats) -> float:
-    share = (time_s[1:-1] - time_s[:-2]) / (time_s[2:] - time_s[:-2])
-    return float(np.abs(value[:-2] + share * (value[2:] - value[:-2]) - value[1:-1]).mean())
+    fraction = (time_s[1:-1] - time_s[:-2]) / (time_s[2:] - time_s[:-2])
+    return float(np.abs(value[:-2] + fraction * (value[2:] - value[:-2]) - value[1:-1]).mean())
 
 
 def bridged(time_s: Floats, at_s: Floats, gap_s: float) -> Bools:
@@ -98,16 +97,16 @@ def cubic(at: Floats, time: Floats, value: Floats) -> Floats:
     """Interpolate with cubics, which unlike straight lines keep the height of brief waves."""
     position = np.interp(at, time, np.arange(len(time)))
     index = np.minimum(position.astype(np.intp), len(time) - 2)
-    share = position - index
+    fraction = position - index
     steps, rises = np.diff(time), np.diff(value)
     slope = np.gradient(value) / np.gradient(time)
     slope[1:-1] -= np.diff(slope, 2) / 6  # Central differences alone flatten quick waves.
     early, late = slope[:-1] * steps - rises, rises - slope[1:] * steps
-    bend = early[index] + share * (late - early)[index]
-    return value[index] + share * (rises[index] + (1 - share) * bend)
+    bend = early[index] + fraction * (late - early)[index]
+    return value[index] + fraction * (rises[index] + (1 - fraction) * bend)
 
 
-def thinned(value: Floats, factor: int) -> Floats:
+def block_means(value: Floats, factor: int) -> Floats:
     """Return the mean of each `factor` samples."""
     whole = len(value) // factor * factor
     return reduce(np.add, (value[first:whole:factor] for first in range(factor))) / factor
@@ -116,7 +115,7 @@ def thinned(value: Floats, factor: int) -> Floats:
 def band_pass(value: Floats, rate_hz: float, band_hz: tuple[float, float], order: int) -> Floats:
     """Apply a digital Butterworth filter forwards and backwards, so that nothing is delayed."""
     margin = int(3 * rate_hz / band_hz[0])
-    size = quick_size(len(value) + 2 * margin)
+    size = fast_fft_size(len(value) + 2 * margin)
     level = (value - value[len(value) // 2]).astype(np.float32)
     padded = np.pad(level, margin, "reflect", reflect_type="odd")
     # The transform joins the two ends, so a straight line leads from one to the other.
@@ -131,10 +130,17 @@ def _gain(size: int, rate_hz: float, band_hz: tuple[float, float], order: int) -
     low, high = np.tan(np.pi * np.minimum(np.array(band_hz) / rate_hz, 0.45))
     warped = np.tan(np.pi * np.clip(np.fft.rfftfreq(size), 1e-9, 0.5 - 1e-9))
     distance = (warped**2 - low * high) / (warped * (high - low))
-    return (1 / (1 + distance ** (2 * order))).astype(np.float32)
+    return np.asarray(1 / (1 + distance ** (2 * order)), np.float32)
 
 
-def quick_size(least: int) -> int:
+def fast_fft_size(least: int) -> int:
     """Return a length with only small prime factors, which a Fourier transform needs for speed."""
     unit = 1 << max(least.bit_length() - 4, 0)
     return next(factor * unit for factor in (8, 9, 10, 12, 15, 16) if factor * unit >= least)
+
+
+def parabolic_offset(before: Floats, at: Floats, after: Floats) -> Floats:
+    """Return how far, in samples, the top of a parabola through three lies from the middle one."""
+    curvature = before - 2 * at + after
+    shift = np.divide(before - after, 2 * curvature, out=np.zeros_like(at), where=curvature < 0)
+    return np.clip(shift, -1, 1)

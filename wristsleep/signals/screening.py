@@ -5,7 +5,7 @@ import numpy as np
 from wristsleep.core.arrays import Bools, Floats, runs
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Beats, HeartRate
-from wristsleep.signals.windows import running_mean, running_quantile
+from wristsleep.signals.windows import moving_mean, moving_quantile
 
 SLOWEST_BPM = 25.0
 FASTEST_BPM = 220.0
@@ -96,9 +96,9 @@ def _abnormal(time_s: Floats, interval_s: Floats) -> Bools:
     Sinus arrhythmia and the swings of apnoea are large but gradual, or else regular. A fixed
     limit on the change from beat to beat would remove them.
     """
-    usual_s = running_quantile(interval_s, 7)
+    usual_s = moving_quantile(interval_s, 15, 0.5, "mirror")
     change_s = np.diff(interval_s, prepend=interval_s[0])
-    variability_s = running_quantile(np.abs(change_s), 30, step=10)
+    variability_s = moving_quantile(np.abs(change_s), 61, 0.5, "mirror", step=10)
     jump_s = np.clip(5 * variability_s, 0.1 * usual_s, 0.3 * usual_s)
     adjacent = np.diff(time_s, prepend=-np.inf) < 1.5 * interval_s
     falls, rises = adjacent & (change_s < -jump_s), adjacent & (change_s > jump_s)
@@ -112,7 +112,7 @@ def _abnormal(time_s: Floats, interval_s: Floats) -> Bools:
     # A beat out of place spoils the interval that it ends and the one that it starts.
     spoilt = missed | short | (_previous(short) & adjacent) | _next(extra & adjacent)
     spoilt |= rises & _next(premature)
-    return spoilt | (running_mean(spoilt.astype(float), 7) > 0.65)
+    return spoilt | (moving_mean(spoilt.astype(float), 15, "mirror") > 0.65)
 
 
 def _next(marks: Bools) -> Bools:

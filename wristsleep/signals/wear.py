@@ -1,4 +1,4 @@
-"""When a device is off the wrist: it lies motionless, and there is no sign of a heart."""
+"""Non-wear detection: a device that is off the wrist lies motionless, and senses no heart."""
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def _within(time_s: Floats, starts_s: Floats, ends_s: Floats) -> Ints:
 
 
 def _motionless(motion: Motion) -> Bools:
-    still = motion.counts == 0
+    still: Bools = motion.counts == 0
     if motion.xyz_g is not None and len(still):
         steps_g = np.diff(motion.xyz_g, axis=0, prepend=motion.xyz_g[:1])
         still &= ~(np.abs(steps_g).max(axis=1) > _POSTURE_G)

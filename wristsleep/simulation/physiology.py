@@ -12,7 +12,7 @@ import numpy as np
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.stages import Stage
-from wristsleep.signals.windows import running_mean
+from wristsleep.signals.windows import moving_mean, triangular_mean
 
 RATE_HZ = 4
 """Of the smooth traces."""
@@ -66,7 +66,7 @@ def simulate_physiology(
     time_s = np.arange(start_s, end_s, 1 / RATE_HZ)
     table = np.array([_STATES.get(stage, _OUT_OF_BED) for stage in Stage])
     sudden: _State[Floats] = _State(*table[hypnogram.at(time_s)].T)
-    state = _State(*(running_mean(trace, 15 * RATE_HZ) for trace in sudden))
+    state = _State(*(moving_mean(trace, 30 * RATE_HZ + 1, "mirror") for trace in sudden))
 
     def wave(scale_s: float) -> Floats:
         return smooth_noise(len(time_s), round(scale_s * RATE_HZ), rng)
@@ -92,7 +92,7 @@ def simulate_physiology(
 def smooth_noise(length: int, reach: int, rng: np.random.Generator) -> Floats:
     """Return noise of unit variance that changes over about `reach` samples."""
     half = reach // 2
-    noise = running_mean(running_mean(rng.standard_normal(length + 4 * half), half), half)
+    noise = triangular_mean(rng.standard_normal(length + 4 * half), 2 * half + 1)
     return noise[2 * half : 2 * half + length] * np.sqrt(1.5 * (2 * half + 1))
 
 

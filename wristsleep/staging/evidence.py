@@ -7,8 +7,8 @@ import numpy as np
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.epoch_features import Columns
 from wristsleep.features.catalogue import Signal
-from wristsleep.features.series import moving_mean
 from wristsleep.features.traces import TRACE_COLUMNS
+from wristsleep.signals.windows import moving_mean
 
 SIGNAL_COLUMNS: dict[Signal, str] = {
     "counts": "quality_motion",

@@ -11,8 +11,8 @@ import numpy as np
 from wristsleep.core.arrays import Bools, Floats, true_runs
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.hypnogram import EPOCH_S
-from wristsleep.features.series import moving_mean, moving_quantile
 from wristsleep.features.traces import Traces
+from wristsleep.signals.windows import moving_mean, moving_quantile
 from wristsleep.staging.evidence import off_wrist
 
 HOUR = round(3600 / EPOCH_S)

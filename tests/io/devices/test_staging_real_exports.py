@@ -5,7 +5,7 @@ import pytest
 
 from tests.io.devices.test_formats import read
 from wristsleep.core.settings.signals import SignalSettings
-from wristsleep.signals.reduction import reduce_wrist
+from wristsleep.signals.preprocessing import preprocess_wrist
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def test_embraceplus_night_is_plausible(from_ppg):
 def test_embraceplus_night_stages_alike_when_reduced_to_heart_rate(
     night, staged, from_ppg, tmp_path
 ):
-    wrist = reduce_wrist(read(night), SignalSettings())
+    wrist = preprocess_wrist(read(night), SignalSettings())
     beats, motion = wrist.beats, wrist.motion
     bpm = (60 / pd.Series(beats.interval_s).groupby(beats.time_s // 5 * 5).mean()).dropna().round()
     pd.DataFrame({"time": bpm.index + 2.5, "bpm": bpm}).to_csv(

@@ -1,6 +1,7 @@
 """Settings for beat detection and clock alignment."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from wristsleep.core.errors import UsageError
 
@@ -9,6 +10,8 @@ from wristsleep.core.errors import UsageError
 class SignalSettings:
     """How raw signals become beats and movement, and how two clocks are aligned."""
 
+    detector: Literal["wristsleep", "neurokit2"] = "wristsleep"
+    """Whose algorithms find the beats in PPG and ECG."""
     heavy_motion_g: float = 0.1
     """No pulse is reported in a second when acceleration varies by more than this (its SD)."""
     off_wrist_min: float = 90.0
@@ -17,6 +20,8 @@ class SignalSettings:
     """The greatest difference in speed between the wrist and PSG clocks that is searched."""
 
     def __post_init__(self) -> None:
+        if self.detector not in ("wristsleep", "neurokit2"):
+            raise UsageError("'signals.detector' must be 'wristsleep' or 'neurokit2'.")
         for name in ("heavy_motion_g", "off_wrist_min"):
             if not getattr(self, name) > 0:
                 raise UsageError(f"'signals.{name}' must be above 0.")

@@ -93,9 +93,9 @@ def read_devices(
     sources: Sequence[Source], settings: ReadingSettings
 ) -> tuple[list[Wrist], list[Source]]:
     """Return a wrist for each device with signals, and the files that belong to none."""
-    found, others = _sorted_out(sources)
+    by_device, others = _sorted_out(sources)
     wrists = []
-    for device, own in found.items():
+    for device, own in by_device.items():
         name = str(own[0].path if len({source.path for source in own}) == 1 else own[0].path.parent)
         wrist = stitch(name, _parts(device, Export(tuple(own), tuple(others), settings)), settings)
         if wrist.has_signal:
@@ -104,7 +104,7 @@ def read_devices(
             raise WristsleepError(f"{name}: holds no samples on the chosen days. Choose others.")
         elif not device.read_sleep:
             raise WristsleepError(f"{name}: holds no samples. Export or copy it again.")
-    companions = "|".join(device.companions for device in found if device.companions)
+    companions = "|".join(device.companions for device in by_device if device.companions)
     return wrists, [s for s in others if not (companions and re.search(companions, _route(s)))]
 
 
@@ -126,7 +126,7 @@ def read_sleep_logs(paths: Iterable[str | Path], settings: ReadingSettings) -> l
 
 def _sorted_out(sources: Sequence[Source]) -> tuple[dict[Device, list[Source]], list[Source]]:
     """Group the files by device. Of copies, such as a zip and its unpacked files, one is kept."""
-    found: dict[Device, list[Source]] = {}
+    by_device: dict[Device, list[Source]] = {}
     others = []
     alike: dict[tuple[int, bytes], Source] = {}
     for source in sources:
@@ -136,8 +136,8 @@ def _sorted_out(sources: Sequence[Source]) -> tuple[dict[Device, list[Source]], 
             continue
         first = alike.setdefault((source.size, head), source)
         if first is source or _digest(first) != _digest(source):
-            found.setdefault(device, []).append(source)
-    return found, others
+            by_device.setdefault(device, []).append(source)
+    return by_device, others
 
 
 def _digest(source: Source) -> bytes:

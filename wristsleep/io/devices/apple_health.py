@@ -18,7 +18,7 @@ from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.recording import HeartRate, Wrist
 from wristsleep.core.stages import Stage, finest_scheme, is_asleep
 from wristsleep.io.devices.export import Export
-from wristsleep.io.devices.sleep_logs import Stretch, painted, stage_of
+from wristsleep.io.devices.sleep_logs import StageInterval, hypnogram_from_intervals, stage_of
 from wristsleep.io.tables.blocks import blocks_of_entries
 from wristsleep.io.tables.sources import Source
 
@@ -65,7 +65,7 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
 
 def read_sleep(source: Source) -> list[Hypnogram]:
     """Return a hypnogram for each night, from whichever app or watch scored it most finely."""
-    by_origin: dict[bytes, list[tuple[Stretch, int, bool]]] = defaultdict(list)
+    by_origin: dict[bytes, list[tuple[StageInterval, int, bool]]] = defaultdict(list)
     for record in _records(source, _SLEEP):
         label = record[b"value"].decode()
         (start_s, offset_s), (end_s, _) = _moment(record[b"startDate"]), _moment(record[b"endDate"])
@@ -109,7 +109,7 @@ def _from_busiest(time_s: Floats, origin: Ints) -> Bools:
     return kept
 
 
-def _nights(source: Source, records: list[tuple[Stretch, int, bool]]) -> Iterator[Hypnogram]:
+def _nights(source: Source, records: list[tuple[StageInterval, int, bool]]) -> Iterator[Hypnogram]:
     records.sort()
     starts_s, ends_s = np.array([stretch[:2] for stretch, _, _ in records]).T
     apart = starts_s[1:] - np.maximum.accumulate(ends_s)[:-1] > _BETWEEN_NIGHTS_S
@@ -117,7 +117,7 @@ def _nights(source: Source, records: list[tuple[Stretch, int, bool]]) -> Iterato
         # Time in bed lies beneath the rest, and is wake where no stage covers it.
         layers = sorted(records[first:end], key=lambda record: not record[2])
         clock = Clock("zoned", ((float(starts_s[first]), records[first][1]),))
-        night = painted(source, [stretch for stretch, _, _ in layers], clock)
+        night = hypnogram_from_intervals(source, [stretch for stretch, _, _ in layers], clock)
         if is_asleep(night.stages).any():
             yield night
 

@@ -76,7 +76,7 @@ def _unbroken(sectors: Sectors) -> Iterator[Sectors]:
 
 
 def _rate_hz(sectors: Sectors) -> Floats:
-    return 3200 / 2.0 ** (15 - (sectors["rate"] & 0x0F))
+    return np.asarray(3200 / 2.0 ** (15 - (sectors["rate"] & 0x0F)))
 
 
 def _anchors(sectors: Sectors) -> tuple[Floats, Floats]:
@@ -91,7 +91,8 @@ def _seconds(stamp: Ints) -> Floats:
     """Unpack the bits YYYYYYMM MMDDDDDh hhhhmmmm mmssssss, whose years count from 2000."""
     months = 12 * (30 + (stamp >> 26)) + (stamp >> 22 & 15) - 1
     days = months.astype("M8[M]").astype("M8[D]").astype(np.int64) + (stamp >> 17 & 31) - 1
-    return ((days * 24 + (stamp >> 12 & 31)) * 60 + (stamp >> 6 & 63)) * 60.0 + (stamp & 63)
+    minutes = (days * 24 + (stamp >> 12 & 31)) * 60 + (stamp >> 6 & 63)
+    return np.asarray(minutes * 60.0 + (stamp & 63))
 
 
 def _times(run: Sectors) -> Floats:
@@ -102,7 +103,7 @@ def _times(run: Sectors) -> Floats:
     stamp_s = stamp_s[first]
     step_s = np.ptp(stamp_s) / np.ptp(anchor) if len(anchor) > 1 else 1 / _rate_hz(run)[0]
     index = np.arange(ends[-1], dtype=np.float64)
-    return index * step_s + np.interp(index, anchor, stamp_s - anchor * step_s)
+    return np.asarray(index * step_s + np.interp(index, anchor, stamp_s - anchor * step_s))
 
 
 def _acceleration(run: Sectors) -> Floats:

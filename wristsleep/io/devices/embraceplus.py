@@ -9,9 +9,9 @@ from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Beats, Ppg, Wrist
-from wristsleep.io.devices.avro import read_records
 from wristsleep.io.devices.export import Export
 from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import unpacked
 
 COMPANIONS = r"/(digital_biomarkers|metadata)/.*\.csv$"
 
@@ -23,10 +23,10 @@ def recognises(source: Source, head: bytes) -> bool:
 
 def read(source: Source, export: Export) -> Iterator[Wrist]:
     """Yield the PPG, the acceleration and the vendor's beats, each from its own start."""
-    for session in read_records(source):
+    for session in _sessions(source):
         raw = session["rawData"]
-        pulse = raw["bvp"]["values"]
-        peaks_s = raw["systolicPeaks"]["peaksTimeNanos"] / 1e9
+        pulse = np.array(raw["bvp"]["values"], np.float32)
+        peaks_s = np.array(raw["systolicPeaks"]["peaksTimeNanos"], np.int64) / 1e9
         xyz_g = _acceleration(raw["accelerometer"])
         ppg = Ppg(_times(source, raw["bvp"], len(pulse)), pulse)
         acceleration = Acceleration(_times(source, raw["accelerometer"], len(xyz_g)), xyz_g)
@@ -40,21 +40,32 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
             )
 
 
+def _sessions(source: Source) -> Iterator[Any]:
+    import fastavro
+
+    with unpacked(source) as file:
+        try:
+            yield from fastavro.reader(file)
+        except Exception as error:
+            # fastavro has no error of its own for a damaged file: it raises whatever it meets.
+            raise ValueError("not valid Avro") from error
+
+
 def _times(source: Source, stream: dict[str, Any], samples: int) -> Floats:
     if samples == 0:
         return np.empty(0)
     rate_hz = stream["samplingFrequency"]
     limits.check_rate(source, rate_hz)
-    return stream["timestampStart"] / 1e6 + np.arange(samples) * (1 / rate_hz)
+    return np.asarray(stream["timestampStart"] / 1e6 + np.arange(samples) * (1 / rate_hz))
 
 
 def _acceleration(stream: dict[str, Any]) -> Floats:
-    counts = np.stack([stream[axis] for axis in "xyz"], axis=1).astype(np.float32)
+    counts = np.stack([np.array(stream[axis], np.float32) for axis in "xyz"], axis=1)
     scale = stream["imuParams"]
     if len(counts) == 0:
         return counts
     # Schemas from 6.5 state the factor, and their ranges no longer give it.
-    return counts * (
+    return counts * float(
         scale.get("conversionFactor")
         or (scale["physicalMax"] - scale["physicalMin"])
         / (scale["digitalMax"] - scale["digitalMin"])

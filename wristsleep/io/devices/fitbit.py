@@ -19,7 +19,7 @@ from wristsleep.core.limits import DAY_S
 from wristsleep.core.recording import HeartRate, Motion, Wrist
 from wristsleep.core.stages import Stage
 from wristsleep.io.devices.export import Export
-from wristsleep.io.devices.sleep_logs import painted, stage_of
+from wristsleep.io.devices.sleep_logs import hypnogram_from_intervals, stage_of
 from wristsleep.io.tables.blocks import blocks
 from wristsleep.io.tables.sources import Source
 
@@ -108,7 +108,7 @@ def read_sleep(source: Source) -> list[Hypnogram]:
             (start_s, start_s + entry["seconds"], stage_of(source, entry["level"], _LEVELS))
             for start_s, entry in zip(starts_s, entries, strict=True)
         ]
-        nights += [painted(source, stretches, Clock("local"))] if stretches else []
+        nights += [hypnogram_from_intervals(source, stretches, Clock("local"))] if stretches else []
     return nights
 
 

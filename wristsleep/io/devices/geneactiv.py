@@ -77,7 +77,8 @@ def _times(pages: list[Page]) -> Floats:
     start_s, rate_hz, data = zip(*pages, strict=True)
     index = np.arange(_PAGE_SAMPLES)
     time_s = np.array(start_s)[:, None] + index / np.array(rate_hz)[:, None]
-    return time_s[index < np.array([2 * len(page) // _SAMPLE_DIGITS for page in data])[:, None]]
+    samples = np.array([2 * len(page) // _SAMPLE_DIGITS for page in data])
+    return np.asarray(time_s[index < samples[:, None]])
 
 
 def _counts(data: bytes) -> Floats:

@@ -1,4 +1,4 @@
-"""A tracker's stretches of sleep, as a hypnogram."""
+"""A tracker's intervals of sleep, as a hypnogram."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +11,7 @@ from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.stages import Stage
 from wristsleep.io.tables.sources import Source
 
-Stretch = tuple[float, float, Stage]
+StageInterval = tuple[float, float, Stage]
 """Its start, its end and its stage."""
 
 
@@ -25,13 +25,15 @@ def stage_of(source: Source, label: str, known: Mapping[str, Stage]) -> Stage:
     return known[label]
 
 
-def painted(source: Source, stretches: Sequence[Stretch], clock: Clock) -> Hypnogram:
-    """Give each epoch the stage at its middle. Later stretches cover earlier ones."""
-    start_s = min(start_s for start_s, _, _ in stretches)
-    length_s = max(end_s for _, end_s, _ in stretches) - start_s
+def hypnogram_from_intervals(
+    source: Source, intervals: Sequence[StageInterval], clock: Clock
+) -> Hypnogram:
+    """Give each epoch the stage at its middle. Later intervals cover earlier ones."""
+    start_s = min(start_s for start_s, _, _ in intervals)
+    length_s = max(end_s for _, end_s, _ in intervals) - start_s
     limits.check_duration(source, length_s)
     middles_s = start_s + np.arange(EPOCH_S / 2, length_s, EPOCH_S)
     stages = np.full(len(middles_s), Stage.UNSCORED, np.int8)
-    for from_s, to_s, stage in stretches:
+    for from_s, to_s, stage in intervals:
         stages[slice(*middles_s.searchsorted([from_s, to_s]))] = stage
     return Hypnogram(stages, start_s, clock=clock)

@@ -5,8 +5,8 @@ import numpy as np
 from wristsleep.core.arrays import Floats
 from wristsleep.core.stages import Stage, Stages
 from wristsleep.features.rhythm import per_epoch
-from wristsleep.features.series import moving_mean
 from wristsleep.features.traces import BLOCKS, RATE_STEPS, Traces
+from wristsleep.signals.windows import moving_mean
 
 _SPARSE_STEPS = 60
 """A watch that is not recording a workout still samples heart rate every 5 min."""

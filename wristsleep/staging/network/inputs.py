@@ -19,6 +19,7 @@ from wristsleep.features.compute import compute
 from wristsleep.features.rhythm import Rhythm, per_epoch
 from wristsleep.features.sources import Sources
 from wristsleep.features.traces import BLOCKS, RATE_STEPS, Traces
+from wristsleep.signals.windows import moving_mean, moving_quantile
 from wristsleep.staging.inputs import RANK, TIME_OF_NIGHT, normal_scores
 
 _TYPICAL_BPM = 65.0
@@ -122,15 +123,15 @@ def beat_inputs(period: Columns) -> Floats:
 
 def _series(traces: Traces) -> Columns:
     # Devices smooth heart rate to different degrees; what they share lies above 15 s.
-    smooth = series.moving_mean(traces.bpm, 3) + 0 * traces.bpm
+    smooth = moving_mean(traces.bpm, 3) + 0 * traces.bpm
     relative = smooth / _quantile(smooth, 0.5)
     bpm, movement = _TYPICAL_BPM * relative, series.movement_size(traces.counts)
     sources = Sources(Rhythm(bpm, bpm), movement, traces.axes)
-    detail = np.log(relative) - series.moving_mean(np.log(relative), 25)
+    detail = np.log(relative) - moving_mean(np.log(relative), 25)
     return compute(sources, FEATURES) | {
         "minutes": np.arange(sources.epochs) * EPOCH_S / 60,
         "log_rate": per_epoch(np.log(relative)),
-        "typical_bpm": series.moving_quantile(per_epoch(traces.bpm), 21, 0.5),
+        "typical_bpm": moving_quantile(per_epoch(traces.bpm), 21, 0.5),
         "rate_detail": np.arcsinh(detail / (_quantile(np.abs(detail), 0.5) + 0.002)) / 1.5,
         "movement": np.log1p(3 * movement),
         "posture_step": (np.log(sources.posture_step_g + 0.001) + 6) / 1.5,

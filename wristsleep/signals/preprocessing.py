@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats
 from wristsleep.core.recording import Beats, Motion, Spans, Wrist
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.signals import motion, pulses
+from wristsleep.signals.detectors import find_ppg_beats
 from wristsleep.signals.screening import screen_beats, screen_heart_rate
 from wristsleep.signals.wear import off_wrist_spans
 
 _FROZEN_S = 3600.0
 
 
-def reduce_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
+def preprocess_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
     """Return the wrist with screened beats, binned motion and off-wrist spans, and no raw signal.
 
     Raw acceleration outranks a device's own counts. Pulses outrank a device's own beats, unless
@@ -28,10 +28,10 @@ def reduce_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
 
     beats = wrist.beats and screen_beats(wrist.beats)
     if wrist.ppg:
-        moving_s = seconds.time_s[seconds.spread_g > settings.heavy_motion_g] if seconds else ()
-        found = screen_beats(_outside(pulses.find_pulses(wrist.ppg), np.asarray(moving_s)))
-        if 2 * _intervals(found) >= _intervals(beats):
-            beats = found
+        moving_s = seconds.time_s[seconds.sd_g > settings.heavy_motion_g] if seconds else ()
+        detected = find_ppg_beats(wrist.ppg, settings, np.asarray(moving_s))
+        if 2 * _intervals(detected) >= _intervals(beats):
+            beats = detected
     if beats and len(beats.time_s) == 0:
         beats = None
     heart_rate = wrist.heart_rate and screen_heart_rate(wrist.heart_rate)
@@ -69,13 +69,6 @@ def _frozen(binned: Motion) -> bool:
 
 def _intervals(beats: Beats | None) -> int:
     return int(np.isfinite(beats.interval_s).sum()) if beats else 0
-
-
-def _outside(beats: Beats, moving_s: Floats) -> Beats:
-    """Drop the beats in these whole seconds, and the intervals that touch them."""
-    still = ~np.isin(np.floor(beats.time_s), moving_s)
-    follows_still = np.append(True, still)[:-1]
-    return Beats(beats.time_s[still], np.where(follows_still, beats.interval_s, np.nan)[still])
 
 
 def _merged(spans: Spans) -> Spans:
