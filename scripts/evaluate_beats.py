@@ -18,9 +18,11 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Beats, HeartRate, Ppg, Psg, Segment, Wrist
 from wristsleep.core.settings import Settings
+from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.io.edf.psg import read_psg
-from wristsleep.signals.alignment import Alignment, align, ecg_beats
+from wristsleep.signals.alignment import Alignment, align
 from wristsleep.signals.breathing import breathing_rate
+from wristsleep.signals.detectors import find_ecg_beats
 from wristsleep.signals.ecg import find_r_peaks
 from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.signals.pulses import find_pulses
@@ -126,7 +128,7 @@ def clock_errors(nights: int) -> Iterator[tuple[str, float, float]]:
     for seed in range(nights):
         design = Design(offset_s=rng.uniform(-43_200, 43_200), drift_ppm=rng.uniform(-1000, 1000))
         night = simulate_night(design, seed)
-        truth, reference = night.wrists[0], ecg_beats(night.psg)
+        truth, reference = night.wrists[0], find_ecg_beats(night.psg.ecg, SignalSettings())
         wrist = preprocess_wrist(truth.wrist, SETTINGS.signals)
         for kind, given in (
             ("PPG", wrist),

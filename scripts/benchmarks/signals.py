@@ -11,8 +11,9 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.pipeline.beats import beats
 from wristsleep.pipeline.simulate import simulate
-from wristsleep.signals.alignment import align, ecg_beats
+from wristsleep.signals.alignment import align
 from wristsleep.signals.breathing import breathing_rate
+from wristsleep.signals.detectors import find_ecg_beats
 from wristsleep.signals.ecg import find_r_peaks
 from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.signals.pulses import find_pulses
@@ -54,7 +55,7 @@ def _night() -> Iterator[Row]:
     yield Row(
         "preprocess_wrist", "8 h at 25 Hz", best_time(lambda: preprocess_wrist(raw, settings))
     )
-    wrist, reference = preprocess_wrist(raw, settings), ecg_beats(night.psg)
+    wrist, reference = preprocess_wrist(raw, settings), find_ecg_beats(night.psg.ecg, settings)
     yield Row("align", "8 h", best_time(lambda: align(wrist, night.psg, settings, reference)))
     breathing = partial(breathing_rate, wrist.beats, PSG_START_S, 8 * 3600)
     yield Row("breathing_rate", "8 h", best_time(breathing))

@@ -33,11 +33,15 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "encoding": {"metavar": "NAME", "help": "Encoding of text that is not Unicode, e.g. cp1252."},
     "first_day": {"metavar": "YYYY-MM-DD", "help": "Read a device's export from this day."},
     "last_day": {"metavar": "YYYY-MM-DD", "help": "Read a device's export up to this day."},
+    "detector": {
+        "type": click.Choice(["wristsleep", "neurokit2"]),
+        "help": "Whose algorithms find the beats in PPG and ECG.",
+    },
 }
-"""Each is the field of that name in `ReadingSettings`."""
+"""Each is the field of that name in `ReadingSettings` or `SignalSettings`."""
 
 _OF_HYPNOGRAMS = {"stage_scheme", "epoch_s"}
-_OF_SIGNALS = {"ecg_channel", "sample_rate_hz"}
+_OF_SIGNALS = {"ecg_channel", "sample_rate_hz", "detector"}
 
 
 def _with_options(command: Callable[..., None], unused: Collection[str]) -> Callable[..., None]:

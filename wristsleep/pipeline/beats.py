@@ -13,7 +13,7 @@ from wristsleep.core.settings import Settings
 from wristsleep.io.edf.psg import is_edf, is_psg, read_psg
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.io.study.reader import find_recordings, read_recording
-from wristsleep.signals.alignment import ecg_beats
+from wristsleep.signals.detectors import find_ecg_beats
 from wristsleep.signals.preprocessing import preprocess_wrist
 
 logger = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ def _table(path: Path, settings: Settings) -> pd.DataFrame:
         psg = read_psg(path, settings.reading)
         if psg.ecg:
             logger.info("Using the ECG in channel '%s'.", psg.ecg_channel)
-            return _rows(ecg_beats(psg), psg.start_s)
+            return _rows(find_ecg_beats(psg.ecg, settings.signals), psg.start_s)
         if is_psg(path):
             cause = " ".join(psg.notes) or "Name it with --ecg-channel if it has an unusual label."
             raise WristsleepError(f"{path}: found no usable ECG. {cause}")

@@ -17,7 +17,8 @@ from wristsleep.core.recording import Beats, Psg, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.features.compute import compute_features
-from wristsleep.signals.alignment import Alignment, align, ecg_beats
+from wristsleep.signals.alignment import Alignment, align
+from wristsleep.signals.detectors import find_ecg_beats
 from wristsleep.signals.preprocessing import preprocess_wrist
 
 LOW_COVERAGE = 0.8
@@ -43,7 +44,7 @@ class DeviceResult:
 
 def recording_features(recording: Recording, settings: Settings) -> list[DeviceResult]:
     """Find beats, align the clocks and compute features. A device that fails, fails alone."""
-    r_peaks = cache(ecg_beats)
+    r_peaks = cache(lambda psg: find_ecg_beats(psg.ecg, settings.signals))
     results = []
     for wrist in recording.wrists:
         try:

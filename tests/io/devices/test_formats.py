@@ -19,6 +19,8 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
 from wristsleep.io.devices import DEVICES, device_of, read_device_files, read_sleep_logs
 from wristsleep.io.edf.writing import Channel, write_edf
+from wristsleep.io.tables.sources import Source
+from wristsleep.io.wrist.files import read_wrists
 
 SIGNALS = {
     "Axivity": ("local", "acceleration"),
@@ -226,6 +228,27 @@ def test_fitbit_web_api_follows_daylight_saving_in_a_given_zone(tmp_path):
     }
     wrist = read(saved(tmp_path / "r.json", json.dumps(response)), timezone="Europe/Paris")
     assert wrist.heart_rate.time_s.tolist() == [1_711_846_740, 1_711_846_800]
+
+
+def test_fitbit_web_api_and_a_table_keep_the_repeated_hour_alike(tmp_path):
+    minutes = [*range(180), *range(120, 360)]
+    times = [f"{minute // 60:02}:{minute % 60:02}:00" for minute in minutes]
+    rates = [50 + row % 37 for row in range(len(times))]
+    dataset = [{"time": time, "value": bpm} for time, bpm in zip(times, rates, strict=True)]
+    response = {
+        "activities-heart": [{"dateTime": "2024-10-27"}],
+        "activities-heart-intraday": {"dataset": dataset},
+    }
+    rows = "".join(f"2024-10-27 {row['time']},{row['value']}\n" for row in dataset)
+    for path in (
+        saved(tmp_path / "a" / "r.json", json.dumps(response)),
+        saved(tmp_path / "b" / "heart_rate.csv", "time,bpm\n" + rows),
+    ):
+        (wrist,), _ = read_wrists([Source(path)], ReadingSettings(timezone="Europe/Paris"), True)
+        assert_array_equal(wrist.heart_rate.time_s, 1_729_980_000 + 60 * np.arange(420))
+        assert wrist.heart_rate.bpm.tolist() == rates
+        with pytest.raises(WristsleepError, match="--timezone"):
+            read_wrists([Source(path)], ReadingSettings(), True)
 
 
 def test_fitbit_daily_summary_is_refused_with_the_request_to_make(tmp_path):

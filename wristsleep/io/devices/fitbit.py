@@ -22,6 +22,7 @@ from wristsleep.io.devices.export import Export
 from wristsleep.io.devices.sleep_logs import hypnogram_from_intervals, stage_of
 from wristsleep.io.tables.blocks import blocks
 from wristsleep.io.tables.sources import Source
+from wristsleep.io.timestamps import zones
 
 COMPANIONS = r"/\w+-\d{4}-\d\d-\d\d[^/]*\.json$|/(Takeout|MyFitbitData)/[^/]+/[^/]+/"
 
@@ -84,10 +85,12 @@ def read_web_api(source: Source, export: Export) -> Iterator[Wrist]:
     for response in content if isinstance(content, list) else [content]:
         if "activities-heart" in response or "activities-heart-intraday" in response:
             time_s, values, _ = _intraday(source, response, "activities-heart")
-            yield _heart(*_placed(time_s, zone), values)
+            time_s, clock = zones.read_local(time_s, zone, str(source))
+            yield _heart(clock, time_s, values)
         if "activities-steps" in response or "activities-steps-intraday" in response:
             time_s, values, minutes = _intraday(source, response, "activities-steps")
-            yield _steps(*_placed(time_s, zone), values, minutes)
+            time_s, clock = zones.read_local(time_s, zone, str(source))
+            yield _steps(clock, time_s, values, minutes)
 
 
 def read_sleep(source: Source) -> list[Hypnogram]:
@@ -146,14 +149,6 @@ def _intraday(source: Source, response: Any, key: str) -> tuple[Floats, list[Any
     # A response may run past midnight, and gives only its first date.
     time_s += DAY_S * np.cumsum(np.diff(time_s, prepend=time_s[:1]) < -2 * 3600)
     return time_s, [entry["value"] for entry in series["dataset"]], series.get("datasetInterval", 1)
-
-
-def _placed(local_s: Floats, zone: str) -> tuple[Clock, Floats]:
-    """Apply the zone, if given. Unlike a logger, a Fitbit follows daylight saving."""
-    if not zone:
-        return Clock("local"), local_s
-    clock = Clock.of_zone(zone, *(local_s[[0, -1]] if len(local_s) else (0, 0)))
-    return clock, clock.to_unix(local_s)
 
 
 def _heart_table(source: Source, export: Export) -> Wrist:
