@@ -24,7 +24,7 @@ from wristsleep.io.results.model_file import read_model
 from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.device_features import recording_features
-from wristsleep.pipeline.tracks import stage_track
+from wristsleep.pipeline.stage.tracks import stage_track
 from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.simulation.night import Design, simulate_night
 from wristsleep.staging.periods import find_periods

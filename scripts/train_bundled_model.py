@@ -34,7 +34,7 @@ from wristsleep.pipeline.device_features import recording_features
 from wristsleep.pipeline.epoch_tables import epochs_table, join_tables
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.scored_study import open_all, read_examples
-from wristsleep.pipeline.tracks import stage_track
+from wristsleep.pipeline.stage.tracks import stage_track
 from wristsleep.pipeline.train import train
 from wristsleep.staging.moments import sufficient_statistics
 from wristsleep.staging.training import fit_model

@@ -7,6 +7,7 @@ import pytest
 from wristsleep.batch import cache
 from wristsleep.batch.cache import Outcome, Task, run_cached
 from wristsleep.core.errors import WristsleepError
+from wristsleep.core.status import RecordingStatus
 from wristsleep.io.results import fingerprints
 from wristsleep.io.results.outputs import OutputFolder
 
@@ -27,7 +28,10 @@ class Study:
             raise WristsleepError("bad input")
         if text == "stop":
             raise KeyboardInterrupt
-        return Outcome({"share": 1 / len(text)}, {f"{path.name}.out": text.upper().encode()})
+        return Outcome(
+            [RecordingStatus(status="ok", coverage=1 / len(text))],
+            {f"{path.name}.out": text.upper().encode()},
+        )
 
     def run(self, rate=1, **options):
         self.computed = []
@@ -93,14 +97,14 @@ def test_removed_and_failing_recordings_leave_nothing_behind(study):
     (study.folder / "b").write_text("bad")
     study.run()
     assert study.results() == {}
-    assert [stored.error for stored in study.stored] == ["bad input"]
+    assert [stored.statuses[0].message for stored in study.stored] == ["bad input"]
     assert study.run() == ["b"]
 
 
 def test_an_unforeseen_error_fails_one_recording_only(study):
     (study.folder / "a").write_text("")
     study.run()
-    assert "ZeroDivisionError" in study.stored[0].error
+    assert "ZeroDivisionError" in study.stored[0].statuses[0].message
     assert study.results() == {"b.out": "BBB"}
 
 

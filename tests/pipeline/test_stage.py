@@ -182,7 +182,7 @@ def test_a_night_across_a_change_of_the_clocks_keeps_its_true_length(tmp_path):
     folder = watch(tmp_path / "r", start="2024-10-26 23:00", zone="Europe/Paris")
     result = stage(folder, tmp_path / "out", exports=["edf"])
     assert result.nights.tib_min.item() == pytest.approx(210, abs=15)
-    assert result.epochs.time.iloc[[0, -1]].tolist() == [
+    assert [time.isoformat() for time in result.epochs.time.iloc[[0, -1]]] == [
         *("2024-10-26T23:00:00+02:00", "2024-10-27T03:29:30+01:00")
     ]
     assert (tmp_path / "out/report.html").read_text().count(">02:00<") >= 2
@@ -260,7 +260,7 @@ def test_a_diary_replaces_detection_for_the_recordings_that_it_lists(tmp_path):
     ]
     result = stage(tmp_path, diary=diary(*rows), jobs=1)
     assert result.nights.bounds_source.tolist() == ["diary", "diary", "detection"]
-    assert result.nights.start[0] == "2024-01-08T22:30:00"
+    assert result.nights.start[0] == pd.Timestamp("2024-01-08 22:30")
     assert result.nights.tib_min[:2].tolist() == [150, 120]
     assert ["does not list" in text for text in result.recordings.message] == [False, True]
 

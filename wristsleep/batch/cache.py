@@ -9,10 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar, Unpack
 
-from wristsleep.batch.runner import WORKER_DIED, iter_batch
-from wristsleep.core.errors import WristsleepError, first_few
+from wristsleep.batch.runner import WORKER_DIED, BatchOptions, iter_batch
+from wristsleep.core.errors import WristsleepError, explain, first_few
+from wristsleep.core.status import RecordingStatus
 from wristsleep.core.version import __version__
 from wristsleep.io.results.fingerprints import Fingerprint, code_fingerprint, fingerprints
 from wristsleep.io.results.ledger import digest
@@ -24,49 +25,43 @@ logger = logging.getLogger(__name__)
 _NAMES_SHOWN = 5
 
 
+Argument = TypeVar("Argument")
+Content = TypeVar("Content", bytes, Path)
+
+
 @dataclass(frozen=True)
-class Task:
+class Task(Generic[Argument]):
     """The work on one recording, and everything that its result depends on."""
 
     name: str
-    argument: Any
+    argument: Argument
     files: Sequence[Path]
-    settings: Mapping[str, Any]
+    settings: Mapping[str, object]
     """Sections or plain values, under the names that the user is told when they change."""
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What a worker hands back. Only the main process writes, so a stray worker harms nothing."""
+class Outcome(Generic[Content]):
+    """A task's result. Its files are bytes from a worker, and paths once they are stored.
 
-    summary: Any = None
-    """Small, and made of what JSON can hold."""
-    files: Mapping[str, bytes] = field(default_factory=dict)
-    error: str = ""
-    """Why all or part of the work failed. The next run tries it again."""
+    Only the main process writes, so a stray worker harms nothing.
+    """
 
-
-@dataclass(frozen=True)
-class Stored:
-    """An `Outcome` of this run or an earlier one, with its files on disk."""
-
-    summary: Any
-    files: Mapping[str, Path]
-    error: str
+    statuses: Sequence[RecordingStatus]
+    files: Mapping[str, Content] = field(default_factory=dict)
 
 
 def run_cached(
-    function: Callable[[Any], Outcome],
-    tasks: Sequence[Task],
+    function: Callable[[Argument], Outcome[bytes]],
+    tasks: Sequence[Task[Argument]],
     output: OutputFolder,
     *,
     hidden: bool = False,
-    **batch: Any,
-) -> list[Stored]:
+    **batch: Unpack[BatchOptions],
+) -> list[Outcome[Path]]:
     """Return each task's outcome, in order. An exception fails that task alone.
 
-    The files become results of `output`, or stay in its hidden folder if `hidden`. Further
-    options go to `iter_batch`.
+    The files become results of `output`, or stay in its hidden folder if `hidden`.
     """
     cache = _Cache(output, hidden)
     pending, reasons = [], defaultdict(list)
@@ -75,7 +70,7 @@ def run_cached(
             pending.append(task)
             reasons[reason].append(task.name)
     _announce(reasons, len(tasks) - len(pending))
-    work = partial(_compute, function, code_fingerprint() if batch.get("scheduler") else "")
+    work = partial(_fingerprint_and_compute, function, _required_code(batch))
     with closing(iter_batch(work, pending, if_fatal=_fatal, **batch)) as results:
         for count, (index, (inputs, outcome)) in enumerate(results):
             if count == 0:
@@ -85,37 +80,49 @@ def run_cached(
     return [cache.stored[task.name] for task in tasks]
 
 
-def explain(error: Exception) -> str:
-    """Return what to tell the user about an exception that failed one recording."""
-    if isinstance(error, WristsleepError):
-        return str(error)
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}. Check that the file is there and can be read."
-    if isinstance(error, MemoryError):
-        return "There was not enough memory. Run it again with more, or with fewer --jobs."
-    return (
-        f"Unexpected {type(error).__name__}: {error}. "
-        "Check the files with `wristsleep inspect`; if they are sound, please report this."
-    )
+def run_uncached(
+    function: Callable[[Argument], Outcome[bytes]],
+    tasks: Sequence[Task[Argument]],
+    **batch: Unpack[BatchOptions],
+) -> list[Outcome[bytes]]:
+    """Like `run_cached`, but hash no input and write nothing."""
+    work = partial(_compute, function, _required_code(batch))
+    results = dict(iter_batch(work, tasks, if_fatal=lambda _: _failure(WORKER_DIED), **batch))
+    return [results[index] for index in range(len(tasks))]
+
+
+def _required_code(batch: BatchOptions) -> str:
+    """Only a cluster's workers can have another build."""
+    return code_fingerprint() if batch.get("scheduler") else ""
 
 
 def _compute(
-    function: Callable[[Any], Outcome], code: str, task: Task
-) -> tuple[dict[str, Fingerprint], Outcome]:
+    function: Callable[[Argument], Outcome[bytes]], code: str, task: Task[Argument]
+) -> Outcome[bytes]:
     if code and code != code_fingerprint():
         raise WristsleepError(
             "A worker has another version of wristsleep than this process. "
             "Install the same one everywhere, and restart the workers."
         )
-    inputs = fingerprints(task.files)  # First, so that a change during the work shows next time.
     try:
-        return inputs, function(task.argument)
+        return function(task.argument)
     except Exception as error:
-        return inputs, Outcome(error=explain(error))
+        return _failure(explain(error))
 
 
-def _fatal(_task: Task) -> tuple[dict[str, Fingerprint], Outcome]:
-    return {}, Outcome(error=WORKER_DIED)
+def _fingerprint_and_compute(
+    function: Callable[[Argument], Outcome[bytes]], code: str, task: Task[Argument]
+) -> tuple[dict[str, Fingerprint], Outcome[bytes]]:
+    """Fingerprint first, so that a change during the work shows next time."""
+    return fingerprints(task.files), _compute(function, code, task)
+
+
+def _fatal(_task: object) -> tuple[dict[str, Fingerprint], Outcome[bytes]]:
+    return {}, _failure(WORKER_DIED)
+
+
+def _failure(message: str) -> Outcome[bytes]:
+    return Outcome([RecordingStatus(message=message)])
 
 
 def _announce(reasons: Mapping[str, list[str]], reused: int) -> None:
@@ -133,14 +140,14 @@ class _Cache:
         self._entries = output.state / "cache"
         self._entries.mkdir(exist_ok=True)
         self._prefix = f"{output.state.name}/results/" if hidden else ""
-        self.stored: dict[str, Stored] = {}
+        self.stored: dict[str, Outcome[Path]] = {}
 
-    def reuse(self, task: Task) -> str:
+    def reuse(self, task: Task[Any]) -> str:
         """Keep the task's earlier result, or else return why it cannot be kept."""
         try:
             entry = json.loads(self._path(task).read_bytes())
             reason = self._damage(entry) or _change_of_method(task, entry)
-            if reason or entry["error"]:
+            if reason or any(each["status"] == "failed" for each in entry["statuses"]):
                 return reason or "failed last time"
             inputs = fingerprints(task.files, entry["inputs"])
             if changed := _differences(_contents(inputs), _contents(entry["inputs"])):
@@ -152,7 +159,9 @@ class _Cache:
         self._accept(task, entry)
         return ""
 
-    def store(self, task: Task, inputs: dict[str, Fingerprint], outcome: Outcome) -> None:
+    def store(
+        self, task: Task[Any], inputs: dict[str, Fingerprint], outcome: Outcome[bytes]
+    ) -> None:
         """Put a new result in place."""
         for name, content in outcome.files.items():
             self._set_aside(name)
@@ -166,13 +175,12 @@ class _Cache:
             "files": {
                 name: hashlib.sha256(data).hexdigest() for name, data in outcome.files.items()
             },
-            "summary": plain(outcome.summary),
-            "error": plain(outcome.error),
+            "statuses": plain(outcome.statuses),
         }
         self._path(task).write_text(json.dumps(entry))
         self._accept(task, entry)
 
-    def prune(self, tasks: Sequence[Task]) -> None:
+    def prune(self, tasks: Sequence[Task[Any]]) -> None:
         """Drop the entries of recordings that are no longer in the input."""
         gone = set(self._entries.iterdir()).difference(map(self._path, tasks))
         for path in gone:
@@ -180,11 +188,11 @@ class _Cache:
         if gone:
             logger.info("Removing the results of %d no longer in the input.", len(gone))
 
-    def _accept(self, task: Task, entry: dict[str, Any]) -> None:
+    def _accept(self, task: Task[Any], entry: dict[str, Any]) -> None:
         files = {name: self._file(name) for name in entry["files"]}
         for name in files:
             self._output.keep(self._prefix + name)
-        self.stored[task.name] = Stored(entry["summary"], files, entry["error"])
+        self.stored[task.name] = Outcome([RecordingStatus(**s) for s in entry["statuses"]], files)
 
     def _damage(self, entry: dict[str, Any]) -> str:
         for name, content in entry["files"].items():
@@ -201,12 +209,12 @@ class _Cache:
     def _file(self, name: str) -> Path:
         return self._output.folder / (self._prefix + name)
 
-    def _path(self, task: Task) -> Path:
+    def _path(self, task: Task[Any]) -> Path:
         key = hashlib.sha256(task.name.encode(errors="backslashreplace")).hexdigest()
         return self._entries / f"{key[:32]}.json"
 
 
-def _change_of_method(task: Task, entry: dict[str, Any]) -> str:
+def _change_of_method(task: Task[Any], entry: dict[str, Any]) -> str:
     if entry["version"] != __version__:
         return f"version changed: {entry['version']} to {__version__}"
     if entry["code"] != code_fingerprint():

@@ -3,12 +3,29 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
+_BASE_BYTES = 300e6
+_MEMORY_PER_BYTE = {".csv": 1.5, ".tsv": 1.5, ".txt": 1.5, ".json": 1.5, ".xml": 1.5, ".edf": 1.0}
+"""A raw text log was measured at 0.9; of a PSG, only the ECG is held."""
+_PACKED = 8.0
+"""The same, for compressed and binary files."""
+
+
+def memory_needed(recordings: Iterable[Iterable[Path]]) -> float:
+    """Estimate a worker's peak memory in bytes, from the files of the largest recording."""
+
+    def held_bytes(file: Path) -> float:
+        try:
+            return file.stat().st_size * _MEMORY_PER_BYTE.get(file.suffix.lower(), _PACKED)
+        except OSError:  # Reading it will say what is wrong.
+            return 0
+
+    return _BASE_BYTES + max((sum(map(held_bytes, files)) for files in recordings), default=0)
 
 
 def worker_count(jobs: int | None, items: int, memory_bytes: float = 0) -> int:

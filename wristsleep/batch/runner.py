@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar, Unpack
 
 from wristsleep.batch.machine import one_thread, worker_count
 from wristsleep.batch.progress import progress
@@ -19,30 +19,25 @@ WORKER_DIED = (
 )
 
 
+class BatchOptions(TypedDict, total=False):
+    """Where a batch runs, and how it shows its progress."""
+
+    jobs: int | None
+    """The most workers to use; None for all cores."""
+    scheduler: str | None
+    description: str
+    memory_bytes: float
+    """What one worker needs."""
+
+
 def run_batch(
-    function: Callable[[Item], Result],
-    items: Iterable[Item],
-    *,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    description: str = "",
-    memory_bytes: float = 0,
+    function: Callable[[Item], Result], items: Iterable[Item], **batch: Unpack[BatchOptions]
 ) -> list[Result]:
     """Return `function(item)` for each item, in order. An exception ends the batch.
 
-    `jobs` is the most workers to use (None: all cores), and `memory_bytes` what one of them needs.
     Workers have one thread each, and what they log is not shown: return messages with the result.
     """
-    results = dict(
-        iter_batch(
-            function,
-            list(items),
-            jobs=jobs,
-            scheduler=scheduler,
-            description=description,
-            memory_bytes=memory_bytes,
-        )
-    )
+    results = dict(iter_batch(function, list(items), **batch))
     return [results[index] for index in range(len(results))]
 
 

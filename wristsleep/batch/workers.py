@@ -107,7 +107,7 @@ def _silenced(library: str) -> Iterator[None]:
         log.setLevel(level)
 
 
-class _Submitting(ParallelBackendBase):
+class _Submitting(ParallelBackendBase):  # type: ignore[misc]  # joblib has no types.
     """A joblib back end for any function that starts work and returns its future."""
 
     supports_retrieve_callback = True

@@ -35,3 +35,17 @@ def first_few(names: Sequence[str], most: int) -> str:
     """Return up to `most` names for a message, and a count of the rest."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def explain(error: Exception) -> str:
+    """Return what to tell the user about an exception that failed one recording."""
+    if isinstance(error, WristsleepError):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Check that the file is there and can be read."
+    if isinstance(error, MemoryError):
+        return "There was not enough memory. Run it again with more, or with fewer --jobs."
+    return (
+        f"Unexpected {type(error).__name__}: {error}. "
+        "Check the files with `wristsleep inspect`; if they are sound, please report this."
+    )

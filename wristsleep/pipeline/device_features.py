@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
-from wristsleep.batch.cache import explain
 from wristsleep.core.clock import check_overlap
 from wristsleep.core.epoch_features import Columns, EpochFeatures
-from wristsleep.core.errors import WristsleepError
+from wristsleep.core.errors import WristsleepError, explain
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.limits import check_duration
 from wristsleep.core.recording import Beats, Psg, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
+from wristsleep.core.status import RecordingStatus
 from wristsleep.features.compute import compute_features
 from wristsleep.signals.alignment import Alignment, align
 from wristsleep.signals.detectors import find_ecg_beats
@@ -37,9 +37,20 @@ class DeviceResult:
     error: str = ""
 
     @property
-    def message(self) -> str:
-        """What the user should be told."""
-        return self.error or " ".join(self.notes)
+    def status(self) -> RecordingStatus:
+        """The device's row of `recordings.csv`."""
+        if self.features is None:
+            return RecordingStatus(self.device, message=self.error)
+        message, coverage = " ".join(self.notes), round(self.coverage, 4)
+        status = RecordingStatus(self.device, "ok", message, len(self.features), coverage)
+        if self.alignment is None:
+            return status
+        return replace(
+            status,
+            offset_s=round(self.alignment.offset_s, 3),
+            drift_ppm=round(self.alignment.drift_ppm, 2),
+            alignment_score=round(self.alignment.score, 3),
+        )
 
 
 def recording_features(recording: Recording, settings: Settings) -> list[DeviceResult]:

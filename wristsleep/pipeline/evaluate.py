@@ -15,10 +15,10 @@ from wristsleep.core.settings import Settings
 from wristsleep.io.results.feature_store import failed_recordings
 from wristsleep.io.results.model_file import load_model
 from wristsleep.io.results.outputs import OutputFolder, provenance
+from wristsleep.measures.table import nights_table
 from wristsleep.pipeline.epoch_tables import epochs_table, join_tables, staged_nights
 from wristsleep.pipeline.held_out import HeldOut, Workers, apply_model, cross_validate
 from wristsleep.pipeline.scored_study import Folders, open_all
-from wristsleep.pipeline.summarize import nights_table
 from wristsleep.pipeline.validation import Extras, Validation, file_names, write_validation
 from wristsleep.staging.classifiers import CLASSIFIERS
 from wristsleep.validation.sample import Sample, choose_sample
@@ -145,7 +145,9 @@ def _sample(held: HeldOut, device: str | None) -> Sample:
 
 def _nights(held: HeldOut) -> pd.DataFrame:
     nights = (staged_nights(each.features, each.staged) for each in held.predictions)
-    return nights_table([night for own in nights for night in own], "detection")
+    return nights_table(
+        [replace(night, bounds_source="detection") for own in nights for night in own]
+    )
 
 
 def _comparisons(wanted: Sequence[str], run: Callable[..., Sample]) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from wristsleep.batch.cache import explain
+from wristsleep.batch.machine import memory_needed
 from wristsleep.batch.runner import run_batch
-from wristsleep.core.errors import UsageError
+from wristsleep.core.errors import UsageError, explain
 from wristsleep.core.recording import Recording
 from wristsleep.core.settings import Settings
 from wristsleep.io import hypnograms
@@ -21,7 +21,6 @@ from wristsleep.io.study.reader import Contents, RecordingSource, find_recording
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.wrist.plain import is_table
 from wristsleep.pipeline.device_features import recording_features
-from wristsleep.pipeline.extract import memory_needed
 from wristsleep.report import descriptions
 from wristsleep.report.descriptions import Fact
 
@@ -65,7 +64,7 @@ def inspect(
     path = Path(path).absolute()
     path = path / "epochs.csv" if (path / "epochs.csv").is_file() else path
     sources = find_recordings(path, settings.reading)
-    work, memory = partial(_recording, settings, quick), memory_needed(sources)
+    work, memory = partial(_recording, settings, quick), memory_needed(s.files for s in sources)
     results = run_batch(work, sources, jobs=jobs, description="Inspecting", memory_bytes=memory)
     recordings = [found for found, _ in results]
     if any(worn for _, worn in results):

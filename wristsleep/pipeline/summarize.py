@@ -5,32 +5,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from wristsleep.core.covariates import column_names
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings import Settings
 from wristsleep.io.nights.reader import read_nights
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.measures.nights import cut, scored_nights
-from wristsleep.measures.sleep import MEASURES, shown_scheme, sleep_measures
+from wristsleep.measures.table import nights_table, with_datetimes
 
 logger = logging.getLogger(__name__)
-
-_KEYS = (
-    "recording",
-    "subject",
-    "device",
-    "period",
-    "start",
-    "end",
-    "bounds_source",
-    "stages_source",
-)
 
 
 def summarize(
@@ -56,7 +42,7 @@ def summarize(
         record = provenance(reading=reading)
         with output_file(output, "summarize", inputs=[epochs], record=record) as draft:
             write_csv(draft, table)
-    return table
+    return with_datetimes(table, reading.timezone)
 
 
 def _separated(nights: Sequence[Night]) -> Iterator[Night]:
@@ -76,31 +62,3 @@ def _separated(nights: Sequence[Night]) -> Iterator[Night]:
 
 def _lasts_days(night: Night) -> bool:
     return night.hypnogram.end_s - night.hypnogram.start_s > DAY_S
-
-
-def nights_table(nights: Sequence[Night], bounds_source: str = "hypnogram") -> pd.DataFrame:
-    """Return the rows of `nights.csv`. `bounds_source` says what set the time in bed."""
-    covariates = dict.fromkeys(name for night in nights for name in night.covariates)
-    keys = pd.DataFrame([_keys(night, bounds_source) for night in nights], columns=list(_KEYS))
-    for name, column in column_names(covariates, (*_KEYS, *MEASURES)).items():
-        keys[column] = [night.covariates.get(name) for night in nights]
-    # A night of wake alone fits any scheme, so it takes that of the nights around it.
-    schemes = [shown_scheme(night.hypnogram.stages) for night in nights]
-    usual = min(filter(None, schemes), default=5)
-    measures = pd.DataFrame(
-        [
-            sleep_measures(night.hypnogram, scheme or usual)
-            for night, scheme in zip(nights, schemes, strict=True)
-        ],
-        columns=list(MEASURES),
-        dtype=float,
-    )
-    counts = {"awakenings": "Int64", "transitions": "Int64"}
-    return pd.concat([keys, measures.round(4).astype(counts)], axis="columns")
-
-
-def _keys(night: Night, bounds_source: str) -> tuple[Any, ...]:
-    hypnogram = night.hypnogram
-    start, end = hypnogram.clock.format(np.array([hypnogram.start_s, hypnogram.end_s]))
-    names = night.recording, night.subject, night.device, night.period
-    return *names, start, end, bounds_source, "scored" if night.probabilities is None else "model"

@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure as Drawing
 
 from wristsleep.core.arrays import runs
 from wristsleep.core.epoch_features import EpochFeatures
@@ -19,15 +20,15 @@ from wristsleep.report.page import (
     Section,
     Table,
     Text,
+    notebook_view,
     number,
     shortened,
 )
 from wristsleep.staging.stager import Staged
+from wristsleep.staging.track import Track
 
 MOST_NIGHTS = 100
 """The most nights drawn, and the most days in an overview: 60 days with their naps fit."""
-
-Track = tuple[EpochFeatures, Staged]
 
 _MEASURES = {
     "tib_min": "In bed",
@@ -55,6 +56,26 @@ def nights_page(
     return Page("Sleep stages", sections, f"Model: {model_name}", _lead(nights, recordings))
 
 
+def staging_view(nights: pd.DataFrame, recordings: pd.DataFrame) -> str:
+    """Return what a notebook shows of staged recordings."""
+    return notebook_view(*_periods(nights), *_messages(recordings))
+
+
+def staging_figure(tracks: Sequence[Track], night: int | None) -> Drawing:
+    """Return the figure of one sleep period, by its position, or else the overview."""
+    if night is None:
+        dated = tracks[0].features.clock.is_dated
+        days = (day for t in tracks if t.features.clock.is_dated == dated for day in _days(t))
+        return night_figures.overview.figure(list(islice(days, MOST_NIGHTS)), dated)
+    staged = [(t.features, t.staged) for t in tracks if t.periods]
+    periods = [(*each, *period) for each in staged for period in _titled_periods(*each)]
+    return night_figures.night.figure(*periods[night])
+
+
+def _days(track: Track) -> list[night_figures.Day]:
+    return night_figures.days_of(track.features, track.staged, _name(track.features))
+
+
 def _lead(nights: pd.DataFrame, recordings: pd.DataFrame) -> list[Block]:
     facts: list[tuple[str, ...]] = [
         ("Recordings", number(recordings["recording"].nunique())),
@@ -79,8 +100,10 @@ def _lead(nights: pd.DataFrame, recordings: pd.DataFrame) -> list[Block]:
 def _overview(tracks: Sequence[Track], nights: pd.DataFrame) -> list[Block]:
     blocks: list[Block] = []
     for dated in (True, False):
-        alike = (track for track in tracks if night_figures.has_dates(track[0].clock) == dated)
-        every = (day for track in alike for day in night_figures.days_of(*track, _name(track[0])))
+        alike = (
+            track for track in tracks if night_figures.has_dates(track.features.clock) == dated
+        )
+        every = (day for track in alike for day in _days(track))
         if days := list(islice(every, MOST_NIGHTS)):
             caption = "A row per day, from noon on its date." if dated else "A row per 24 h."
             if next(every, None):
@@ -112,7 +135,9 @@ def _messages(recordings: pd.DataFrame) -> list[Block]:
 
 
 def _nights(tracks: Sequence[Track]) -> list[Block]:
-    every = ((*track, *period) for track in tracks for period in _titled_periods(*track))
+    every = (
+        (t.features, t.staged, *p) for t in tracks for p in _titled_periods(t.features, t.staged)
+    )
     figures = [Figure("", night_figures.night(*each)) for each in islice(every, MOST_NIGHTS)]
     text = (
         "Dotted lines bound the time in bed. Data are green where complete, orange where partial, "

@@ -1,41 +1,66 @@
 """Stage one recording: a track of stages for each of its devices."""
 
+import hashlib
 import io
+import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from wristsleep.batch.cache import Outcome
 from wristsleep.core.clock import Clock
 from wristsleep.core.epoch_features import Columns, EpochFeatures
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
+from wristsleep.core.status import RecordingStatus
+from wristsleep.core.validity import Validity
+from wristsleep.io.results.serialisation import plain
 from wristsleep.io.study.reader import RecordingSource, read_recording
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.device_features import DeviceResult, recording_features
 from wristsleep.pipeline.epoch_tables import has_reference
 from wristsleep.staging.evidence import signals_in
 from wristsleep.staging.fingerprint import is_among
+from wristsleep.staging.screening import Period
 from wristsleep.staging.stager import Staged, stage_epochs
-
-KEPT_COLUMNS = (
-    *("time", "reference", "heart_rate_mean_30s", "motion_counts_30s"),
-    *("quality_heart", "quality_motion", "quality_off_wrist"),
-)
-"""What the tables and the report show of a recording's features."""
+from wristsleep.staging.track import KEPT_COLUMNS, Track
 
 _SPARSE = "Heart rate is too sparse to stage: it takes about a sample a minute."
 _TRAINED_ON = "The model was trained on this recording, so its agreement here is flattering."
 
 
-@dataclass(frozen=True, eq=False)
-class Track:
-    """One recording as one device saw it. `features` holds `KEPT_COLUMNS` alone."""
+def stage_recording(
+    settings: Settings, model: Model, task: tuple[RecordingSource, Bounds]
+) -> Outcome[bytes]:
+    """Read and stage one recording. A device that fails, fails alone."""
+    source, bounds = task
+    statuses, files = [], {}
+    key = hashlib.sha256(source.name.encode(errors="backslashreplace")).hexdigest()[:32]
+    for number, result in enumerate(device_results(source, settings)):
+        try:
+            status, track = stage_device(result, model, bounds)
+        except WristsleepError as error:
+            statuses.append(RecordingStatus(result.device, message=str(error)))
+            continue
+        file = f"{key}.{number}.npz"
+        files[file] = _encoded(track)
+        statuses.append(replace(status, file=file))
+    return Outcome(statuses, files)
 
-    features: EpochFeatures
-    staged: Staged
+
+def stage_device(
+    result: DeviceResult, model: Model, bounds: Bounds
+) -> tuple[RecordingStatus, Track]:
+    """Stage one device's features, and say how it went."""
+    if result.features is None:
+        raise WristsleepError(result.error)
+    track = stage_track(result.features, model, bounds)
+    status = replace(result, notes=(*result.notes, *track.staged.notes)).status
+    return replace(status, periods=len(track.periods), bounds_source=bounds.source), track
 
 
 def device_results(source: RecordingSource, settings: Settings) -> list[DeviceResult]:
@@ -64,39 +89,49 @@ def _without_psg(result: DeviceResult, cause: str) -> DeviceResult:
 
 def stage_track(features: EpochFeatures, model: Model, bounds: Bounds) -> Track:
     """Stage the periods that `bounds` gives, with notes on what the user would wonder about."""
-    columns = features.columns
-    periods, about_periods = bounds.periods(features)
+    columns, sleep = features.columns, bounds.sleep_periods(features)
     try:
-        staged = stage_epochs(model, columns, periods)
+        staged = stage_epochs(model, sleep.columns, [period.epochs for period in sleep.periods])
     except WristsleepError as error:
         raise WristsleepError(f"{_SPARSE} {error}" if _is_sparse(columns) else str(error)) from None
-    notes = (*about_periods, *_notes(features, model), *staged.notes)
+    notes = (*sleep.notes, *_notes(features, model), *staged.notes)
+    staged = replace(staged, probabilities=staged.probabilities.astype(np.float32), notes=notes)
     kept = {name: columns[name] for name in KEPT_COLUMNS}
-    return Track(replace(features, columns=kept), replace(staged, notes=notes))
+    kept["quality_off_wrist"] = sleep.columns["quality_off_wrist"]
+    return Track(replace(features, columns=kept), staged, sleep.periods)
 
 
-def encode_track(track: Track) -> bytes:
-    """Return a track's arrays, as kept for the next run."""
+def _encoded(track: Track) -> bytes:
+    """Return a track as it leaves a worker, and is kept for the next run."""
     staged, content = track.staged, io.BytesIO()
     np.savez(
         content,
         stages=staged.stages,
-        probabilities=staged.probabilities.astype(np.float32),
+        probabilities=staged.probabilities,
         period=staged.period.astype(np.int32),
+        facts=json.dumps(plain({"clock": track.features.clock, "periods": track.periods})),
         allow_pickle=False,
         **track.features.columns,
     )
     return content.getvalue()
 
 
-def read_track(path: Path, source: RecordingSource, device: str, clock: Clock) -> Track:
-    """Join what `encode_track` kept to the recording's subject and covariates of today."""
-    with np.load(path) as arrays:
+def decoded_track(file: Path | bytes, source: RecordingSource, device: str) -> Track:
+    """Join an encoded track to the recording's subject and covariates of today."""
+    with np.load(io.BytesIO(file) if isinstance(file, bytes) else file) as arrays:
+        facts = json.loads(arrays["facts"].item())
+        clock = Clock(facts["clock"]["kind"], tuple(map(tuple, facts["clock"]["utc_offsets"])))
         columns = {name: arrays[name] for name in KEPT_COLUMNS}
         return Track(
             EpochFeatures(source.name, source.subject, columns, device, clock, source.covariates),
             Staged(arrays["stages"], arrays["probabilities"], arrays["period"]),
+            tuple(map(_decoded_period, facts["periods"])),
         )
+
+
+def _decoded_period(fields: dict[str, Any]) -> Period:
+    validity = fields["validity"] | {"flags": tuple(fields["validity"]["flags"])}
+    return replace(Period(**fields), validity=Validity(**validity))
 
 
 def _is_sparse(columns: Columns) -> bool:

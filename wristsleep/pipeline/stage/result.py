@@ -1,0 +1,123 @@
+"""What `stage` returns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from wristsleep.core.errors import UsageError
+from wristsleep.core.hypnogram import Hypnogram, Night
+from wristsleep.core.settings import Settings
+from wristsleep.measures.table import nights_table, with_datetimes
+from wristsleep.pipeline.epoch_tables import (
+    EPOCH_COLUMNS,
+    epochs_table,
+    has_reference,
+    join_tables,
+    staged_nights,
+)
+from wristsleep.staging.track import Track
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Staging:
+    """The stages of some recordings. In its tables, dated times are datetimes.
+
+    Attributes
+    ----------
+    epochs : DataFrame
+        A row per 30 s, as in `epochs.csv`.
+    nights : DataFrame
+        A row per sleep period and device, as in `nights.csv`.
+    recordings : DataFrame
+        A row per recording and device, with its status and any message.
+    hypnograms : list of Hypnogram
+        One for each row of `nights`.
+    """
+
+    recordings: pd.DataFrame
+    tracks: Sequence[Track]
+    settings: Settings = field(default_factory=Settings)
+
+    @cached_property
+    def epochs(self) -> pd.DataFrame:
+        """A row per 30 s. It is built when first asked for, since a large study has millions."""
+        return with_datetimes(join_tables(self.epoch_parts()), self.settings.reading.timezone)
+
+    @cached_property
+    def nights(self) -> pd.DataFrame:
+        """A row per sleep period and device."""
+        return with_datetimes(self.night_rows, self.settings.reading.timezone)
+
+    @property
+    def hypnograms(self) -> list[Hypnogram]:
+        """The stages of each row of `nights`."""
+        return [night.hypnogram for night in self.sleep_periods]
+
+    def plot(self, night: int | None = None) -> "Figure":
+        """Draw a night's hypnogram over its heart rate and movement, or all days at a glance.
+
+        Parameters
+        ----------
+        night : int, optional
+            The position of a row of `nights`. By default a single night is drawn in detail, and
+            several as a strip per day.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from wristsleep.report.nights.pages import staging_figure
+
+        count = len(self.sleep_periods)
+        if not self.tracks:
+            raise UsageError("Nothing was staged, so there is nothing to draw. See `recordings`.")
+        if night is not None and night not in range(-count, count):
+            raise UsageError(f"There is no night {night}: `nights` has {count} rows, from 0.")
+        return staging_figure(self.local_tracks, 0 if count == 1 else night)
+
+    @cached_property
+    def sleep_periods(self) -> list[Night]:
+        """Each row of `nights`, as the analyses take it."""
+        return [
+            replace(night, bounds_source=period.bounds_source, validity=period.validity)
+            for track in self.tracks
+            for night, period in zip(
+                staged_nights(track.features, track.staged), track.periods, strict=True
+            )
+        ]
+
+    @cached_property
+    def local_tracks(self) -> list[Track]:
+        """The tracks on the clocks that their wearers lived by."""
+        return [track.in_local_time(self.settings.reading.timezone) for track in self.tracks]
+
+    @cached_property
+    def night_rows(self) -> pd.DataFrame:
+        """The rows of `nights.csv`, with times as the input wrote them."""
+        return nights_table(self.sleep_periods)
+
+    def epoch_parts(self) -> Iterator[pd.DataFrame]:
+        """Yield the rows of `epochs.csv`, track by track, all with the same columns."""
+        if not self.tracks:
+            yield pd.DataFrame(columns=list(EPOCH_COLUMNS))
+        with_reference = any(has_reference(track.features) for track in self.tracks)
+        names = dict.fromkeys(name for track in self.tracks for name in track.features.covariates)
+        for track in self.tracks:
+            features = replace(track.features, covariates=names | dict(track.features.covariates))
+            yield epochs_table(features, track.staged, with_reference)
+
+    def __repr__(self) -> str:
+        failed = int((self.recordings["status"] == "failed").sum())
+        periods = len(self.sleep_periods)
+        return f"<Staging: {len(self.tracks)} staged, {failed} failed; sleep periods: {periods}>"
+
+    def _repr_html_(self) -> str:
+        from wristsleep.report.nights.pages import staging_view
+
+        return staging_view(self.night_rows, self.recordings)
