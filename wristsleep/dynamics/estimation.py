@@ -1,12 +1,13 @@
 """Maximum likelihood, as the statistical models share it. Every objective is -2 log L."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import astuple, dataclass, fields
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from wristsleep.core.arrays import Bools, Floats
 
@@ -20,6 +21,15 @@ Objective = Callable[[Floats], tuple[float, Floats]]
 
 _FLAT = 1e-9
 """An eigenvalue of the unit-diagonal Hessian below this is a direction the data do not see."""
+_WARNINGS = {
+    "boundary": "On a boundary: {}. The likelihood is highest at the limit, so there is no "
+    "standard error, and the other errors take the limit as known.",
+    "unidentified": "Not identified by these data: {}. Other values fit about as well; fix such a "
+    "parameter, or use a simpler model.",
+    "too little data": "Too little data to estimate: {}.",
+    "not converged": "The search did not converge, so these are not estimates: {}. "
+    "Try a simpler model.",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,22 @@ class Parameter:
     lower: float = math.nan
     upper: float = math.nan
     status: Status = "estimated"
+
+
+def parameter_table(parameters: Iterable[Parameter]) -> pd.DataFrame:
+    """Return the rows of `parameters.csv`."""
+    columns = [field.name for field in fields(Parameter)]
+    return pd.DataFrame([astuple(parameter) for parameter in parameters], columns=columns)
+
+
+def parameter_warnings(parameters: pd.DataFrame) -> list[str]:
+    """Return a sentence for each kind of doubtful estimate in a `parameter_table`."""
+    named: dict[str, list[str]] = {}
+    for each in parameters.to_dict("records"):
+        named.setdefault(each["status"], []).append(f"{each['name']} = {each['estimate']:.4g}")
+    return [
+        text.format(", ".join(named[kind])) for kind, text in _WARNINGS.items() if kind in named
+    ]
 
 
 def wald(

@@ -1,21 +1,72 @@
 """What the statistical analyses share: their output folder, `fit.json` and their tables."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import astuple, fields
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.limits import MAX_REPLICATES
-from wristsleep.dynamics.estimation import Parameter
 from wristsleep.io.results.outputs import OutputFolder, provenance
+
+if TYPE_CHECKING:
+    from wristsleep.report.page import Page
 
 FORMAT_VERSION = 1
 _WRITTEN_ELSEWHERE = ("parameters", "rows")
+
+
+class Analysis(Protocol):
+    """The result of a statistical command."""
+
+    def summary(self) -> Mapping[str, object]:
+        """Return the keys of its JSON file."""
+
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        """Return its tables, by the names of their files without `.csv`."""
+
+    def page(self) -> "Page":
+        """Return its report. Import `report` here, since that loads matplotlib."""
+
+
+@contextmanager
+def write_analysis(
+    output: Path | str | None,
+    command: str,
+    *,
+    inputs: Iterable[object],
+    tables: Iterable[str],
+    report: bool,
+    summary: str = "fit.json",
+) -> Iterator[Callable[[Analysis, Mapping[str, object]], None]]:
+    """Yield `write(result, settings)`, having refused an output that clashes before the work.
+
+    `tables` names those that the result may have; an empty one gets no file. Without an `output`,
+    nothing is written.
+    """
+    if output is None:
+        yield lambda _result, _settings: None
+        return
+    names = [summary, *(f"{name}.csv" for name in tables), *(["report.html"] if report else [])]
+    with OutputFolder(output, command, inputs=inputs, names=names) as folder:
+
+        def write(result: Analysis, settings: Mapping[str, object]) -> None:
+            record = provenance(FORMAT_VERSION, **settings)
+            kind = {"analysis": command.removesuffix(" fit")} if summary == "fit.json" else {}
+            folder.json(summary, {**kind, **result.summary(), **record})
+            for name, table in result.tables().items():
+                if len(table):
+                    folder.csv(f"{name}.csv", table)
+            if report:
+                from wristsleep.report.page import write_report
+
+                write_report(result.page(), folder)
+
+        yield write
 
 
 def analysis_folder(
@@ -44,12 +95,6 @@ def write_tables(result: Any, folder: OutputFolder) -> None:
     for name, value in vars(result).items():
         if isinstance(value, pd.DataFrame) and len(value) and name not in _WRITTEN_ELSEWHERE:
             folder.csv(f"{name}.csv", value)
-
-
-def parameter_table(parameters: Iterable[Parameter]) -> pd.DataFrame:
-    """Return the rows of `parameters.csv`."""
-    columns = [field.name for field in fields(Parameter)]
-    return pd.DataFrame([astuple(parameter) for parameter in parameters], columns=columns)
 
 
 def write_fit(

@@ -11,8 +11,7 @@ import pandas as pd
 
 from wristsleep.core.errors import UsageError, WristsleepError, naming
 from wristsleep.core.settings import Settings
-from wristsleep.dynamics.doubts import doubts
-from wristsleep.dynamics.estimation import Parameter, wald
+from wristsleep.dynamics.estimation import Parameter, parameter_table, parameter_warnings, wald
 from wristsleep.dynamics.terms import (
     column_terms,
     level_terms,
@@ -30,7 +29,6 @@ from wristsleep.io.tables.reader import TableSource
 from wristsleep.pipeline.fits import (
     analysis_folder,
     headline,
-    parameter_table,
     write_fit,
     write_tables,
 )
@@ -200,7 +198,7 @@ def _common(
     fit: MixedFit,
     parameters: Sequence[Parameter],
 ) -> dict[str, Any]:
-    for doubt in doubts(parameters):
+    for doubt in parameter_warnings(parameter_table(parameters)):
         logger.warning("%s", doubt)
     return {
         "value": value,

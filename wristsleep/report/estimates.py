@@ -2,25 +2,26 @@
 
 import pandas as pd
 
-from wristsleep.dynamics.doubts import doubts
-from wristsleep.report.page import Block, Table, Text, interval, number
+from wristsleep.dynamics.estimation import parameter_warnings
+from wristsleep.report.page import Block, Text, interval, number
+from wristsleep.report.tables import TableLayout, shown, value
 
 
 def estimates_blocks(parameters: pd.DataFrame, caption: str = "") -> list[Block]:
     """Return `parameters.csv` as a table, after a warning for each kind of doubtful estimate."""
-    shown = pd.DataFrame(
-        {
-            "Parameter": parameters["name"],
-            "Estimate": parameters["estimate"].map(lambda value: number(value, ".4g")),
-            "Standard error": ["" if pd.isna(se) else number(se) for se in parameters["se"]],
-            "95% interval": list(map(interval_if_any, parameters["lower"], parameters["upper"])),
-            "Status": parameters["status"],
-        }
-    )
-    warnings = [Text(text, "warning") for text in doubts(parameters.itertuples())]
-    return [*warnings, Table("", shown, caption, most_rows=len(shown))]
+    warnings = [Text(text, "warning") for text in parameter_warnings(parameters)]
+    return [*warnings, shown(parameters, caption, ESTIMATES)]
 
 
 def interval_if_any(lower: float, upper: float, spec: str = "") -> str:
     """Return an interval in words, or nothing if there is none."""
     return "" if pd.isna(lower) else interval((lower, upper), spec)
+
+
+ESTIMATES: TableLayout = {
+    "Parameter": value("name"),
+    "Estimate": value("estimate", ".4g"),
+    "Standard error": lambda row: "" if pd.isna(row["se"]) else number(row["se"]),
+    "95% interval": lambda row: interval_if_any(row["lower"], row["upper"]),
+    "Status": value("status"),
+}

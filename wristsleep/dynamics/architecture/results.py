@@ -13,8 +13,15 @@ from wristsleep.dynamics.architecture.model import ANY, Model, SubModel
 from wristsleep.dynamics.architecture.selection import Decision
 from wristsleep.dynamics.architecture.structure import FEWEST_EXITS, FEWEST_SUBJECTS, too_little
 from wristsleep.dynamics.architecture.study import Study
-from wristsleep.dynamics.doubts import doubts
-from wristsleep.dynamics.estimation import Z_95, Parameter, Status, bic, wald_p
+from wristsleep.dynamics.estimation import (
+    Z_95,
+    Parameter,
+    Status,
+    bic,
+    parameter_table,
+    parameter_warnings,
+    wald_p,
+)
 from wristsleep.dynamics.laplace import shrinkage
 
 
@@ -184,7 +191,9 @@ class Fit:
     def doubts(self) -> list[str]:
         """Return a sentence for each way in which the estimates are not ordinary ones."""
         sound = [part.estimates for part in self.parts if part.status == "estimated"]
-        return self.grave_doubts() + doubts(each for part in sound for each in part.parameters)
+        return self.grave_doubts() + parameter_warnings(
+            parameter_table(each for part in sound for each in part.parameters)
+        )
 
     def grave_doubts(self) -> list[str]:
         """Return the doubts about whole sub-models, which carry over to any use of the fit."""

@@ -13,7 +13,7 @@ import pandas as pd
 from wristsleep.batch.machine import worker_count
 from wristsleep.core.errors import UsageError, naming
 from wristsleep.core.settings import Settings
-from wristsleep.dynamics.doubts import doubts
+from wristsleep.dynamics.estimation import parameter_table, parameter_warnings
 from wristsleep.dynamics.fragmentation import simulation
 from wristsleep.dynamics.fragmentation.checks import CheckResult, Map, check_model
 from wristsleep.dynamics.fragmentation.comparison import best_fit, with_drug_effects
@@ -43,7 +43,6 @@ from wristsleep.pipeline.fits import (
     check_replicates,
     fit_file,
     headline,
-    parameter_table,
     stored_fit,
     write_fit,
     write_tables,
@@ -206,7 +205,7 @@ def _fit_result(
     design, groups = best.design, treatment_groups(best.design)
     if design.model.start == "estimated":
         logger.info("The chance that a recording starts awake is estimated (see --start).")
-    for doubt in doubts(best.parameters):
+    for doubt in parameter_warnings(parameter_table(best.parameters)):
         logger.warning("%s", doubt)
     effects = pd.DataFrame({"subject": design.subjects}).assign(
         eta_u=decoded.effects[:, 0], eta_v=decoded.effects[:, 1]

@@ -1,16 +1,19 @@
 """The validation tables as a reader wants them: estimates beside their intervals, in words."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
-
 import pandas as pd
 
-from wristsleep.report.page import UNDEFINED, interval, number
+from wristsleep.report.page import interval, number
+from wristsleep.report.tables import (
+    Cell,
+    TableLayout,
+    ends,
+    laid_out,
+    p_value,
+    value,
+    with_interval,
+)
 from wristsleep.report.validation.text import mean_and_spread
 from wristsleep.validation.metrics import Row, rows_of
-
-Cell = Callable[[Row], Any]
-Layout = Mapping[str, Cell]
 
 _WORDS = {
     "tst": "total sleep time",
@@ -29,12 +32,6 @@ _STATISTICS = {
 }
 
 
-def laid_out(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """Return the table with a column for each heading of the layout."""
-    rows = [[cell(row) for cell in layout.values()] for row in rows_of(table)]
-    return pd.DataFrame(rows, columns=list(layout), dtype=object)
-
-
 def measure_title(measure: str) -> str:
     """Return a measure's name in words, with its unit."""
     name, _, unit = measure.rpartition("_")
@@ -45,33 +42,9 @@ def measure_title(measure: str) -> str:
     return name + {"min": " (min)", "pct": " (%)"}.get(unit, "")
 
 
-def value(name: str, spec: str = "") -> Cell:
-    """Show one column."""
-    return lambda row: number(row[name], spec)
-
-
 def spread(prefix: str, spec: str) -> Cell:
     """Show a mean and its SD."""
     return lambda row: mean_and_spread(row[f"{prefix}mean"], row[f"{prefix}sd"], spec)
-
-
-def ends(name: str, spec: str) -> Cell:
-    """Show the interval of a column."""
-    return lambda row: interval((row[f"{name}_low"], row[f"{name}_high"]), spec)
-
-
-def with_interval(name: str, spec: str) -> Cell:
-    """Show a column, and its interval in brackets."""
-
-    def cell(row: Row) -> str:
-        text = number(row[name], spec)
-        return text if text == UNDEFINED else f"{text} ({ends(name, spec)(row)})"
-
-    return cell
-
-
-def _p_value(row: Row) -> str:
-    return "<0.001" if row["p"] < 0.001 else number(row["p"], ".3f")
 
 
 def _line(name: str) -> Cell:
@@ -92,8 +65,8 @@ def _covariate_group(row: Row) -> str:
     return f"{row['covariate']}: {row['value']}" if row["value"] else row["covariate"]
 
 
-_KAPPA: Layout = {"Kappa (95% CI)": with_interval("kappa", ".2f")}
-_METHOD: Layout = {
+_KAPPA: TableLayout = {"Kappa (95% CI)": with_interval("kappa", ".2f")}
+_METHOD: TableLayout = {
     "Classes": value("classes"),
     "Epochs": value("epochs"),
     **_KAPPA,
@@ -102,7 +75,7 @@ _METHOD: Layout = {
     "Difference (95% CI)": with_interval("difference", "+.2f"),
 }
 
-LAYOUTS: dict[str, Layout] = {
+LAYOUTS: dict[str, TableLayout] = {
     "cohort": {
         "Covariate": _covariate_group,
         "Subjects": value("subjects"),
@@ -123,7 +96,7 @@ LAYOUTS: dict[str, Layout] = {
         "Estimate (min)": spread("estimate_", ".1f"),
         "Bias (95% CI)": with_interval("bias", "+.1f"),
         "t": value("t", ".2f"),
-        "p": _p_value,
+        "p": p_value(),
         "r of shares": value("share_correlation", ".2f"),
     },
     "limits_of_agreement": {
@@ -144,7 +117,7 @@ LAYOUTS: dict[str, Layout] = {
         "Kappa, first": spread("first_", ".2f"),
         "Kappa, second": spread("second_", ".2f"),
         "Second − first (95% CI)": with_interval("difference", "+.2f"),
-        "p": _p_value,
+        "p": p_value(),
         "Kappa between them": value("kappa_between", ".2f"),
     },
     "calibration_scores": {
@@ -156,10 +129,10 @@ LAYOUTS: dict[str, Layout] = {
 """The layouts that do not depend on the stages."""
 
 
-def stage_layouts(labels: list[str]) -> dict[str, Layout]:
+def stage_layouts(labels: list[str]) -> dict[str, TableLayout]:
     """Return the layouts that have a column for each stage."""
 
-    def each(heading: str, column: str, spec: str) -> Layout:
+    def each(heading: str, column: str, spec: str) -> TableLayout:
         return {heading.format(s): value(column.format(s.lower()), spec) for s in labels}
 
     return {

@@ -16,6 +16,7 @@ from wristsleep.report.page import (
     interval,
     number,
 )
+from wristsleep.report.tables import laid_out
 from wristsleep.report.validation import figures, layouts
 from wristsleep.report.validation.text import scope
 from wristsleep.validation import agreement
@@ -94,7 +95,7 @@ class _Report:
     def tabled(self, *names: str) -> list[Block]:
         known = layouts.LAYOUTS | layouts.stage_layouts(self.sample.labels)
         return [
-            self._table(name, layouts.laid_out(self.tables[name], known[name]))
+            self._table(name, laid_out(self.tables[name], known[name]))
             for name in names
             if name in self.tables
         ]
@@ -212,7 +213,7 @@ class _Report:
         worst_first = self.tables["subjects"].sort_values("kappa", kind="stable")
         layout = layouts.stage_layouts(self.sample.labels)["subjects"]
         return [
-            self._table("subjects", layouts.laid_out(worst_first, layout)),
+            self._table("subjects", laid_out(worst_first, layout)),
             Text("Each subject's own error matrix is in tables/subject_error_matrices.csv."),
         ]
 
