@@ -123,7 +123,7 @@ def test_hours_under_the_name_of_seconds_are_not_read_as_seconds():
         (blocks(wake_min=-1), "do not fit"),
         (blocks(time=[0, 300, 700, 900, 1200, 1500]), "not evenly spaced"),
         (blocks(time=600 * np.arange(6)), "--block-minutes must be that or a multiple"),
-        (pd.concat([blocks(), blocks(wake_min=1)]), "disagree about one block"),
+        (pd.concat([blocks(), blocks(wake_min=1)]), "is scored both"),
         (blocks(subject=list("xxxyyy")), "several subjects"),
         (blocks().drop(columns="time"), "needs a row for each block"),
         (blocks(dose=[0, 0, 3, 3, 3, 3]), "does not say when"),

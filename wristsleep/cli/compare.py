@@ -1,15 +1,20 @@
 """`wristsleep compare`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from wristsleep.cli import options
-from wristsleep.cli.reading import reading_options
+from wristsleep.cli.reading import hypnogram_options
+
+if TYPE_CHECKING:
+    from wristsleep.core.settings import Settings
 
 
-@click.command("compare")
+@click.command(
+    "compare", epilog=options.example("compare tracker.csv --reference psg/ -o agreement")
+)
 @click.argument("epochs", type=options.EXISTING)
 @options.output("OUT", "The folder for the report, the tables and metrics.json.")
 @click.option(
@@ -20,11 +25,11 @@ from wristsleep.cli.reading import reading_options
 @options.device
 @options.by
 @options.no_report
-@reading_options
+@hypnogram_options
 @options.config
 @options.seed
 @options.quiet
-def command(epochs: Path, output: Path, settings: Any, **choices: Any) -> None:
+def command(epochs: Path, output: Path, settings: "Settings", **choices: Any) -> None:
     """Compare any tracker's stages with a reference.
 
     EPOCHS is a table with recording,time,stage,reference. With --reference, each side is an epoch

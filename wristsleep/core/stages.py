@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from wristsleep.core.arrays import Ints
 from wristsleep.core.errors import WristsleepError
 
 Stages = NDArray[np.int8]
@@ -78,6 +79,13 @@ def merging(classes: int) -> Stages:
     scheme = SCHEMES[classes]
     merged = [_ancestor(stage, scheme) for stage in Stage]
     return np.where(np.isin(merged, scheme), merged, list(Stage)).astype(np.int8)
+
+
+def positions(stages: Stages, classes: int, unscored: int = -1) -> Ints:
+    """Return each stage's position in the scheme with that many classes."""
+    table = np.full(len(Stage), unscored)
+    table[list(SCHEMES[classes])] = np.arange(classes)
+    return table[collapse(stages, classes)]
 
 
 def is_asleep(stages: Stages) -> NDArray[np.bool_]:

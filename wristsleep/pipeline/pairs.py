@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.clock import TIME_OF_DAY, Clock, Span, mismatch, place
-from wristsleep.core.errors import WristsleepError
+from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.nights.reader import read_nights
@@ -21,30 +21,44 @@ from wristsleep.validation.sample import LeftOut
 
 _LOG = logging.getLogger(__name__)
 
-Source: TypeAlias = Path | str | pd.DataFrame
+Stagings: TypeAlias = Path | str | pd.DataFrame | Sequence[Night]
+"""Where stages come from: a file, a folder, an epoch table, or recordings already in memory."""
 
 
-def read_one_table(epochs: Source, reading: ReadingSettings) -> list[Night]:
+def name_of(source: Stagings) -> str:
+    """Return what messages call a source of stages."""
+    return source_name(source) if isinstance(source, Path | str | pd.DataFrame) else "The nights"
+
+
+def _recordings(source: Stagings, reading: ReadingSettings) -> list[Night]:
+    if isinstance(source, Path | str | pd.DataFrame):
+        return read_nights(source, reading, whole=True)
+    if not source or not all(isinstance(night, Night) for night in source):
+        raise UsageError("Give a file, a folder, an epoch table, or a list of `Night` objects.")
+    return list(source)
+
+
+def read_one_table(epochs: Stagings, reading: ReadingSettings) -> list[Night]:
     """Return the recordings of a table that holds both sides."""
-    recordings = read_nights(epochs, reading, whole=True)
+    recordings = _recordings(epochs, reading)
     if all(recording.reference is None for recording in recordings):
         raise WristsleepError(
-            f"{source_name(epochs)}: there are no reference stages. Add a column named "
+            f"{name_of(epochs)}: there are no reference stages. Add a column named "
             "'reference', or give the reference hypnograms with --reference."
         )
     return recordings
 
 
 def read_two_sets(
-    epochs: Source, reference: Source, reading: ReadingSettings
+    epochs: Stagings, reference: Stagings, reading: ReadingSettings
 ) -> tuple[list[Night], list[LeftOut], list[str]]:
     """Pair recordings by name; a single recording on each side needs no common name.
 
     Return the pairs, what found no partner, and the names whose two sides do not overlap in time.
     """
-    both = f"{source_name(epochs)} and {source_name(reference)}"
-    truth = matching.by_recording(read_nights(reference, reading, whole=True))
-    tracker = _named_like(list(truth), read_nights(epochs, reading, whole=True))
+    both = f"{name_of(epochs)} and {name_of(reference)}"
+    truth = matching.by_recording(_recordings(reference, reading))
+    tracker = _named_like(list(truth), _recordings(epochs, reading))
     if not tracker.keys() & truth.keys():
         raise WristsleepError(
             f"{both} have no recording name in common (they begin with '{min(tracker)}' and "

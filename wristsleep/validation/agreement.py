@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wristsleep.core.arrays import Floats, Ints
-from wristsleep.core.stages import SCHEMES, Stage, Stages, collapse
+from wristsleep.core.stages import SCHEMES, Stage, Stages, positions
 
 Matrices = NDArray[Any]
 
@@ -18,16 +18,10 @@ _DEPTH_ORDER = (Stage.WAKE, Stage.REM, Stage.LIGHT, Stage.DEEP, Stage.NREM, Stag
 """The order in which a hypnogram is drawn, which weighted kappa takes as its scale."""
 
 
-def positions(stages: Stages, classes: int) -> Ints:
-    """Return each stage's place in the scheme with that many classes; `classes` if unscored."""
-    table = np.full(len(Stage), classes)
-    table[list(SCHEMES[classes])] = np.arange(classes)
-    return table[collapse(stages, classes)]
-
-
 def confusion(reference: Stages, stages: Stages, classes: int = 4) -> Ints:
     """Count the epochs that both sides scored."""
-    cells = positions(reference, classes) * (classes + 1) + positions(stages, classes)
+    true, estimated = (positions(side, classes, unscored=classes) for side in (reference, stages))
+    cells = true * (classes + 1) + estimated
     counts = np.bincount(cells, minlength=(classes + 1) ** 2)
     return counts.reshape(classes + 1, classes + 1)[:classes, :classes]
 

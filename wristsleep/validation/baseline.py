@@ -3,7 +3,8 @@
 import numpy as np
 
 from wristsleep.core.arrays import Ints
-from wristsleep.validation.agreement import Matrices, positions
+from wristsleep.core.stages import positions
+from wristsleep.validation.agreement import Matrices
 from wristsleep.validation.sample import Pair, Sample
 
 BIN_S = 600

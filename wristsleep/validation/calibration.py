@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Bools, Floats, Ints
-from wristsleep.validation.agreement import membership, positions
+from wristsleep.core.stages import positions
+from wristsleep.validation.agreement import membership
 from wristsleep.validation.sample import Sample
 
 BINS = 10

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Floats, Ints
-from wristsleep.core.stages import SCHEMES, Stage, is_asleep
+from wristsleep.core.stages import SCHEMES, Stage, is_asleep, positions
 from wristsleep.measures.sleep import sleep_measures
 from wristsleep.validation import agreement, limits
 from wristsleep.validation.bootstrap import mean_and_sd
@@ -64,7 +64,9 @@ def characteristics_table(sample: Sample) -> pd.DataFrame:
     for row, pair in zip(counts, sample.pairs, strict=True):
         if len(asleep := np.flatnonzero(is_asleep(pair.reference.stages))):
             within = pair.reference.stages[asleep[0] : asleep[-1] + 1]
-            epochs = np.bincount(agreement.positions(within, sample.classes), minlength=len(row))
+            epochs = np.bincount(
+                positions(within, sample.classes, unscored=sample.classes), minlength=len(row)
+            )
             row[:] = epochs[: sample.classes] * pair.reference.epoch_s / 60
     percent = 100 * agreement.row_shares(counts)
     nights = pd.DataFrame(

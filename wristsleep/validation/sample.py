@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wristsleep.core.arrays import Bools, Ints, true_runs
+from wristsleep.core.device_choice import choose_device
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.stages import SCHEMES, Stage, Stages
@@ -131,16 +132,18 @@ def choose_sample(
     )
     pairs, other_devices = [], []
     for number, group in _same_nights(usable):
-        group.sort(key=lambda pair: (pair.night.device != device, pair.night.device))
-        fit = [pair for pair in group if not _unfit(pair, classes, None)]
-        first = fit[0] if fit and not _unfit(fit[0], classes, device) else None
+        group.sort(key=lambda pair: pair.night.device)
+        fit = {pair.night.device: pair for pair in group if not _unfit(pair, classes, None)}
+        compared = {name: int(pair.compared.sum()) for name, pair in fit.items()}
+        name = choose_device(compared, "first_by_name") if fit and device is None else device
+        first = None if name is None else fit.get(name)
         for pair in group:
             scored = _count(pair.reference.stages)
             if pair is first:
                 pairs.append(replace(pair, night=replace(pair.night, period=number)))
                 left_out.append(LeftOut(pair.night, DECLINED, scored - int(pair.compared.sum())))
             elif first:
-                other_devices += [(first, pair)] if pair in fit else []
+                other_devices += [(first, pair)] if pair.night.device in fit else []
                 left_out.append(LeftOut(pair.night, OTHER_DEVICE, scored))
             else:
                 left_out.append(LeftOut(pair.night, _unfit(pair, classes, device), scored))

@@ -8,7 +8,10 @@ from tests.io.hypnograms.scorings import EXPORTS, NIGHT
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import LABELS, Stage
+from wristsleep.io.nights.measurements import read_measurements
 from wristsleep.io.nights.reader import one_device, read_nights, read_scored
+from wristsleep.io.nights.wake_tables import read_wake
+from wristsleep.io.tables.sources import Source
 
 STAGED = """\
 recording,subject,device,period,time,stage,p_wake,p_light,p_deep,p_rem,reference,age,dose
@@ -113,7 +116,7 @@ def test_a_study_gives_one_night_for_each_folder_under_its_name(tmp_path):
         ("recording,time\na,0\n", "no column 'stage'"),
         ("recording,stage\na,W\n", "no column 'time'"),
         ("recording,time,stage\na,0,W\n,30,W\n", "name no recording"),
-        ("recording,subject,time,stage\nn1,a,0,W\nn1,b,0,W\n", "subjects 'a' and 'b'"),
+        ("recording,subject,time,stage\nn1,a,0,W\nn1,b,0,W\n", "subjects, such as 'a' and 'b'"),
         ("recording,period,time,stage\na,,0,W\n", "no sleep period"),
         ("recording,time,stage\na,0,W\na,30,W\nTotal,30,\n", "If it is a total"),
         ("recording,time,stage\na,1970-01-01,W\na,2024-01-01,W\n", "over the limit"),
@@ -151,3 +154,23 @@ def test_litter_in_a_zip_is_no_night(tmp_path):
         for name in ("anna.csv", "truth/stages.csv", "anna.csv.bak", "~$anna.csv"):
             archive.writestr(name, "time,stage\n0,W\n30,N2\n")
     assert [night.recording for night in read_nights(tmp_path / "a.zip")] == ["anna"]
+
+
+def test_every_kind_of_table_takes_the_device_with_most_data():
+    rows = pd.DataFrame({"device": ["left"] * 20 + ["right"] * 200, "recording": "a"})
+    rows["time"] = 60 * rows.groupby("device").cumcount()
+    epochs, blocks = rows.assign(stage="W"), rows.assign(wake_min=1.0)
+    settings = ReadingSettings()
+    assert [len(night.hypnogram) for night in one_device(read_nights(epochs))] == [200]
+    for table in (epochs, blocks):
+        assert [len(trace.awake) for trace in read_wake(table, settings).traces] == [200]
+    measured = read_measurements(blocks.assign(subject="p"), settings, "subject", ["wake_min"], [])
+    assert len(measured.columns["wake_min"]) == 200
+
+
+def test_an_epoch_table_is_opened_for_its_head_and_for_its_rows(tmp_path, monkeypatch):
+    path, opened, real = tmp_path / "epochs.csv", [], Source.open
+    pd.DataFrame({"recording": "a", "time": range(0, 270_000, 30), "stage": "W"}).to_csv(path)
+    monkeypatch.setattr(Source, "open", lambda source: opened.append(source) or real(source))
+    assert len(read_nights(path)[0].hypnogram) == 9000
+    assert len(opened) == 2

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.io.results.ledger import Ledger
 from wristsleep.io.results.outputs import MARKER, OutputFolder, output_file, provenance
-from wristsleep.io.results.serialisation import guarded, unguarded
+from wristsleep.io.tables.formulas import guarded, unguarded
 
 
 def write(folder, command="stage", inputs=(), **files):

@@ -6,9 +6,8 @@ import numpy as np
 
 from wristsleep.core.arrays import Floats, runs
 from wristsleep.core.hypnogram import Hypnogram
-from wristsleep.core.stages import SCHEMES, Stage, is_asleep
+from wristsleep.core.stages import SCHEMES, Stage, is_asleep, positions
 from wristsleep.dynamics.architecture.model import PAPER_NAMES
-from wristsleep.dynamics.architecture.steps import positions
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.measures.sleep import sleep_measures
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wristsleep.core.arrays import Bools, Ints, runs
 from wristsleep.core.hypnogram import Covariates
-from wristsleep.core.stages import SCHEMES, Stage, Stages, is_asleep
+from wristsleep.core.stages import SCHEMES, Stage, Stages, is_asleep, positions
 from wristsleep.dynamics.architecture.model import ANY, INITIAL
 
 
@@ -50,13 +50,6 @@ class Steps:
         """Return some of the steps."""
         columns = ("night", "epoch", "stage_time", "to")
         return replace(self, **{name: getattr(self, name)[kept] for name in columns})
-
-
-def positions(stages: Stages, classes: int) -> Ints:
-    """Return each stage's position in its scheme, and -1 for an unscored epoch."""
-    table = np.full(len(Stage), -1)
-    table[list(SCHEMES[classes])] = np.arange(classes)
-    return table[stages]
 
 
 def find_steps(

@@ -3,8 +3,8 @@
 A new device is one module here and one row of `DEVICES`.
 """
 
+import codecs
 import hashlib
-import json
 import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,7 +34,7 @@ from wristsleep.io.devices.export import Device, Export
 from wristsleep.io.tables.archives import opened
 from wristsleep.io.tables.blocks import blocks
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.tables.text import unpacked
+from wristsleep.io.tables.text import sniff
 from wristsleep.io.wrist.joining import join_wrists
 from wristsleep.io.wrist.stitching import chosen_days, stitch
 
@@ -148,11 +148,9 @@ def _digest(source: Source) -> bytes:
 
 
 def _head(source: Source) -> bytes:
-    with unpacked(source) as file:
-        head = file.read(_HEAD_BYTES)
-    encoding = json.detect_encoding(head)
-    marked = encoding in ("utf-8-sig", "utf-16")
-    return head.decode(encoding, "replace").encode() if marked else head
+    """Return text as UTF-8 if it has a byte-order mark, and any other file as it is."""
+    marked = source.head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return (sniff(source).encode() if marked else source.head)[:_HEAD_BYTES]
 
 
 def _recognise(source: Source, head: bytes) -> Device | None:

@@ -126,6 +126,7 @@ def _rows(
     step_s: float,
 ) -> Iterator[tuple[Floats, Floats]]:
     from wristsleep.io.tables import rows
+    from wristsleep.io.timestamps.times import column_times
 
     table = rows.below(source, settings, first_line)
     axes = [at for name, at in names.items() if name not in ("timestamp", "date", "time")]
@@ -136,4 +137,4 @@ def _rows(
         return
     for cells in table.batches(names.values()):
         cells = rows.filled(cells, axes[-1])
-        yield rows.stamps(table, cells, time, date)[0], rows.numbers(table, cells, axes)
+        yield column_times(table, cells, time, date)[0], rows.numbers(table, cells, axes)

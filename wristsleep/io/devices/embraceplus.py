@@ -11,7 +11,6 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Beats, Ppg, Wrist
 from wristsleep.io.devices.export import Export
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.tables.text import unpacked
 
 COMPANIONS = r"/(digital_biomarkers|metadata)/.*\.csv$"
 
@@ -43,7 +42,7 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
 def _sessions(source: Source) -> Iterator[Any]:
     import fastavro
 
-    with unpacked(source) as file:
+    with source.unpacked() as file:
         try:
             yield from fastavro.reader(file)
         except Exception as error:

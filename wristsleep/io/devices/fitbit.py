@@ -22,6 +22,7 @@ from wristsleep.io.devices.export import Export
 from wristsleep.io.devices.sleep_logs import hypnogram_from_intervals, stage_of
 from wristsleep.io.tables.blocks import blocks
 from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.text import sniff
 from wristsleep.io.timestamps import zones
 
 COMPANIONS = r"/\w+-\d{4}-\d\d-\d\d[^/]*\.json$|/(Takeout|MyFitbitData)/[^/]+/[^/]+/"
@@ -95,9 +96,7 @@ def read_web_api(source: Source, export: Export) -> Iterator[Wrist]:
 
 def read_sleep(source: Source) -> list[Hypnogram]:
     """Return each sleep log that has stages or classic levels, with its short awakenings."""
-    if not re.search(
-        rb"dateOfSleep|minutesAsleep", next(blocks(source, 1 << 13)).replace(b"\0", b"")
-    ):
+    if not re.search("dateOfSleep|minutesAsleep", sniff(source)):
         return []
     content = _json(source)
     items = content if isinstance(content, list) else [content]
@@ -153,12 +152,13 @@ def _intraday(source: Source, response: Any, key: str) -> tuple[Floats, list[Any
 
 def _heart_table(source: Source, export: Export) -> Wrist:
     from wristsleep.io.tables import rows
+    from wristsleep.io.timestamps.times import column_times
 
     table = rows.below(source, export.settings, lines=1)
     if not source.read(1 << 10).partition(b"\n")[2].strip():
         return Wrist()
     cells = rows.filled(table.read(["0", "1"]), "1")
-    return _heart(_UTC, rows.stamps(table, cells, "0")[0], rows.numbers(table, cells, ["1"])[:, 0])
+    return _heart(_UTC, column_times(table, cells, "0")[0], rows.numbers(table, cells, ["1"])[:, 0])
 
 
 def _heart(clock: Clock, time_s: Floats, values: Any) -> Wrist:

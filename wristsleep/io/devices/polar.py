@@ -75,12 +75,13 @@ def _raw(table: "Table", export: Export) -> Iterator[Wrist]:
 def _phone_less_sensor(table: "Table") -> tuple[float, Clock] | None:
     """Compare the clocks in the first row; None if there is none."""
     from wristsleep.io.tables import rows
+    from wristsleep.io.timestamps.times import column_times
 
     phone, sensor = table.require(_PHONE), table.require(_SENSOR)
     for cells in table.batches([phone, sensor]):
         first = {name: column[:1] for name, column in rows.filled(cells, sensor).items()}
         if len(first[sensor]):
-            time_s, clock = rows.stamps(table, first, phone)
+            time_s, clock = column_times(table, first, phone)
             return time_s[0] - rows.numbers(table, first, [sensor])[0, 0] / 1e9, clock
     return None
 
@@ -88,6 +89,7 @@ def _phone_less_sensor(table: "Table") -> tuple[float, Clock] | None:
 def _reported(table: "Table") -> Wrist:
     """Read the sensor's own intervals or heart rate, which carry only the phone's time."""
     from wristsleep.io.tables import rows
+    from wristsleep.io.timestamps.times import column_times
 
     phone, interval = table.require(_PHONE), table.find("interval")
     headers = list(filter(None, [interval or table.require("bpm"), table.find("blocker")]))
@@ -95,7 +97,7 @@ def _reported(table: "Table") -> Wrist:
     if not any(len(cells[phone]) for cells in blocks):
         return Wrist()
     cells = rows.filled(table.read([phone, *headers]), headers[0])
-    time_s, clock = rows.stamps(table, cells, phone)
+    time_s, clock = column_times(table, cells, phone)
     value, *blocker = rows.numbers(table, cells, headers).T
     if not interval:
         return Wrist(clock=clock, heart_rate=HeartRate(time_s[value > 0], value[value > 0]))

@@ -137,8 +137,8 @@ def _signals(source: Source, described: bytes, count: int, sample_bytes: int) ->
     ends = accumulate(sample_bytes * n for n in samples)
     return tuple(
         Signal(
-            _text(row["label"]),
-            _text(row["unit"]),
+            edf_text(row["label"]),
+            edf_text(row["unit"]),
             n,
             slice(end - sample_bytes * n, end),
             *_scale(row),
@@ -193,13 +193,9 @@ def _date(fixed: bytes) -> dict[str, int]:
     return {"year": 1985 + (year - 85) % 100, "month": month, "day": day}
 
 
-def _text(field: bytes) -> str:
-    # The standard asks for ASCII; real recorders write UTF-8 or Latin-1, with no way to say which.
-    try:
-        text = field.decode()
-    except UnicodeDecodeError:
-        text = field.decode("latin-1")
-    return "".join(filter(str.isprintable, text)).strip()
+def edf_text(field: bytes) -> str:
+    """Decode a header's field or an annotation. EDF+ specifies UTF-8, of which ASCII is a part."""
+    return "".join(filter(str.isprintable, field.decode(errors="replace"))).strip()
 
 
 def _number(field: bytes) -> float:

@@ -16,7 +16,7 @@ from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Segment
-from wristsleep.io.edf.header import Header, Signal
+from wristsleep.io.edf.header import Header, Signal, edf_text
 
 _CHUNK_BYTES = 1 << 22
 
@@ -120,15 +120,11 @@ def read_events(header: Header) -> list[Annotation]:
         # A list may fill its record to the last byte, so each record gets a closing zero.
         for onset, duration, texts in _TAL.findall(np.pad(block, ((0, 0), (0, 1))).tobytes()):
             events += [
-                Annotation(float(onset) - origin_s, float(duration or 0), _decoded(text))
+                Annotation(float(onset) - origin_s, float(duration or 0), edf_text(text))
                 for text in texts.split(b"\x14")
                 if text.strip()
             ]
     return sorted(events, key=lambda event: event.onset_s)
-
-
-def _decoded(text: bytes) -> str:
-    return text.decode(errors="replace").strip()
 
 
 def segments(header: Header, samples: Floats, onsets_s: Floats) -> tuple[Segment, ...]:

@@ -12,10 +12,11 @@ from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.edf.header import starts_like_edf
 from wristsleep.io.hypnograms import annotations, compumedics, domino, luna, plain, tabular
+from wristsleep.io.tables.archives import ZIP_MAGIC
 from wristsleep.io.tables.cells import named_cells
 from wristsleep.io.tables.reader import open_table
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.tables.text import head
+from wristsleep.io.tables.text import sniff
 
 
 @dataclass(frozen=True)
@@ -51,17 +52,19 @@ def format_of(source: Source, settings: ReadingSettings) -> Format | None:
     """Return the kind of hypnogram that a file looks like."""
     if starts_like_edf(source.read(256)):
         return EDF
+    if source.read(4) == ZIP_MAGIC:
+        return None
     try:
         if source.read(4) != b"PAR1":
-            # Any bytes are Latin-1: a wrong encoding is for the format's reader to report.
-            settings = replace(settings, encoding=settings.encoding or "latin-1")
-            text = head(source, settings.encoding)
+            # A wrong encoding is for the format's reader to report.
+            text = sniff(source, settings.encoding)
             for kind in FORMATS:
                 if re.search(kind.signature, f"{source.name}\n{text}"):
                     return kind
             if plain.recognises(text, settings):
                 return PLAIN
-        return TABLE if tabular.recognises(open_table(source, settings, tabular.ROLES)) else None
+        table = open_table(source, settings, tabular.ROLES, errors="replace")
+        return TABLE if tabular.recognises(table) else None
     except UsageError:
         raise
     except WristsleepError:

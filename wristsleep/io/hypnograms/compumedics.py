@@ -51,7 +51,7 @@ def read_nsrr(source: Source, settings: ReadingSettings) -> Hypnogram | None:
 
 def _parse(source: Source) -> ElementTree.Element:
     # Only ASCII matters here, and Profusion writes scorers' notes in Windows code pages.
-    text = whole_text(source, "latin-1")
+    text = whole_text(source, errors="replace")
     if "<!ENTITY" in text:
         raise WristsleepError(f"{source}: defines XML entities, as no export does. Remove them.")
     try:

@@ -1,10 +1,12 @@
 """Place scored rows on a regular grid of epochs: by their times, never by their row numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from wristsleep.core import limits
 from wristsleep.core.arrays import Bools, Floats, Ints
@@ -37,6 +39,14 @@ class Grid:
         placed = np.where(self.rows < 0, np.int8(Stage.UNSCORED), stages[self.rows])
         return Hypnogram(placed, self.start_s, self.epoch_s, self.clock)
 
+    def spread(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        """Return any column epoch by epoch, with NaN in the holes."""
+        placed, holes = by_row[self.rows], self.rows < 0
+        if holes.any():
+            placed = placed.astype(float if placed.dtype.kind in "iufb" else object)
+            placed[holes] = np.nan
+        return placed
+
 
 def lay_out(
     name: object, time_s: Floats, stages: Stages, clock: Clock, duration_s: Floats | None = None
@@ -66,15 +76,47 @@ def lay_out(
         epoch_s = _common_epoch_s(duration_s)
         limits.check_epoch(name, epoch_s)
         epochs, rows = _covered(name, onsets_s / epoch_s, duration_s / epoch_s)
-    scoring = np.full(epochs.max() + 1, -1)
-    scoring[epochs[::-1]] = rows[::-1]
-    for clash in np.flatnonzero(stages[scoring[epochs]] != stages[rows])[:1]:
-        (when,) = clock.format(time_s[rows[[clash]]])
+    grid = Grid(start_s, epoch_s, clock, _first_rows(epochs, order[rows]))
+    _refuse_clashes(name, grid, epochs, stages[rows], lambda stage: LABELS[stage])
+    return grid
+
+
+def lay_out_blocks(name: object, time_s: Floats, values: Floats, clock: Clock) -> Grid:
+    """Return the grid of rows that each sum up one block. Blocks must be evenly spaced."""
+    onsets_s = time_s - time_s.min()
+    limits.check_duration(name, float(onsets_s.max()))
+    steps_s = np.diff(np.unique(onsets_s))
+    shortest_s = steps_s[steps_s < 1.1 * steps_s.min()]
+    step_s = float(max(np.round(shortest_s.mean()), limits.MIN_EPOCH_S))
+    if not is_whole(onsets_s, step_s).all():
+        raise WristsleepError(f"{name}: its blocks are not evenly spaced. Correct their times.")
+    blocks = np.round(onsets_s / step_s).astype(np.intp)
+    grid = Grid(float(time_s.min()), step_s, clock, _first_rows(blocks, np.arange(len(blocks))))
+    _refuse_clashes(name, grid, blocks, values, "{:g}".format)
+    return grid
+
+
+def _first_rows(epochs: Ints, rows: Ints) -> Ints:
+    """Return the first row that covers each epoch; -1 where none does."""
+    first = np.full(epochs.max() + 1, -1)
+    first[epochs[::-1]] = rows[::-1]
+    return first
+
+
+def _refuse_clashes(
+    name: object, grid: Grid, epochs: Ints, values: NDArray[Any], label: Callable[[Any], str]
+) -> None:
+    """Refuse rows that give one epoch different values. A repeated row does no harm."""
+    earlier = values[_first_rows(epochs, np.arange(len(epochs)))[epochs]]
+    clashes = (earlier != values) & ~(np.isnan(earlier) & np.isnan(values))
+    if clashes.any():
+        at = clashes.argmax()
+        (when,) = grid.clock.format([grid.start_s + grid.epoch_s * epochs[at]])
         raise WristsleepError(
-            f"{name}: the epoch at {when} is scored both {LABELS[stages[scoring[epochs[clash]]]]} "
-            f"and {LABELS[stages[rows[clash]]]}. Keep one scoring, and give times to the second."
+            f"{name}: the epoch at {when} is scored both {label(earlier[at])} and "
+            f"{label(values[at])}. Keep one scoring, give times to the second, and name each "
+            "night in a 'recording' column."
         )
-    return Grid(start_s, epoch_s, clock, np.where(scoring < 0, -1, order[scoring]))
 
 
 def from_labels(

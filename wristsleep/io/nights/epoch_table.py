@@ -1,6 +1,5 @@
 """Split a table with a row for each epoch into nights."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,15 +7,16 @@ import pandas as pd
 import pyarrow as pa
 
 from wristsleep.core import limits
-from wristsleep.core.arrays import Floats, Ints, runs
+from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.stages import PROBABILITY_COLUMNS, Stage, Stages
 from wristsleep.io.hypnograms.grid import Grid, from_labels, lay_out
 from wristsleep.io.hypnograms.tabular import check_timing, row_durations, row_times
-from wristsleep.io.tables.cells import CellError, first, to_numbers, to_text
+from wristsleep.io.tables.cells import to_numbers
 from wristsleep.io.tables.columns import name_and_unit
-from wristsleep.io.tables.reader import IDENTIFIERS, Cells, Table, covariate, names, values
+from wristsleep.io.tables.identifiers import Coded, NightKey, identify_rows
+from wristsleep.io.tables.reader import IDENTIFIERS, Cells, Table, covariate, values
 from wristsleep.io.timestamps.times import with_date_order
 
 ROLES = (*IDENTIFIERS, "period", "time", "epoch", "stage", "reference", *PROBABILITY_COLUMNS)
@@ -24,21 +24,15 @@ ROLES = (*IDENTIFIERS, "period", "time", "epoch", "stage", "reference", *PROBABI
 Scored = tuple[Night, dict[str, np.ndarray]]
 """A night, and for each extra column that changes during it a value for each epoch."""
 
-_Coded = tuple[np.ndarray, Ints]
-"""A column's different values, and which of them each row holds."""
-_BETWEEN = -1
-"""The period of the epochs between periods."""
-
 
 @dataclass(frozen=True, eq=False)
 class _Columns:
     table: Table
     timing: Cells
-    identifiers: dict[str, _Coded]
     stages: Stages
     reference: Stages | None
     probabilities: Floats | None
-    extra: dict[str, _Coded]
+    extra: dict[str, Coded]
 
 
 def is_epoch_table(table: Table) -> bool:
@@ -56,12 +50,11 @@ def table_nights(table: Table, name: str, whole: bool) -> list[Scored]:
         elif not table.find("epoch"):
             table.require("time")
         cells = table.read(numbers=map(table.find, ("time", "period", *PROBABILITY_COLUMNS)))
-        periods = _periods(table, cells)
-        columns = _columns(table, cells, name)
+        identity, columns = identify_rows(table, cells, name), _columns(table, cells)
         del cells
         nights, missing = [], 0
-        for rows, period in _groups(columns, periods, whole):
-            nights.append(_night(columns, rows, period))
+        for key, rows in identity.nights(whole):
+            nights.append(_night(columns, key, rows))
             missing += len(nights[-1][0].hypnogram) - len(rows)
             if missing > limits.MAX_MISSING_EPOCHS:
                 raise WristsleepError(
@@ -83,19 +76,7 @@ def _has_spans(table: Table) -> bool:
     return bool(spanned and (table.find("duration") or table.find("end")))
 
 
-def _periods(table: Table, cells: Cells) -> Ints:
-    if not (header := table.find("period")):
-        return np.ones(len(cells[table.require("stage")]), int)
-    numbers = np.nan_to_num(to_numbers(cells[header], table.decimal), nan=_BETWEEN)
-    wrong = (numbers != np.round(numbers)) | (numbers < _BETWEEN) | (numbers > 2**31)
-    if wrong.any():
-        raise CellError(
-            first(to_text(cells[header]), wrong), "is not a period's number. Correct it"
-        )
-    return numbers.astype(int)
-
-
-def _columns(table: Table, cells: Cells, name: str) -> _Columns:
+def _columns(table: Table, cells: Cells) -> _Columns:
     found = {role: header for role in ROLES if (header := table.find(role))}
     spans = ("duration", "end") if _has_spans(table) else ()
     timing = [*filter(None, map(table.find, ("time", "epoch", "date", *spans)))] or [found["stage"]]
@@ -111,7 +92,6 @@ def _columns(table: Table, cells: Cells, name: str) -> _Columns:
     return _Columns(
         table=table,
         timing={header: cells[header] for header in timing},
-        identifiers=_identifiers(table, cells, name),
         stages=from_labels(cells[found["stage"]], table.settings),
         reference=from_labels(cells[reference], table.settings) if reference else None,
         probabilities=probabilities,
@@ -119,57 +99,18 @@ def _columns(table: Table, cells: Cells, name: str) -> _Columns:
     )
 
 
-def _identifiers(table: Table, cells: Cells, name: str) -> dict[str, _Coded]:
-    rows = len(cells[table.require("stage")])
-    found = {role: names(cells[h]) for role in IDENTIFIERS if (h := table.find(role))}
-    same = np.zeros(rows, np.int8)
-    found.setdefault("recording", found.get("subject", ([name], same)))
-    found.setdefault("subject", found["recording"])
-    found.setdefault("device", ([""], same))
-    if "" in found["recording"][0]:
-        raise WristsleepError(f"{table.name}: some rows name no recording. Fill in that column.")
-    return {role: (np.array(texts, object), codes) for role, (texts, codes) in found.items()}
-
-
-def _coded(cells: pa.Array, decimal: str) -> _Coded:
+def _coded(cells: pa.Array, decimal: str) -> Coded:
     if pa.types.is_null(cells.type):
         cells = cells.cast(pa.string())
     encoded = cells.dictionary_encode(null_encoding="encode")
     # Texts that differ may be one value, as 1 and 1.0 are.
     codes, different = pd.factorize(values(encoded.dictionary, decimal), use_na_sentinel=False)
-    return different, codes.astype(np.int32)[encoded.indices.to_numpy()]
+    return Coded(different, codes.astype(np.int32)[encoded.indices.to_numpy()])
 
 
-def _groups(columns: _Columns, periods: Ints, whole: bool) -> Iterator[tuple[Ints, int]]:
-    """Yield the rows of each night, with recordings in their order of appearance."""
-    devices, device = columns.identifiers["device"]
-    owners = columns.identifiers["recording"][1].astype(np.int64) * len(devices) + device
-    order = np.argsort(owners, kind="stable")
-    for start, end in zip(*runs(owners[order]), strict=True):
-        rows = order[start:end]
-        own = periods[rows]
-        if whole and (own == _BETWEEN).any():
-            yield rows, 1
-        else:
-            by_period = np.argsort(own, kind="stable")
-            for first_row, last_row in zip(*runs(own[by_period]), strict=True):
-                if (period := int(own[by_period[first_row]])) != _BETWEEN:
-                    yield rows[by_period[first_row:last_row]], period
-
-
-def _night(columns: _Columns, rows: Ints, period: int) -> Scored:
+def _night(columns: _Columns, key: NightKey, rows: Ints) -> Scored:
     table = columns.table
-    recording, device = (
-        texts[codes[rows[0]]]
-        for texts, codes in map(columns.identifiers.__getitem__, ("recording", "device"))
-    )
-    place = f"{table.name}, recording '{recording}'"
-    subjects = [name for name in _present(columns.identifiers["subject"], rows) if name]
-    if len(subjects) > 1:
-        raise WristsleepError(
-            f"{place}: has the subjects '{subjects[0]}' and '{subjects[1]}'. "
-            "Give each night a name of its own."
-        )
+    place = f"{table.name}, recording '{key.recording}'"
     taken = pa.array(rows)
     cells = {header: column.take(taken) for header, column in columns.timing.items()}
     time_s, clock = row_times(table, cells)
@@ -180,11 +121,8 @@ def _night(columns: _Columns, rows: Ints, period: int) -> Scored:
     grid = lay_out(place, time_s, stages, clock, duration_s)
     present = {name: _present(coded, rows) for name, coded in columns.extra.items()}
     night = Night(
-        recording=recording,
-        subject=subjects[0] if subjects else recording,
+        **key._asdict(),
         hypnogram=grid.hypnogram(stages),
-        device=device,
-        period=period,
         covariates={
             name: covariate(found[0]) if len(found) else None
             for name, found in present.items()
@@ -194,14 +132,14 @@ def _night(columns: _Columns, rows: Ints, period: int) -> Scored:
         probabilities=_probabilities(columns, rows, grid),
     )
     changing = {
-        name: _on_grid(different[codes[rows]], grid)
+        name: grid.spread(different[codes[rows]])
         for name, (different, codes) in columns.extra.items()
         if name not in night.covariates
     }
     return night, changing
 
 
-def _present(coded: _Coded, rows: Ints) -> np.ndarray:
+def _present(coded: Coded, rows: Ints) -> np.ndarray:
     """Return the different values in these rows, the missing one aside."""
     different, codes = coded[0], coded[1][rows]
     found = different[codes[:1] if (codes == codes[0]).all() else np.unique(codes)]
@@ -217,12 +155,4 @@ def _reference(columns: _Columns, rows: Ints, grid: Grid) -> Hypnogram | None:
 def _probabilities(columns: _Columns, rows: Ints, grid: Grid) -> Floats | None:
     if columns.probabilities is None or np.isnan(shares := columns.probabilities[rows]).all():
         return None
-    return _on_grid(shares, grid)
-
-
-def _on_grid(by_row: np.ndarray, grid: Grid) -> np.ndarray:
-    placed, holes = by_row[grid.rows], grid.rows < 0
-    if holes.any():
-        placed = placed.astype(float if placed.dtype.kind in "iuf" else object)
-        placed[holes] = np.nan
-    return placed
+    return grid.spread(shares)

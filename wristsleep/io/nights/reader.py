@@ -4,17 +4,19 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
+from wristsleep.core.device_choice import of_chosen_device
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
 from wristsleep.io import hypnograms
-from wristsleep.io.devices import read_sleep_logs
 from wristsleep.io.nights.epoch_table import ROLES, Scored, is_epoch_table, table_nights
 from wristsleep.io.study.layout import (
     data_files,
@@ -51,12 +53,12 @@ def read_nights(
 
 def one_device(nights: Sequence[Night]) -> list[Night]:
     """Keep, of each recording, the device with most scored epochs."""
-    scored: dict[str, Counter[str]] = {}
-    for night in nights:
-        epochs = int((night.hypnogram.stages != Stage.UNSCORED).sum())
-        scored.setdefault(night.recording, Counter())[night.device] += epochs
-    best = {name: max(sorted(counts), key=counts.__getitem__) for name, counts in scored.items()}
-    return [night for night in nights if night.device == best[night.recording]]
+    kept = of_chosen_device(
+        (night.recording for night in nights),
+        (night.device for night in nights),
+        (np.count_nonzero(night.hypnogram.stages != Stage.UNSCORED) for night in nights),
+    )
+    return list(compress(nights, kept))
 
 
 def read_scored(
@@ -70,12 +72,14 @@ def read_scored(
         raise WristsleepError(f"{source}: there is no such file or folder.")
     if path.is_dir():
         return _folder(path, settings, whole)
-    if logs := _sleep_logs([path], name_of(path), settings):
-        return logs
-    with opened([path]) as sources:
-        if sources != [Source(path)]:
-            return _files(path, sources, settings, whole)
-    return _file(Source(path), settings, whole, needed=True)
+    file = Source(path)
+    if (kind := hypnograms.format_of(file, settings)) is None:
+        if logs := _sleep_logs([path], name_of(path), settings):
+            return logs
+        with opened([path]) as sources:
+            if sources != [file]:
+                return _files(path, sources, settings, whole)
+    return _scored(file, kind or hypnograms.TABLE, settings, whole, needed=True)
 
 
 def _folder(folder: Path, settings: ReadingSettings, whole: bool) -> list[Scored]:
@@ -117,19 +121,26 @@ def _hypnogram_files(
     found, settled = {}, set()
     for source in sorted(sources, key=lambda source: (_usual_rank(source), str(source))):
         folder = (source.path / source.member).parent
-        if folder not in settled and (nights := _file(source, settings, whole, needed=False)):
+        if folder not in settled and (nights := _file(source, settings, whole)):
             found[source] = nights
             settled |= {folder} if _usual_rank(source) < len(_USUAL) else set()
     return {source: found[source] for source in sources if source in found}
 
 
-def _file(source: Source, settings: ReadingSettings, whole: bool, needed: bool) -> list[Scored]:
-    """Read one file. Unless it is `needed` or named as a hypnogram, it may hold no stages."""
-    needed, name = needed or hypnograms.is_named_so(source.name), _name(source)
+def _file(source: Source, settings: ReadingSettings, whole: bool) -> list[Scored]:
+    """Read one file among others. Unless it is named as a hypnogram, it may hold no stages."""
+    needed = hypnograms.is_named_so(source.name)
     kind = hypnograms.format_of(source, settings) or (hypnograms.TABLE if needed else None)
+    return _scored(source, kind, settings, whole, needed) if kind else []
+
+
+def _scored(
+    source: Source, kind: hypnograms.Format, settings: ReadingSettings, whole: bool, needed: bool
+) -> list[Scored]:
+    name = _name(source)
     if kind == hypnograms.TABLE and is_epoch_table(table := open_table(source, settings, ROLES)):
         return table_nights(table, name, whole)
-    hypnogram = hypnograms.read_stages(source, kind, settings) if kind else None
+    hypnogram = hypnograms.read_stages(source, kind, settings)
     if hypnogram is None and needed:
         raise hypnograms.no_stages(source)
     return [] if hypnogram is None else [(Night(name, name, hypnogram), {})]
@@ -189,6 +200,8 @@ def _top(place: Path, file: Path) -> Path:
 
 
 def _sleep_logs(paths: Sequence[Path], name: str, settings: ReadingSettings) -> list[Scored]:
+    from wristsleep.io.devices import read_sleep_logs  # Epoch tables need none of them.
+
     return [
         (Night(name, name, hypnograms.in_zone(hypnogram, settings.timezone), period=period), {})
         for period, hypnogram in enumerate(read_sleep_logs(paths, settings), 1)

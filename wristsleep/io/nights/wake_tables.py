@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from wristsleep.core import limits
-from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
+from wristsleep.core.device_choice import of_chosen_device
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import PROBABILITY_COLUMNS, Stage
+from wristsleep.io.hypnograms.grid import lay_out_blocks
 from wristsleep.io.nights.reader import one_device, read_scored
+from wristsleep.io.tables.identifiers import identify_rows
 from wristsleep.io.tables.long_tables import LongTable
 from wristsleep.io.tables.reader import IDENTIFIERS, Table, TableSource, open_table, values
 from wristsleep.io.timestamps.times import TimeColumn, with_date_order
@@ -28,7 +29,7 @@ TIME_UNITS = {"minute": "min", "minutes": "min", "hour": "h", "hours": "h"}
 """Columns that may stand for `time`, and their units."""
 _WAKE = ("wake_min", "wake_minutes")
 _TOLERANCE = 0.02
-"""Of a block. People round times, and minutes awake."""
+"""Of a block. People round minutes awake."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +110,12 @@ def _block_traces(table: Table, wake: str) -> Iterator[WakeTrace]:
     predicted = all(map(table.find, PROBABILITY_COLUMNS))
     with table.naming_cells():
         settings = with_date_order(table.settings, stamps)
-    for (recording, subject, period), own in _recordings(rows).items():
-        place = f"{table.name}, recording '{recording}'"
+        identity = identify_rows(table, rows.cells, Path(table.name).stem)
+    kept = of_chosen_device(identity.recording.codes, identity.device.by_row, ~np.isnan(minutes))
+    for key, own in identity.nights():
+        if not kept[own[0]]:
+            continue
+        place = f"{table.name}, recording '{key.recording}'"
         with table.naming_cells():
             times = TimeColumn(settings, place, unit, table.decimal)
             times.add(stamps.take(pa.array(own)))
@@ -118,64 +123,22 @@ def _block_traces(table: Table, wake: str) -> Iterator[WakeTrace]:
         if not np.ptp(time_s):
             logger.warning("%s: left out, because all its rows have one time.", place)
             continue
-        step_s, at = _grid(place, time_s, minutes[own])
-        scoring = np.full(at.max() + 1, -1)
-        scoring[at] = own
-        awake = np.where(scoring < 0, np.nan, 60 * minutes[scoring] / step_s)
-        columns = {"period": period, **{h: _on_grid(cells, scoring) for h, cells in extra.items()}}
+        grid = lay_out_blocks(place, time_s, minutes[own], clock)
+        columns = {"period": key.period, **{h: grid.spread(extra[h][own]) for h in extra}}
         yield WakeTrace(
-            recording, subject, period, time_s.min(), step_s, clock, awake, columns, predicted
+            *(key.recording, key.subject, key.period),
+            *(grid.start_s, grid.epoch_s, clock),
+            _share_awake(place, grid.spread(minutes[own]), grid.epoch_s),
+            columns,
+            predicted,
         )
 
 
-def _recordings(rows: LongTable) -> dict[tuple[str, str, int], Ints]:
-    """Return the rows of each recording and period, as its best-covered device saw them."""
-    named = {role: rows.text(role) for role in IDENTIFIERS if role in rows}
-    keys = pd.DataFrame(named, index=range(len(rows)))
-    keys["recording"] = keys.get("recording", keys.get("subject", Path(rows.name).stem))
-    if (keys["recording"] == "").any():
-        raise WristsleepError(f"{rows.name}: some rows name no recording. Fill in that column.")
-    subjects = keys.get("subject", keys["recording"]).replace("", None).groupby(keys["recording"])
-    for recording in subjects.nunique().loc[lambda count: count > 1].index:
+def _share_awake(place: str, minutes: Floats, block_s: float) -> Floats:
+    wrong = (minutes < 0) | (60 * minutes > block_s * (1 + _TOLERANCE))
+    if wrong.any():
         raise WristsleepError(
-            f"{rows.name}: recording '{recording}' has several subjects. "
-            "Give each recording a name of its own."
+            f"{place}: {minutes[wrong][0]:g} min awake do not fit in blocks that are {block_s:g} s "
+            "apart. If the times are in minutes, call their column 'minute'."
         )
-    keys["subject"] = subjects.transform("first").fillna(keys["recording"])
-    keys["period"] = rows.numbers("period") if "period" in rows else 1
-    if "device" in rows:
-        wake = next(name for name in _WAKE if name in rows)
-        keys.loc[rows.other_devices(keys["recording"], wake), "period"] = np.nan
-    groups = keys.groupby(["recording", "subject", "period"], sort=False).indices
-    return {(r, s, int(p)): own for (r, s, p), own in groups.items() if np.isfinite(p)}
-
-
-def _grid(place: str, time_s: Floats, minutes: Floats) -> tuple[float, Ints]:
-    """Return the length of a block, and the number of each row's block."""
-    elapsed_s = time_s - time_s.min()
-    limits.check_duration(place, float(elapsed_s.max()))
-    steps_s = np.diff(np.unique(elapsed_s))
-    shortest = steps_s[steps_s < 1.1 * steps_s.min()]
-    step_s = float(max(np.round(shortest.mean()), limits.MIN_EPOCH_S))
-    blocks = np.round(elapsed_s / step_s).astype(int)
-    if np.abs(elapsed_s / step_s - blocks).max() > _TOLERANCE:
-        raise WristsleepError(f"{place}: its blocks are not evenly spaced. Correct their times.")
-    one_of = np.empty(blocks.max() + 1)
-    one_of[blocks] = minutes
-    if not np.array_equal(one_of[blocks], minutes, equal_nan=True):
-        raise WristsleepError(
-            f"{place}: has rows that disagree about one block. Give each recording a name of its "
-            "own in a 'recording' column."
-        )
-    for wrong in minutes[(minutes < 0) | (60 * minutes > step_s * (1 + _TOLERANCE))]:
-        raise WristsleepError(
-            f"{place}: {wrong:g} min awake do not fit in blocks that are {step_s:g} s apart. If "
-            "the times are in minutes, call their column 'minute'."
-        )
-    return step_s, blocks
-
-
-def _on_grid(column: np.ndarray, scoring: Ints) -> np.ndarray:
-    placed = column[scoring].astype(float if column.dtype.kind in "iufb" else object)
-    placed[scoring < 0] = np.nan
-    return placed
+    return 60 * minutes / block_s

@@ -15,7 +15,7 @@ _LITTER = re.compile(
     r"|(truth|readme|licen[cs]e)(?![a-z])|.*(~|\.(bak|tmp))$"
 )
 _PAPERS = re.compile(r"(?i).*\.(md|pdf|docx?|html?|png|jpe?g|svg|py|r|m|sh|ipynb|toml|ya?ml)")
-_MAGIC = b"PK\x03\x04"
+ZIP_MAGIC = b"PK\x03\x04"
 _ENCRYPTED = 0x1
 _DEEPEST = 2
 """A zip of E4 sessions or of .gt3x files holds zips. Nothing real goes deeper."""
@@ -53,7 +53,7 @@ class _Expansion:
         self._bytes = self._members = 0
 
     def sources(self) -> list[Source]:
-        zipped = self._outer.read(len(_MAGIC)) == _MAGIC
+        zipped = self._outer.read(len(ZIP_MAGIC)) == ZIP_MAGIC
         limits.check_size(self._outer, self._outer.size)
         return list(self._expand(self._outer, depth=1)) if zipped else [self._outer]
 

@@ -1,15 +1,14 @@
-"""The bytes of a device's file, which may be gzipped, a few megabytes at a time."""
+"""The bytes of a file, which may be gzipped, a few megabytes at a time."""
 
 from collections.abc import Iterator
 
 from wristsleep.core import limits
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.tables.text import unpacked
 
 
 def blocks(source: Source, size: int, skip: int = 0) -> Iterator[bytes]:
     """Yield the content after `skip` bytes in pieces of one size; the last may be short."""
-    with unpacked(source) as file:
+    with source.unpacked() as file:
         file.read(skip)
         while block := file.read(size):
             limits.check_expansion(source, source.size, file.tell())

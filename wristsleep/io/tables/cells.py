@@ -94,6 +94,15 @@ def to_numbers(cells: pa.Array, decimal: str = "") -> Floats:
     return _floats(text)
 
 
+def with_dates(date_cells: pa.Array, time_cells: pa.Array) -> pa.Array:
+    """Join a column of dates to one of times, if those are times of day."""
+    times = to_text(time_cells).cast(pa.string())
+    if not pc.all(pc.match_substring_regex(times, r"^\d\d?:")).as_py():
+        return time_cells
+    days = pc.replace_substring_regex(to_text(date_cells).cast(pa.string()), " 00:00:00.*", "")
+    return pc.binary_join_element_wise(days, times, " ")
+
+
 def first(cells: pa.Array, mask: pa.Array) -> str:
     """Return the first cell that the mask picks."""
     return str(cells.filter(mask)[0].as_py() or "")

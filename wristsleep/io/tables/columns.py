@@ -20,6 +20,7 @@ UNITS = {
         "g": 1.0,
         "mg": 1e3,
         **dict.fromkeys(("m/s2", "m/s^2", "m/s/s", "ms2", "ms-2", "mps2"), 9.80665),
+        "m/s\ufffd": 9.80665,  # An EDF header with the ² of a Windows code page.
     },
 }
 """How many of each unit make one second, or one g."""

@@ -17,7 +17,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.io.tables.cells import decimal_mark
 from wristsleep.io.tables.columns import ALL_UNITS, name_and_unit, plain_name, plain_unit
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.tables.text import head, text_blocks
+from wristsleep.io.tables.text import Errors, head, text_blocks
 
 _DELIMITERS = "\t;,| "
 _LINES = 200
@@ -53,9 +53,9 @@ class _Merit(NamedTuple):
     divided: bool
 
 
-def find_layout(source: Source, encoding: str, expected: set[str]) -> Layout:
+def find_layout(source: Source, encoding: str, expected: set[str], errors: Errors) -> Layout:
     """Take as the header the line with most of the expected names that best fits the rows below."""
-    lines = head(source, encoding).split("\n")[:_LINES]
+    lines = head(source, encoding, errors).split("\n")[:_LINES]
     if not any(line.strip() for line in lines):
         raise WristsleepError(f"{source}: is empty. Export or copy it again.")
     merit, delimiter, at = _best_reading(lines[:_SAMPLE_ROWS], expected)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.covariates import Column, holds_numbers
+from wristsleep.core.device_choice import of_chosen_device
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.io.tables import reader as tables
 from wristsleep.io.tables.cells import to_numbers
@@ -63,14 +64,5 @@ class LongTable:
         return self.numbers(name) if holds_numbers(texts.tolist()) else texts
 
     def other_devices(self, recording: Any, value: str) -> Bools:
-        """Mark all devices of each recording but the one with most values, or else the first.
-
-        Whole devices go, since two wrists need not number the same sleep periods alike.
-        """
-        rows = pd.DataFrame({"recording": recording, "device": self.text("device")})
-        rows["rank"] = np.isnan(self.numbers(value)) - 1
-        rows["rank"] = rows.groupby(["recording", "device"])["rank"].transform("sum")
-        best = (
-            rows.sort_values(["rank", "device"]).groupby("recording")["device"].transform("first")
-        )
-        return (best.sort_index() != rows["device"]).to_numpy()
+        """Mark all devices of each recording but the one with most values."""
+        return ~of_chosen_device(recording, self.text("device"), ~np.isnan(self.numbers(value)))

@@ -18,7 +18,6 @@ import pyarrow.compute as pc
 from wristsleep.core import limits
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.results.serialisation import unguarded
 from wristsleep.io.tables import delimited
 from wristsleep.io.tables.cells import (
     MISSING,
@@ -28,10 +27,12 @@ from wristsleep.io.tables.cells import (
     is_text,
     named_cells,
     to_numbers,
+    with_dates,
 )
 from wristsleep.io.tables.columns import find_column, name_and_unit, names_of
+from wristsleep.io.tables.formulas import unguarded
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.timestamps.times import with_dates
+from wristsleep.io.tables.text import Errors
 
 TableSource: TypeAlias = str | Path | Source | pd.DataFrame
 Cells = dict[str, pa.Array]
@@ -144,7 +145,12 @@ def source_name(source: TableSource) -> str:
     return "The table" if isinstance(source, pd.DataFrame) else str(source)
 
 
-def open_table(source: TableSource, settings: ReadingSettings, expected: Iterable[str]) -> Table:
+def open_table(
+    source: TableSource,
+    settings: ReadingSettings,
+    expected: Iterable[str],
+    errors: Errors = "strict",
+) -> Table:
     """Read a table's header. `expected` are roles or names that tell it from a title above it."""
     if isinstance(source, pd.DataFrame):
         frame = source.reset_index(drop=not any(source.index.names), allow_duplicates=True)
@@ -158,7 +164,9 @@ def open_table(source: TableSource, settings: ReadingSettings, expected: Iterabl
         with _parquet(file) as parquet:
             headers = tuple(parquet.schema_arrow.names)
         return Table(str(file), headers, settings, functools.partial(_parquet_blocks, file))
-    layout = delimited.find_layout(file, settings.encoding, names_of(expected, settings.columns))
+    layout = delimited.find_layout(
+        file, settings.encoding, names_of(expected, settings.columns), errors
+    )
     headers = tuple(map(unguarded, layout.headers))
     blocks = functools.partial(delimited.read_blocks, layout)
     return Table(str(file), headers, settings, blocks, layout)

@@ -6,14 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from wristsleep.core.arrays import Floats
-from wristsleep.core.clock import Clock
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.tables import delimited
 from wristsleep.io.tables.cells import decimal_mark, to_numbers, to_text
 from wristsleep.io.tables.reader import Cells, Table
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import head
-from wristsleep.io.timestamps.times import parse_times, with_dates
 
 
 def below(source: Source, settings: ReadingSettings, lines: int, width: int = 0) -> Table:
@@ -47,12 +45,6 @@ def numbers(table: Table, cells: Cells, headers: Sequence[str]) -> Floats:
     """Return rows by columns, NaN where a cell is empty."""
     with table.naming_cells():
         return np.stack([to_numbers(cells[header], table.decimal) for header in headers], axis=1)
-
-
-def stamps(table: Table, cells: Cells, time: str, date: str | None = None) -> tuple[Floats, Clock]:
-    """Return a column of times, joined to one of dates if there is one."""
-    column = with_dates(cells[date], cells[time]) if date else cells[time]
-    return parse_times(column, table.settings, table.name)
 
 
 def filled(cells: Cells, header: str) -> Cells:

@@ -1,71 +1,79 @@
-"""The text of a file, which may be gzipped, in blocks of whole lines."""
+"""Bytes to text, here and nowhere else: a file, which may be gzipped, in blocks of whole lines."""
 
-import gzip
+import codecs
 import io
-import json
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
-from typing import IO, cast
+from contextlib import closing
+from typing import Literal
+
+import webencodings
 
 from wristsleep.core import limits
 from wristsleep.core.errors import WristsleepError
-from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.blocks import blocks
+from wristsleep.io.tables.sources import HEAD_BYTES, Source
 
-_BLOCK = 2**20
-_HEAD = 2**14
+Errors = Literal["strict", "replace"]
+"""Whether a byte that the encoding lacks is refused, or becomes U+FFFD."""
 
-
-@contextmanager
-def unpacked(source: Source) -> Iterator[IO[bytes]]:
-    """Open a file's bytes, through gzip if it is gzipped."""
-    packed = source.read(2) == b"\x1f\x8b"
-    limits.check_size(source, source.size)
-    with source.open() as file:
-        yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if packed else file
+_BLOCK_BYTES = 2**20
 
 
 def text_blocks(
-    source: Source, encoding: str = "", size: int = _BLOCK
+    source: Source, encoding: str = "", errors: Errors = "strict"
 ) -> Generator[str, None, None]:
-    """Yield the text with Unix line ends. A byte-order mark outranks `encoding`."""
-    with unpacked(source) as file:
-        marked = json.detect_encoding(file.read(4))
-        file.seek(0)
-        encoding = encoding if encoding and marked == "utf-8" else marked
-        with io.TextIOWrapper(file, encoding) as text:
-            try:
-                while block := text.read(size):
-                    block += text.readline(limits.MAX_LINE_CHARACTERS)
-                    limits.check_expansion(source, source.size, file.tell())
-                    _check_lines(source, block)
-                    yield block
-            except UnicodeError:
-                raise WristsleepError(
-                    f"{source}: is not text in the encoding {encoding.removesuffix('-sig')}. Save "
-                    "it as UTF-8 (in Excel, as CSV UTF-8), or name its encoding, as in "
-                    "--encoding cp1252."
-                ) from None
+    """Yield the text with Unix line ends. The first block comes from the file's cached head."""
+    pending = ""
+    for text, last in _decoded(source, encoding or "utf-8", errors):
+        pending += text
+        cut = len(pending) if last else pending.rfind("\n") + 1
+        if len(pending) - cut > limits.MAX_LINE_CHARACTERS:
+            raise WristsleepError(
+                f"{source}: has a line over the limit of {limits.MAX_LINE_CHARACTERS:,} "
+                "characters, so it is not a table. Check that it is the right file."
+            )
+        if cut:
+            yield pending[:cut]
+            pending = pending[cut:]
 
 
-def head(source: Source, encoding: str = "", size: int = _HEAD) -> str:
+def head(source: Source, encoding: str = "", errors: Errors = "strict") -> str:
     """Return the first lines."""
-    with closing(text_blocks(source, encoding, size)) as blocks:
-        return next(blocks, "")
+    with closing(text_blocks(source, encoding, errors)) as texts:
+        return next(texts, "")
 
 
-def whole_text(source: Source, encoding: str = "") -> str:
+def sniff(source: Source, encoding: str = "") -> str:
+    """Return the start of any file as text, to recognise its format by. A line may be cut."""
+    return next(_decoded(source, encoding or "utf-8", "replace"))[0]
+
+
+def whole_text(source: Source, encoding: str = "", errors: Errors = "strict") -> str:
     """Return all of a file that describes one night, such as a hypnogram."""
-    blocks, length = [], 0
-    for block in text_blocks(source, encoding):
-        blocks.append(block)
-        length += len(block)
+    texts, length = [], 0
+    for text, _ in _decoded(source, encoding or "utf-8", errors):
+        texts.append(text)
+        length += len(text)
         limits.check_size(source, length, limits.MAX_HYPNOGRAM_BYTES)
-    return "".join(blocks)
+    return "".join(texts)
 
 
-def _check_lines(source: Source, block: str) -> None:
-    if len(block) - block.rfind("\n") > limits.MAX_LINE_CHARACTERS:
+def _decoded(source: Source, encoding: str, errors: Errors) -> Iterator[tuple[str, bool]]:
+    """Yield pieces of text, and whether each is the last. A byte-order mark outranks `encoding`."""
+    named = webencodings.Encoding(encoding, codecs.lookup(encoding))
+    decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(named, errors), True)
+    whole = len(source.head) < HEAD_BYTES
+    try:
+        text = decoder.decode(source.head, whole)
+        if errors == "strict" and "\0" in text[:2]:
+            raise UnicodeError
+        yield text, whole
+        if not whole:
+            for block in blocks(source, _BLOCK_BYTES, skip=HEAD_BYTES):
+                yield decoder.decode(block), False
+            yield decoder.decode(b"", True), True
+    except UnicodeError:
         raise WristsleepError(
-            f"{source}: has a line over the limit of {limits.MAX_LINE_CHARACTERS:,} characters, "
-            "so it is not a table. Check that it is the right file."
-        )
+            f"{source}: is not text in the encoding {encoding}. Save it as UTF-8 (in Excel, as "
+            "CSV UTF-8), or name its encoding, as in --encoding cp1252 or --encoding utf-16-le."
+        ) from None

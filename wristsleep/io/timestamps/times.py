@@ -21,8 +21,10 @@ from wristsleep.io.tables.cells import (
     named_cells,
     to_numbers,
     to_text,
+    with_dates,
 )
 from wristsleep.io.tables.columns import UNITS, per_unit
+from wristsleep.io.tables.reader import Cells, Table
 from wristsleep.io.timestamps import dates, zones
 from wristsleep.io.timestamps.stamps import NO_ZONE, from_any, from_iso, zone_offset_s
 
@@ -179,13 +181,12 @@ def with_date_order(settings: ReadingSettings, *columns: pa.Array) -> ReadingSet
     return replace(settings, date_order=order) if found else settings
 
 
-def with_dates(date_cells: pa.Array, time_cells: pa.Array) -> pa.Array:
-    """Join a column of dates to one of times, if those are times of day."""
-    times = to_text(time_cells).cast(pa.string())
-    if not pc.all(pc.match_substring_regex(times, r"^\d\d?:")).as_py():
-        return time_cells
-    days = pc.replace_substring_regex(to_text(date_cells).cast(pa.string()), " 00:00:00.*", "")
-    return pc.binary_join_element_wise(days, times, " ")
+def column_times(
+    table: Table, cells: Cells, time: str, date: str | None = None
+) -> tuple[Floats, Clock]:
+    """Return a table's column of times, joined to one of dates if one is named."""
+    column = with_dates(cells[date], cells[time]) if date else cells[time]
+    return parse_times(column, table.settings, table.name)
 
 
 def _are_serial_dates(numbers: Floats, typical: float) -> bool:
