@@ -8,7 +8,7 @@ import numpy as np
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
-from wristsleep.core.recording import Acceleration, Beats, HeartRate, Motion, Ppg, Psg, Spans, Wrist
+from wristsleep.core.recording import Beats, HeartRate, Psg, Wrist
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.signals import lag_search
 from wristsleep.signals.detectors import find_ecg_beats
@@ -16,7 +16,6 @@ from wristsleep.signals.lag_search import LEAST_OVERLAP_S, STEP_S, ClockMap, Rat
 from wristsleep.signals.sampling import bridged
 from wristsleep.signals.windows import moving_mean, odd_width
 
-Stream = TypeVar("Stream", Acceleration, Beats, HeartRate, Motion, Ppg)
 Times = TypeVar("Times", float, Floats)
 
 _RATE_Z_SCORE = 7.5
@@ -59,24 +58,10 @@ class Alignment:
 
     def apply(self, wrist: Wrist) -> Wrist:
         """Return the wrist with all its times on the PSG's clock."""
-
-        def spans(on_wrist: Spans) -> Spans:
-            return tuple(map(tuple, self.to_psg(np.array(on_wrist)).tolist()))
-
-        def moved(stream: Stream | None) -> Stream | None:
-            return stream and replace(stream, time_s=self.to_psg(stream.time_s))
-
-        beats, acceleration = moved(wrist.beats), moved(wrist.acceleration)
-        return replace(
-            wrist,
-            clock=self.clock,
-            acceleration=acceleration and replace(acceleration, idle=spans(acceleration.idle)),
-            motion=moved(wrist.motion),
-            ppg=moved(wrist.ppg),
-            beats=beats and replace(beats, interval_s=beats.interval_s / self._pace),
-            heart_rate=moved(wrist.heart_rate),
-            off_wrist=spans(wrist.off_wrist),
-        )
+        moved = wrist.map_times(self.to_psg, self.clock)
+        if beats := moved.beats:
+            return replace(moved, beats=replace(beats, interval_s=beats.interval_s / self._pace))
+        return moved
 
 
 def align(

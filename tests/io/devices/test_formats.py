@@ -19,8 +19,8 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
 from wristsleep.io.devices import DEVICES, device_of, read_device_files, read_sleep_logs
 from wristsleep.io.edf.writing import Channel, write_edf
+from wristsleep.io.study.wrists import wrists_in
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.wrist.files import read_wrists
 
 SIGNALS = {
     "Axivity": ("local", "acceleration"),
@@ -244,11 +244,11 @@ def test_fitbit_web_api_and_a_table_keep_the_repeated_hour_alike(tmp_path):
         saved(tmp_path / "a" / "r.json", json.dumps(response)),
         saved(tmp_path / "b" / "heart_rate.csv", "time,bpm\n" + rows),
     ):
-        (wrist,), _ = read_wrists([Source(path)], ReadingSettings(timezone="Europe/Paris"), True)
+        (wrist,), _ = wrists_in([Source(path)], ReadingSettings(timezone="Europe/Paris"), True)
         assert_array_equal(wrist.heart_rate.time_s, 1_729_980_000 + 60 * np.arange(420))
         assert wrist.heart_rate.bpm.tolist() == rates
         with pytest.raises(WristsleepError, match="--timezone"):
-            read_wrists([Source(path)], ReadingSettings(), True)
+            wrists_in([Source(path)], ReadingSettings(), True)
 
 
 def test_fitbit_daily_summary_is_refused_with_the_request_to_make(tmp_path):

@@ -85,7 +85,7 @@ def test_files_of_different_kinds_side_by_side_are_one_wrist(tmp_path):
 def test_numbered_parts_are_joined_unless_they_overlap(tmp_path):
     make(tmp_path, {"heart_rate_2.csv": "time,bpm\n10,62\n", "heart_rate_1.csv": RATE})
     assert read(tmp_path).wrists[0].heart_rate.bpm.tolist() == [60, 61, 62]
-    with pytest.raises(WristsleepError, match="same signal for the same time"):
+    with pytest.raises(WristsleepError, match="covers the same time"):
         read(make(tmp_path, {"heart_rate_3.csv": RATE}))
 
 

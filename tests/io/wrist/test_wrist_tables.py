@@ -5,8 +5,7 @@ import pytest
 from wristsleep.core import limits
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.tables.sources import Source
-from wristsleep.io.wrist.plain import read_wrist_table
+from wristsleep.io.study.reader import read_wrists
 
 RANDOM = np.random.default_rng(1)
 TIME_S = 1.7e9 + np.arange(500) / 25
@@ -20,7 +19,7 @@ def read(tmp_path):
     def read(table, name="log.csv", **settings):
         text = table if isinstance(table, str) else pd.DataFrame(table).to_csv(index=False)
         (tmp_path / name).write_text(text, "utf-8")
-        return read_wrist_table(Source(tmp_path / name), ReadingSettings(**settings))
+        return read_wrists(tmp_path / name, ReadingSettings(**settings))[0]
 
     return read
 
@@ -59,7 +58,7 @@ def test_the_configuration_maps_the_rest(read):
 def test_parquet_with_zoned_times_is_the_same_log(tmp_path):
     times = pd.to_datetime((TIME_S * 1e3).round(), unit="ms", utc=True).tz_convert("Asia/Tokyo")
     LOG.assign(time=times).to_parquet(tmp_path / "log.parquet")
-    wrist = read_wrist_table(Source(tmp_path / "log.parquet"), ReadingSettings())
+    (wrist,) = read_wrists(tmp_path / "log.parquet", ReadingSettings())
     assert_is_the_log(wrist)
     assert wrist.clock.utc_offsets[0][1] == 9 * 3600
 
@@ -182,7 +181,7 @@ def test_a_column_of_dates_is_the_time_only_if_it_has_times_of_day(read):
 def test_durations_in_parquet_are_elapsed_time(tmp_path, unit):
     table = pd.DataFrame({"time": pd.to_timedelta([0, 5, 10], "s").as_unit(unit), "bpm": 60})
     table.to_parquet(tmp_path / "log.parquet")
-    wrist = read_wrist_table(Source(tmp_path / "log.parquet"), ReadingSettings())
+    (wrist,) = read_wrists(tmp_path / "log.parquet", ReadingSettings())
     assert wrist.heart_rate.time_s.tolist() == [0, 5, 10]
 
 

@@ -35,8 +35,8 @@ from wristsleep.io.tables.archives import opened
 from wristsleep.io.tables.blocks import blocks
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import sniff
+from wristsleep.io.wrist.assembly import ReducerFactory, assemble, chosen_days
 from wristsleep.io.wrist.joining import join_wrists
-from wristsleep.io.wrist.stitching import chosen_days, stitch
 
 DEVICES = (
     Device("Axivity", axivity.recognises, axivity.read),
@@ -90,14 +90,15 @@ def read_device_files(
 
 
 def read_devices(
-    sources: Sequence[Source], settings: ReadingSettings
+    sources: Sequence[Source], settings: ReadingSettings, reducer: ReducerFactory | None = None
 ) -> tuple[list[Wrist], list[Source]]:
     """Return a wrist for each device with signals, and the files that belong to none."""
     by_device, others = _sorted_out(sources)
     wrists = []
     for device, own in by_device.items():
         name = str(own[0].path if len({source.path for source in own}) == 1 else own[0].path.parent)
-        wrist = stitch(name, _parts(device, Export(tuple(own), tuple(others), settings)), settings)
+        pieces = _parts(device, Export(tuple(own), tuple(others), settings))
+        wrist = assemble(name, pieces, settings, reducer)
         if wrist.has_signal:
             wrists.append(replace(wrist, formats=(device.name,)))
         elif settings.first_day or settings.last_day:

@@ -24,6 +24,7 @@ from wristsleep.io.tables.blocks import blocks
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import sniff
 from wristsleep.io.timestamps import zones
+from wristsleep.io.wrist.joining import STEPS_NOTE
 
 COMPANIONS = r"/\w+-\d{4}-\d\d-\d\d[^/]*\.json$|/(Takeout|MyFitbitData)/[^/]+/[^/]+/"
 
@@ -34,10 +35,6 @@ _INTRADAY = rb'(?s)\s*[\[{].*"activities-(heart|steps)(-intraday)?"'
 _LARGEST_MIB = 128
 """JSON is parsed whole. A day of heart rate takes 2 to 4 MiB."""
 _UTC = Clock("zoned", ((0.0, 0),))
-STEPS_NOTE = (
-    "Fitbit's steps per minute are the only motion here. They miss movement in bed, "
-    "so they help to find the night, and its stages rest on heart rate alone."
-)
 _LEVELS = {
     "wake": Stage.WAKE,
     "light": Stage.LIGHT,

@@ -19,7 +19,7 @@ from wristsleep.io.tables.archives import is_litter
 from wristsleep.io.tables.columns import plain_name
 from wristsleep.io.tables.reader import covariate, read_table
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.wrist.plain import USUAL_FILES, signals_in
+from wristsleep.io.wrist.plain import USUAL_FILES, open_wrist_table
 
 logger = logging.getLogger(__name__)
 
@@ -132,7 +132,9 @@ def read_index(
             f"{path}: has no column 'recording'. Add one with the folders' names."
         )
     listed: dict[str, tuple[str, Covariates]] = {}
-    rows = [{key: covariate(cell) for key, cell in row.items()} for row in table.to_dict("records")]
+    rows = [
+        {str(k): covariate(cell) for k, cell in row.items()} for row in table.to_dict("records")
+    ]
     written = [str(row.pop("recording") or "") for row in rows]
     matches = match_names(written, names)
     for given, row in zip(written, rows, strict=True):
@@ -235,5 +237,6 @@ def _kind(file: Path, settings: ReadingSettings) -> str:
     if device:
         return device if device in _WHOLE_RECORDINGS or suffix in (".edf", ".bdf") else "part"
     with suppress(WristsleepError):
-        return " ".join(signals_in(Source(file), settings))
+        if table := open_wrist_table(Source(file), settings):
+            return " ".join(table.columns)
     return ""

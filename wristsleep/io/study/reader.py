@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from wristsleep.core.errors import UsageError, WristsleepError, naming
+from wristsleep.core.errors import UsageError, WristsleepError, first_few, naming
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.recording import Psg, Recording, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
@@ -26,25 +26,41 @@ from wristsleep.io.study.layout import (
     side_of,
     stem,
 )
+from wristsleep.io.study.wrists import wrists_in
 from wristsleep.io.tables.archives import opened
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.wrist.files import read_wrists
+from wristsleep.io.wrist.assembly import ReducerFactory
+from wristsleep.io.wrist.joining import in_zone
 from wristsleep.io.wrist.plain import is_table
 
-__all__ = ["Contents", "RecordingSource", "find_recordings", "read_recording"]
+__all__ = ["Contents", "RecordingSource", "find_recordings", "read_recording", "read_wrists"]
 
 _EDF = (".edf", ".bdf", ".rec")
 
 
+def read_wrists(path: Path | str, settings: ReadingSettings) -> list[Wrist]:
+    """Return each device's signals in a file or a folder that holds one recording."""
+    source, *others = find_recordings(path, settings)
+    if others:
+        names = first_few([each.name for each in (source, *others)], 5)
+        raise WristsleepError(f"{path}: holds several recordings ({names}). Give one of them.")
+    with Contents(source, settings) as contents:
+        return [in_zone(wrist, settings.timezone) for wrist in contents.read_wrists()]
+
+
 def read_recording(
-    source: RecordingSource, settings: ReadingSettings, with_psg: bool = True
+    source: RecordingSource,
+    settings: ReadingSettings,
+    with_psg: bool = True,
+    reducer: ReducerFactory | None = None,
 ) -> Recording:
     """Return a recording whose clocks can be compared, or aligned by its ECG.
 
     One of several devices that cannot be read is a wrist without signals, whose note says why.
     Without `with_psg`, the hypnogram is read only if it needs no PSG and gives no trouble.
+    A `reducer` takes each device's raw signals as they are read.
     """
-    with Contents(source, settings) as contents:
+    with Contents(source, settings, reducer) as contents:
         wrists = contents.read_wrists()
         if with_psg:
             return contents.joined(wrists, contents.read_psg(), contents.read_hypnogram())
@@ -64,6 +80,7 @@ class Contents:
 
     source: RecordingSource
     settings: ReadingSettings
+    reducer: ReducerFactory | None = None
     others: dict[Source, str] = field(default_factory=dict)
     """The files found to hold nothing of use, and what kept each from being read, if anything."""
     scored_in: str = ""
@@ -127,9 +144,10 @@ class Contents:
         return [replace(wrists[0], device="")] if len(wrists) == 1 else wrists
 
     def _read_device(self, device: str, sources: list[Source]) -> list[Wrist]:
-        found, others = read_wrists(sources, self.settings, len(self.source.files) == 1)
+        alone = len(self.source.files) == 1
+        wrists, others = wrists_in(sources, self.settings, alone, self.reducer)
         self.others |= others
-        return [replace(w, device=_device_name(device, w.device) or "main") for w in found]
+        return [replace(w, device=_device_name(device, w.device) or "main") for w in wrists]
 
     def no_wrists(self) -> WristsleepError:
         """Return the error for a recording without wrist data."""

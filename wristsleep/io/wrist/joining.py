@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wristsleep.core.errors import WristsleepError
-from wristsleep.core.recording import Wrist
+from wristsleep.core.recording import MOTION_SIGNALS, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.devices.fitbit import STEPS_NOTE
 from wristsleep.io.tables.columns import plain_name
+
+STEPS_NOTE = (
+    "Fitbit's steps per minute are the only motion here. They miss movement in bed, "
+    "so they help to find the night, and its stages rest on heart rate alone."
+)
 
 
 def join_wrists(wrists: Sequence[Wrist], settings: ReadingSettings) -> list[Wrist]:
@@ -69,11 +73,10 @@ def _paired(mover: Wrist, heart: Wrist, zone: str) -> Wrist:
     return replace(
         heart,
         clock=mover.clock if mover.clock.kind == "zoned" else heart.clock,
-        acceleration=mover.acceleration,
-        motion=mover.motion,
         off_wrist=tuple(sorted(mover.off_wrist + heart.off_wrist)),
         formats=mover.formats + heart.formats,
         notes=(*mover.notes, *kept, f"{both} were joined by their own clocks."),
+        **{kind: getattr(mover, kind) for kind in MOTION_SIGNALS},
     )
 
 

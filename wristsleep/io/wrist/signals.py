@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
-from wristsleep.core.recording import Acceleration, Beats, HeartRate, Motion, Ppg
+from wristsleep.core.recording import Acceleration, Beats, HeartRate, Motion, Ppg, Signal
 from wristsleep.io.tables.columns import UNITS, per_unit
 from wristsleep.io.tables.reader import Table
 from wristsleep.io.wrist import streams
-from wristsleep.io.wrist.rows import Log, Wanted
+from wristsleep.io.wrist.rows import RowChunk, SignalColumns
 
 _SLOWEST_RAW_HZ = 2.0
 _MOST_USUAL_G = 5.0
@@ -23,7 +22,7 @@ _TIME_UNIT = f"If its times are not seconds, give their unit {_UNITS}."
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class SignalRows:
     """One signal as it was written: `values` are rows by `headers`."""
 
     table: Table
@@ -40,7 +39,8 @@ class Rows:
                 f"'{self.headers[0]}' holds no samples. Export it again, or remove that column."
             )
         time_s, kept, strays = streams.tidy(name, self.time_s, *columns, keep_repeats=True)
-        self.notes.extend("times far from all the others were left out." for _ in strays)
+        if strays:
+            self.notes.append("times far from all the others were left out.")
         if streams.is_coarse(time_s, kept[0]) and not (time_s % 60).any():
             raise self.refusal(
                 "its times have lost their seconds, as when a spreadsheet saves a log. "
@@ -53,25 +53,27 @@ class Rows:
         return WristsleepError(f"{self.table.name}: {problem}")
 
 
-def implied_times(table: Table, wanted: Wanted, log: Log) -> Floats:
+def implied_times(
+    table: Table, columns: SignalColumns, chunk: RowChunk, notes: list[str]
+) -> Floats:
     """Return times for a table that has none."""
-    if list(wanted) == ["beats"]:
-        log.notes.append("there are no times, so the intervals are taken to have no gaps.")
-        interval_s = _intervals_s(table, wanted["beats"][0], log.values["beats"][:, 0])
+    if list(columns) == ["beats"]:
+        notes.append("there are no times, so the intervals are taken to have no gaps.")
+        interval_s = _intervals_s(table, columns["beats"][0], chunk.values["beats"].array()[:, 0])
         return np.cumsum(np.nan_to_num(interval_s))
     if not table.settings.sample_rate_hz:
         raise WristsleepError(
             f"{table.name}: has no column 'time' among {table.listing()}. Name it under "
             "[reading.columns] in the configuration, or give --sample-rate-hz."
         )
-    return np.arange(len(next(iter(log.values.values())))) / table.settings.sample_rate_hz
+    return (chunk.before + np.arange(chunk.rows)) / table.settings.sample_rate_hz
 
 
 def _once_each(arrays: list[Floats]) -> list[Floats]:
     return streams.select(arrays, streams.first_of_each(arrays[0]))
 
 
-def _raw(rows: Rows, values: Floats, what: str) -> list[Floats]:
+def _raw(rows: SignalRows, values: Floats, what: str) -> list[Floats]:
     time_s, values = rows.in_order(values)
     if streams.is_coarse(time_s, values):
         time_s = streams.spread(time_s)
@@ -88,12 +90,12 @@ def _raw(rows: Rows, values: Floats, what: str) -> list[Floats]:
     return [time_s, values]
 
 
-def _acceleration(rows: Rows) -> Acceleration:
+def _acceleration(rows: SignalRows) -> Acceleration:
     time_s, xyz = _raw(rows, rows.values, "raw acceleration")
     return Acceleration(time_s, _in_g(rows, xyz))
 
 
-def _in_g(rows: Rows, xyz: Floats) -> Floats:
+def _in_g(rows: SignalRows, xyz: Floats) -> Floats:
     """Take the unit from the settings, the header, or else the size of gravity."""
     stated = rows.table.unit(rows.headers[-1])
     unit = rows.table.settings.units.get("acceleration") or _unit_of_gravity(rows, xyz, stated)
@@ -103,7 +105,7 @@ def _in_g(rows: Rows, xyz: Floats) -> Floats:
     return xyz
 
 
-def _unit_of_gravity(rows: Rows, xyz: Floats, stated: str) -> str:
+def _unit_of_gravity(rows: SignalRows, xyz: Floats, stated: str) -> str:
     sample = np.clip(xyz[:: max(1, len(xyz) // 10_000)], -1e9, 1e9)
     sizes = np.linalg.norm(sample, axis=1)
     gravity = float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 1.0
@@ -124,11 +126,11 @@ def _unit_of_gravity(rows: Rows, xyz: Floats, stated: str) -> str:
     )
 
 
-def _ppg(rows: Rows) -> Ppg:
+def _ppg(rows: SignalRows) -> Ppg:
     return Ppg(*_raw(rows, rows.values[:, 0], "PPG"))
 
 
-def _motion(rows: Rows) -> Motion:
+def _motion(rows: SignalRows) -> Motion:
     # A bin whose axes are missing still has its counts, so the axes follow by row number.
     numbers = np.arange(float(len(rows.values)))
     time_s, counts, kept = _once_each(rows.in_order(rows.values[:, 0], numbers))
@@ -143,7 +145,7 @@ def _motion(rows: Rows) -> Motion:
     )
 
 
-def _heart_rate(rows: Rows) -> HeartRate:
+def _heart_rate(rows: SignalRows) -> HeartRate:
     # Devices write 0 where they found no pulse.
     written = rows.values[:, 0]
     time_s, bpm = _once_each(rows.in_order(np.where(written > 0, written, np.nan)))
@@ -172,20 +174,20 @@ def _usual(intervals: Floats) -> float:
     return float(np.nanmedian(intervals)) if np.isfinite(intervals).any() else np.nan
 
 
-def _beats(rows: Rows) -> Beats:
+def _beats(rows: SignalRows) -> Beats:
     given = bool(np.isfinite(rows.values).any())
     time_s, interval_s = _beats_as_given(rows) if given else _beats_from_times(rows)
     usual_s = _usual(interval_s)
     if not 0.2 <= usual_s <= 3:
-        found = "no interval" if np.isnan(usual_s) else f"intervals of about {usual_s:.4g} s"
+        intervals = "no interval" if np.isnan(usual_s) else f"intervals of about {usual_s:.4g} s"
         raise rows.refusal(
-            f"has {found}, which is no heartbeat. If its times or intervals are not seconds, "
+            f"has {intervals}, which is no heartbeat. If its times or intervals are not seconds, "
             f"give their unit {_UNITS}."
         )
     return Beats(time_s, interval_s)
 
 
-def _beats_as_given(rows: Rows) -> tuple[Floats, Floats]:
+def _beats_as_given(rows: SignalRows) -> tuple[Floats, Floats]:
     written_s = _intervals_s(rows.table, rows.headers[0], rows.values[:, 0])
     time_s, interval_s = rows.in_order(np.nan_to_num(written_s))
     # Under coarse stamps identical rows are separate beats; under fine ones they are repeats.
@@ -195,7 +197,7 @@ def _beats_as_given(rows: Rows) -> tuple[Floats, Floats]:
     return time_s, np.where(interval_s > 0, interval_s, np.nan)
 
 
-def _beats_from_times(rows: Rows) -> tuple[Floats, Floats]:
+def _beats_from_times(rows: SignalRows) -> tuple[Floats, Floats]:
     written_s, _ = rows.in_order(np.zeros(len(rows.time_s)))
     if not (written_s % 1).any() and np.isin([0, 2], np.diff(written_s)).any():
         raise rows.refusal("whole seconds are too coarse to time beats. Add a column 'interval'.")
@@ -203,7 +205,7 @@ def _beats_from_times(rows: Rows) -> tuple[Floats, Floats]:
     return time_s, np.diff(time_s, prepend=np.nan)
 
 
-BUILDERS: dict[str, Callable[[Rows], Any]] = {
+BUILDERS: dict[str, Callable[[SignalRows], Signal]] = {
     "acceleration": _acceleration,
     "motion": _motion,
     "ppg": _ppg,

@@ -15,6 +15,52 @@ _COARSE_SHARE = 0.02
 """More rows than this that differ under one stamp show stamps coarser than the samples."""
 
 
+class NotInOrderError(Exception):
+    """A signal cannot be taken piece by piece, and must be read again as a whole."""
+
+
+class SampleBuffer:
+    """Rows of samples. A bytearray grows in place, where joining arrays would need them twice.
+
+    A `compact` buffer holds float32 for as long as that loses no detail.
+    """
+
+    def __init__(self, compact: bool = False) -> None:
+        self._type = np.dtype(np.float32 if compact else np.float64)
+        self._shape: tuple[int, ...] = ()
+        self._bytes = bytearray()
+
+    def __len__(self) -> int:
+        return len(self.array())
+
+    def add(self, block: Floats) -> None:
+        """Append rows."""
+        self._shape = block.shape[1:]
+        with np.errstate(all="ignore"):
+            stored = block.astype(self._type, copy=False)
+            if stored.itemsize < block.itemsize and _loses_detail(block, stored):
+                self._bytes = bytearray(self.array().astype(np.float64).tobytes())
+                self._type, stored = np.dtype(np.float64), block
+        self._bytes += stored.ravel().data
+
+    def halve(self) -> None:
+        """Keep every second row."""
+        self._bytes = bytearray(self.array()[::2].tobytes())
+
+    def array(self) -> Floats:
+        """Return the rows, without copying them."""
+        return np.frombuffer(self._bytes, self._type).reshape(-1, *self._shape)
+
+
+def _loses_detail(block: Floats, stored: Floats) -> bool:
+    """A pulse can be a tiny ripple on a large offset, which float32 would turn into steps."""
+    if block.size > len(block):  # Acceleration has no such offset.
+        return False
+    finite = np.isfinite(block)
+    error = np.abs(stored - block)[finite].max(initial=0)
+    return bool(error * finite.sum() > 1e-3 * np.abs(np.diff(block[finite])).sum())
+
+
 def tidy(
     name: object, time_s: Floats, *columns: Floats, keep_repeats: bool = False
 ) -> tuple[Floats, list[Floats], tuple[str, ...]]:
