@@ -19,11 +19,11 @@ from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Beats, HeartRate, Motion, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage, is_asleep
+from wristsleep.features.recording import recording_features
 from wristsleep.features.traces import bin_means
 from wristsleep.io.results.model_file import read_model
 from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.pipeline.bounds import Bounds
-from wristsleep.pipeline.device_features import recording_features
 from wristsleep.pipeline.stage.tracks import stage_track
 from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.simulation.night import Design, simulate_night

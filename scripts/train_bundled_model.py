@@ -24,13 +24,13 @@ from wristsleep.core.model import Model
 from wristsleep.core.recording import HeartRate, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.staging import ModelSettings, NetworkSettings
+from wristsleep.features.recording import recording_features
 from wristsleep.features.traces import bin_means
 from wristsleep.io.results.feature_store import StoredFeatures
 from wristsleep.io.results.model_file import BUNDLED, write_model
 from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.compare import compare
-from wristsleep.pipeline.device_features import recording_features
 from wristsleep.pipeline.epoch_tables import epochs_table, join_tables
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.scored_study import open_all, read_examples

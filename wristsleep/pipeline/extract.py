@@ -13,6 +13,7 @@ from wristsleep.batch.cache import Outcome, Task, run_cached
 from wristsleep.batch.machine import memory_needed
 from wristsleep.batch.status import log_messages, status_table
 from wristsleep.core.settings import Settings
+from wristsleep.features.recording import DeviceResult, recording_features
 from wristsleep.io.results.feature_store import (
     FORMAT_VERSION,
     INDEX,
@@ -22,7 +23,6 @@ from wristsleep.io.results.feature_store import (
 )
 from wristsleep.io.results.outputs import OutputFolder, provenance
 from wristsleep.io.study.reader import RecordingSource, find_recordings, read_recording
-from wristsleep.pipeline.device_features import DeviceResult, recording_features
 from wristsleep.report.quality.detail import quality_detail
 
 _REPORT = "report.html"

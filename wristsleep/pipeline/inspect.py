@@ -11,6 +11,7 @@ from wristsleep.batch.runner import run_batch
 from wristsleep.core.errors import UsageError, explain
 from wristsleep.core.recording import Recording
 from wristsleep.core.settings import Settings
+from wristsleep.features.recording import recording_features
 from wristsleep.io import hypnograms
 from wristsleep.io.devices import device_of
 from wristsleep.io.edf.psg import is_psg, read_psg
@@ -20,7 +21,6 @@ from wristsleep.io.study.layout import stem
 from wristsleep.io.study.reader import Contents, RecordingSource, find_recordings
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.wrist.plain import is_table
-from wristsleep.pipeline.device_features import recording_features
 from wristsleep.report import descriptions
 from wristsleep.report.descriptions import Fact
 

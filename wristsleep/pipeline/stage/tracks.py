@@ -18,10 +18,10 @@ from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
 from wristsleep.core.status import RecordingStatus
 from wristsleep.core.validity import Validity
+from wristsleep.features.recording import DeviceResult, recording_features
 from wristsleep.io.results.serialisation import plain
 from wristsleep.io.study.reader import RecordingSource, read_recording
 from wristsleep.pipeline.bounds import Bounds
-from wristsleep.pipeline.device_features import DeviceResult, recording_features
 from wristsleep.pipeline.epoch_tables import has_reference
 from wristsleep.staging.evidence import signals_in
 from wristsleep.staging.fingerprint import is_among
