@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ from wristsleep.io.results.feature_store import (
 )
 from wristsleep.io.results.outputs import OutputFolder, provenance
 from wristsleep.io.study.reader import RecordingSource, find_recordings, read_recording
-from wristsleep.report.quality.detail import quality_detail
+from wristsleep.report.quality.detail import QualityDetail, quality_detail
 
 _REPORT = "report.html"
 
@@ -66,7 +66,7 @@ def extract(
             from wristsleep.report.quality.pages import quality_report
 
             details = [device.detail for devices in statuses for device in devices]
-            folder.text(_REPORT, quality_report(table, details))
+            folder.text(_REPORT, quality_report(table, cast(list[QualityDetail | None], details)))
     log_messages(table)
     return table
 

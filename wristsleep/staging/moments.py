@@ -44,7 +44,7 @@ class Moments:
     def log_priors(self) -> Floats:
         """The logarithm of each stage's share; minus infinity for one that never occurred."""
         with np.errstate(divide="ignore"):
-            return np.log(self.stage_epochs) - np.log(self.stage_epochs.sum(keepdims=True))
+            return np.log(np.divide(self.stage_epochs, self.stage_epochs.sum(), dtype=float))
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,8 +67,9 @@ def headline(sample: Sample, tables: Mapping[str, pd.DataFrame], notes: Sequence
         for row in rows_of(tables["stage_agreement"])
     }
     durations = rows_of(tables["durations"])
+    # Mypy cannot tell that the unpacked entries hold none of the optional keys.
     metrics: Metrics = {
-        **overall[str(sample.classes)],
+        **overall[str(sample.classes)],  # type: ignore[typeddict-item]
         "labels": sample.labels,
         "confusion": sample.by_subject.sum(0).tolist(),
         "sleep_sensitivity": stages[2, "sensitivity", "Sleep"],
