@@ -11,8 +11,8 @@ from wristsleep.core.arrays import Floats
 from wristsleep.features.rhythm import BOUT_SURGE
 from wristsleep.features.windows import Windows
 
-Signal = Literal["counts", "axes", "rate", "beats"]
-SIGNAL_NAMES: dict[Signal, str] = {
+SignalKind = Literal["counts", "axes", "rate", "beats"]
+SIGNAL_NAMES: dict[SignalKind, str] = {
     "counts": "activity counts",
     "axes": "three-axis acceleration",
     "rate": "heart rate",
@@ -46,7 +46,7 @@ class Feature:
     """A family on one window."""
 
     name: str
-    needs: Signal
+    needs: SignalKind
     family: Family
     window_s: int
 
@@ -229,7 +229,7 @@ _BEATS = [
 ]
 # fmt: on
 
-FAMILIES: dict[Signal, list[Family]] = {
+FAMILIES: dict[SignalKind, list[Family]] = {
     "counts": _COUNTS,
     "axes": _AXES,
     "rate": _RATE,
@@ -237,7 +237,7 @@ FAMILIES: dict[Signal, list[Family]] = {
 }
 
 
-def _features_of(needs: Signal, family: Family) -> list[Feature]:
+def _features_of(needs: SignalKind, family: Family) -> list[Feature]:
     return [
         Feature(f"{family.name}_{WINDOW_NAMES[window_s]}", needs, family, window_s)
         for window_s in family.windows_s

@@ -9,7 +9,7 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Spans, Wrist
-from wristsleep.features.catalogue import ALL, FEATURES, Signal
+from wristsleep.features.catalogue import ALL, FEATURES, SignalKind
 from wristsleep.features.sources import Sources
 from wristsleep.features.traces import Traces
 from wristsleep.features.windows import Windows
@@ -51,8 +51,8 @@ def compute(sources: Sources, names: Iterable[str]) -> Columns:
     return {name: np.where(np.isinf(values), np.nan, values) for name, values in columns.items()}
 
 
-def _signals_present(sources: Sources) -> set[Signal]:
-    evidence: dict[Signal, bool] = {
+def _signals_present(sources: Sources) -> set[SignalKind]:
+    evidence: dict[SignalKind, bool] = {
         "counts": bool(np.isfinite(sources.counts).any()),
         "axes": bool(np.isfinite(sources.axes).any()),
         "rate": bool(np.isfinite(sources.rhythm.bpm).any()),
@@ -79,4 +79,4 @@ def _share_within(spans: Spans, start_s: float, epochs: int) -> Floats:
     seconds = np.zeros(round(epochs * EPOCH_S), bool)
     for first_s, last_s in spans:
         seconds[max(round(first_s - start_s), 0) : max(round(last_s - start_s), 0)] = True
-    return seconds.reshape(epochs, -1).mean(axis=1)
+    return np.asarray(seconds.reshape(epochs, -1).mean(axis=1))

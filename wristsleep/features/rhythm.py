@@ -44,9 +44,9 @@ class Rhythm:
         surged = per_epoch((self.surge > BOUT_SURGE).astype(float)) > 0
         return np.exp(series.bout_means(self._log_flux, surged))
 
-    def _above(self, span_min: int, share: float) -> Floats:
+    def _above(self, span_min: int, quantile: float) -> Floats:
         """Return heart rate minus a quantile of it over the minutes around."""
-        baseline = moving_quantile(per_epoch(self.bpm), 2 * span_min + 1, share)
+        baseline = moving_quantile(per_epoch(self.bpm), 2 * span_min + 1, quantile)
         return self.bpm - np.repeat(baseline, RATE_STEPS)
 
     def _calm_flux_pct(self, fast: int, slow: int) -> Floats:
@@ -66,7 +66,7 @@ class Rhythm:
 
     @cached_property
     def _log_flux(self) -> Floats:
-        return np.log(per_epoch(self.flux_pct) + _FLUX_FLOOR_PCT)
+        return np.asarray(np.log(per_epoch(self.flux_pct) + _FLUX_FLOOR_PCT))
 
 
 def per_epoch(every_5s: Floats) -> Floats:

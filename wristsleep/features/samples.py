@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from wristsleep.core.arrays import Floats
-from wristsleep.signals.windows import sorted_quantile
+from wristsleep.signals.windows import sorted_quantile, with_gaps_of
 
 MIN_COVERAGE = 0.5
 """A window with less than this share of its samples gives no value."""
@@ -21,17 +21,17 @@ class Samples:
     @cached_property
     def coverage(self) -> Floats:
         """The share of the window that has samples."""
-        return 1 - np.isnan(self.rows).sum(axis=1) / self.rows.shape[1]
+        return np.asarray(1 - np.isnan(self.rows).sum(axis=1) / self.rows.shape[1])
 
     @cached_property
     def total(self) -> Floats:
         """The sum of the samples that there are."""
-        return np.nansum(self.rows, axis=1)
+        return np.asarray(np.nansum(self.rows, axis=1))
 
     @cached_property
     def level(self) -> Floats:
         """The mean of the samples that there are, however few."""
-        return self.total / (self.coverage * self.rows.shape[1])
+        return np.asarray(self.total / (self.coverage * self.rows.shape[1]))
 
     @cached_property
     def mean(self) -> Floats:
@@ -47,7 +47,7 @@ class Samples:
     def slope_per_min(self) -> Floats:
         """The least-squares slope against time."""
         minutes = np.arange(self.rows.shape[1]) * self.step_s / 60
-        time = Samples(self.rows * 0 + minutes, self.step_s)
+        time = Samples(with_gaps_of(self.rows, minutes), self.step_s)
         return self._moment(self._centred, time._centred) / time.sd**2
 
     @cached_property
@@ -56,9 +56,9 @@ class Samples:
         before, after = (Samples(half, self.step_s) for half in np.hsplit(self.rows, 2))
         return after.mean - before.mean
 
-    def quantile(self, share: float) -> Floats:
+    def quantile(self, quantile: float) -> Floats:
         """Return a quantile, interpolated linearly."""
-        return self._supported(sorted_quantile(self._sorted, share))
+        return self._supported(sorted_quantile(self._sorted, quantile))
 
     def spread(self, low: float, high: float) -> Floats:
         """Return the distance between two quantiles."""
@@ -85,7 +85,9 @@ class Samples:
         """Return the greatest share of a band's power that lies within `width_hz`."""
         running = np.cumsum(np.pad(self._band(band_hz), ((0, 0), (1, 0))), axis=1)
         bins = round(width_hz * self.step_s * self.rows.shape[1])
-        return (running[:, bins:] - running[:, :-bins]).max(axis=1) / self.power(band_hz)
+        return np.asarray(
+            (running[:, bins:] - running[:, :-bins]).max(axis=1) / self.power(band_hz)
+        )
 
     def _supported(self, values: Floats) -> Floats:
         return np.where(self.coverage >= MIN_COVERAGE, values, np.nan)
@@ -118,4 +120,4 @@ class Samples:
         # samples lie at the window's ends that energy is tiny, and the estimate is not supported.
         energy = np.isfinite(self.rows) @ taper**2
         energy[energy < MIN_COVERAGE * np.sum(taper**2)] = np.nan
-        return (spectrum.real**2 + spectrum.imag**2) * (2 / length / energy)[:, None]
+        return np.asarray((spectrum.real**2 + spectrum.imag**2) * (2 / length / energy)[:, None])

@@ -25,4 +25,4 @@ def balanced_stages(probabilities: Floats) -> Stages:
         chosen = softmax(_SHARPNESS * (scores + log_weights)).sum(axis=0)
         log_weights += _STEP * np.log((expected + 1) / (chosen + 1))
         log_weights = (log_weights - log_weights.mean()).clip(-_MOST_LOG_WEIGHT, _MOST_LOG_WEIGHT)
-    return (scores + log_weights).argmax(axis=1).astype(np.int8)
+    return np.asarray((scores + log_weights).argmax(axis=1).astype(np.int8))

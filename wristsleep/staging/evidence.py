@@ -6,11 +6,11 @@ import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.epoch_features import Columns
-from wristsleep.features.catalogue import Signal
+from wristsleep.features.catalogue import SignalKind
 from wristsleep.features.traces import TRACE_COLUMNS
 from wristsleep.signals.windows import moving_mean
 
-SIGNAL_COLUMNS: dict[Signal, str] = {
+SIGNAL_COLUMNS: dict[SignalKind, str] = {
     "counts": "quality_motion",
     "axes": "trace_axes_0",
     "rate": "quality_heart",
@@ -28,7 +28,7 @@ _PREFIXES = {
 }
 
 
-def signals_in(columns: Columns) -> set[Signal]:
+def signals_in(columns: Columns) -> set[SignalKind]:
     """Return the kinds of signal that cover enough of these epochs to be used."""
 
     def coverage(name: str) -> Floats:

@@ -9,7 +9,7 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.settings.staging import ModelSettings
-from wristsleep.features.catalogue import FEATURES, Signal
+from wristsleep.features.catalogue import FEATURES, SignalKind
 
 RANK = ":rank"
 
@@ -45,7 +45,7 @@ def candidate_inputs(settings: ModelSettings) -> list[str]:
     return [*names, *ranks, *(TIME_OF_NIGHT if settings.time_of_night else ())]
 
 
-def signal_of(name: str) -> Signal | None:
+def signal_of(name: str) -> SignalKind | None:
     """Return the kind of signal that an input comes from; None for time of night."""
     return None if name in TIME_OF_NIGHT else FEATURES[name.removesuffix(RANK)].needs
 

@@ -38,6 +38,8 @@ def blur(probabilities: Floats, known: Bools, sd_epochs: float) -> Floats:
     sums = np.column_stack(
         [np.convolve(stage * known, weights)[reach:-reach] for stage in probabilities.T]
     )
-    return np.divide(
-        sums, sums.sum(axis=1, keepdims=True), out=probabilities.copy(), where=known[:, None]
+    return np.asarray(
+        np.divide(
+            sums, sums.sum(axis=1, keepdims=True), out=probabilities.copy(), where=known[:, None]
+        )
     )

@@ -6,7 +6,7 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.stages import Stage, Stages
 from wristsleep.features.rhythm import per_epoch
 from wristsleep.features.traces import BLOCKS, RATE_STEPS, Traces
-from wristsleep.signals.windows import moving_mean
+from wristsleep.signals.windows import moving_mean, with_gaps_of
 
 _SPARSE_STEPS = 60
 """A watch that is not recording a workout still samples heart rate every 5 min."""
@@ -32,7 +32,7 @@ def _stretched(
 
     def positions(steps: int) -> Floats:
         exact = first * steps + (np.arange(epochs * steps) + 0.5) * speed
-        return np.minimum(exact, len(targets) * steps - 0.5)
+        return np.asarray(np.minimum(exact, len(targets) * steps - 0.5))
 
     bpm = np.interp(positions(RATE_STEPS) - 0.5, np.arange(len(traces.bpm)), traces.bpm)
     blocks = positions(BLOCKS).astype(int)
@@ -49,14 +49,14 @@ def _of_another_heart(bpm: Floats, random: np.random.Generator) -> Floats:
     slow = moving_mean(variation, 61)
     slow_gain, fast_gain = np.exp(random.normal(0, [0.2, 0.25]))
     level = random.normal(0, 0.08) + random.normal(0, 0.03) * np.linspace(-1, 1, len(bpm))
-    return median * np.exp(slow * slow_gain + (variation - slow) * fast_gain + level)
+    return np.asarray(median * np.exp(slow * slow_gain + (variation - slow) * fast_gain + level))
 
 
 def _on_another_device(bpm: Floats, random: np.random.Generator) -> Floats:
     """Smooth or roughen, sample less often, and round."""
     kind = random.random()
     if kind < 0.3:
-        bpm = moving_mean(bpm, random.choice([3, 3, 5, 7])) + 0 * bpm
+        bpm = with_gaps_of(bpm, moving_mean(bpm, random.choice([3, 3, 5, 7])))
     elif kind < 0.6:
         bpm = bpm * (1 + random.normal(0, random.uniform(0, 0.025), len(bpm)))
     if random.random() < 0.2:

@@ -76,7 +76,7 @@ def _disturbed(inputs: Floats, noise: Floats, random: np.random.Generator) -> Fl
     present = _present(inputs, random)
     first = random.integers(_NOISE_ROWS - _EPOCHS)
     disturbed = inputs + noise[first : first + len(inputs)] + offsets.astype(np.float32)
-    return disturbed * (gain * present).astype(np.float32) + (_GAP & ~present)
+    return np.asarray(disturbed * (gain * present).astype(np.float32) + (_GAP & ~present))
 
 
 def _present(inputs: Floats, random: np.random.Generator) -> Bools:
@@ -87,7 +87,7 @@ def _present(inputs: Floats, random: np.random.Generator) -> Bools:
     left = signals.difference([*_WITHHELD, ()][choice])
     if left & {"rate", "counts"}:
         signals = left
-    return np.logical_or.reduce([_OF_SIGNAL[signal] for signal in (None, *signals)])
+    return np.asarray(np.logical_or.reduce([_OF_SIGNAL[signal] for signal in (None, *signals)]))
 
 
 def _splice_pairs(stages: Stages, arrays: Sequence[Floats], random: np.random.Generator) -> None:

@@ -10,17 +10,19 @@ import numpy as np
 from wristsleep.core.arrays import Ints
 from wristsleep.core.stages import Stages
 from wristsleep.features.traces import BLOCKS, Traces
+from wristsleep.signals.windows import with_gaps_of
 
-Night = tuple[Traces, Stages]
+TracedNight = tuple[Traces, Stages]
 
 
-def grafted(night: Night, donor: Night, random: np.random.Generator) -> Traces:
+def grafted(night: TracedNight, donor: TracedNight, random: np.random.Generator) -> Traces:
     """Return the night's heart rate with the donor's movement from epochs of the same stages."""
     epochs = _matching_epochs(night[1], donor[1], random)
     blocks = (epochs[:, None] * BLOCKS + np.arange(BLOCKS)).ravel()
     # Changes of posture are copied, not postures, or every joint would look like a turn.
     steps = np.diff(donor[0].axes, axis=0, prepend=donor[0].axes[:1])[blocks]
-    return Traces(night[0].bpm, donor[0].counts[blocks], np.nancumsum(steps, axis=0) + 0 * steps)
+    axes = with_gaps_of(steps, np.nancumsum(steps, axis=0))
+    return Traces(night[0].bpm, donor[0].counts[blocks], axes)
 
 
 def _matching_epochs(stages: Stages, donor: Stages, random: np.random.Generator) -> Ints:

@@ -14,12 +14,12 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.features import series
-from wristsleep.features.catalogue import FEATURES, Signal
+from wristsleep.features.catalogue import FEATURES, SignalKind
 from wristsleep.features.compute import compute
 from wristsleep.features.rhythm import Rhythm, per_epoch
 from wristsleep.features.sources import Sources
 from wristsleep.features.traces import BLOCKS, RATE_STEPS, Traces
-from wristsleep.signals.windows import moving_mean, moving_quantile
+from wristsleep.signals.windows import moving_mean, moving_quantile, with_gaps_of
 from wristsleep.staging.inputs import RANK, TIME_OF_NIGHT, normal_scores
 
 _TYPICAL_BPM = 65.0
@@ -31,7 +31,7 @@ class Input:
     """One input, scaled to about unit size. It reads the features and series of `_series`."""
 
     name: str
-    signal: Signal | None
+    signal: SignalKind | None
     compute: Callable[[Columns], Floats]
     exact: bool = False
     """Time and the presence of data are known exactly, so training adds no noise to them."""
@@ -52,7 +52,7 @@ def _of_whole_night(suffix: str, share: float) -> list[Input]:
     """Return inputs that hold one quantile of the night in every epoch."""
 
     def quantile(values: Floats) -> Floats:
-        return 0 * values + _quantile(values, share)
+        return with_gaps_of(values, np.full(len(values), _quantile(values, share)))
 
     sizes = ("heart_flux_5min", "heart_rate_step_5min", "heart_calm_slow_10min")
     return [
@@ -61,7 +61,7 @@ def _of_whole_night(suffix: str, share: float) -> list[Input]:
     ]
 
 
-def _of_steps(name: str, signal: Signal, steps: int) -> list[Input]:
+def _of_steps(name: str, signal: SignalKind, steps: int) -> list[Input]:
     def of(step: int) -> Input:
         return Input(f"{name}_{step}", signal, lambda known: known[name][step::steps])
 
@@ -123,7 +123,7 @@ def beat_inputs(period: Columns) -> Floats:
 
 def _series(traces: Traces) -> Columns:
     # Devices smooth heart rate to different degrees; what they share lies above 15 s.
-    smooth = moving_mean(traces.bpm, 3) + 0 * traces.bpm
+    smooth = with_gaps_of(traces.bpm, moving_mean(traces.bpm, 3))
     relative = smooth / _quantile(smooth, 0.5)
     bpm, movement = _TYPICAL_BPM * relative, series.movement_size(traces.counts)
     sources = Sources(Rhythm(bpm, bpm), movement, traces.axes)

@@ -17,7 +17,7 @@ from wristsleep.staging.network.augmentation import altered
 from wristsleep.staging.network.batches import Version, batches
 from wristsleep.staging.network.descent import descend
 from wristsleep.staging.network.ensemble import MEMBER, mean_scores
-from wristsleep.staging.network.grafting import Night, grafted
+from wristsleep.staging.network.grafting import TracedNight, grafted
 from wristsleep.staging.network.inputs import BEAT_INPUTS, INPUTS, beat_inputs, network_inputs
 from wristsleep.staging.network.layers import initial_weights
 
@@ -67,12 +67,12 @@ def _member(
     return descend(weights, batches(nights, channels, random), steps)
 
 
-def _traced(example: Example) -> Night:
+def _traced(example: Example) -> TracedNight:
     return Traces.from_columns(example.columns), example.targets
 
 
 def _versions(
-    night: Night, copies: int, donors: Sequence[Night], random: np.random.Generator
+    night: TracedNight, copies: int, donors: Sequence[TracedNight], random: np.random.Generator
 ) -> list[Version]:
     """Return the inputs and targets of a night, and then of its altered copies."""
     traces, targets = night
