@@ -20,7 +20,7 @@ from wristsleep.dynamics.terms import (
     require_one_spelling,
 )
 from wristsleep.dynamics.variability.icc import fit_icc, nights_needed
-from wristsleep.dynamics.variability.mixed import MixedFit
+from wristsleep.dynamics.mixed import MixedFit
 from wristsleep.dynamics.variability.panel import SERIES, Panel
 from wristsleep.dynamics.variability.results import IccResult, Result, TrendResult
 from wristsleep.dynamics.variability.trend import fit_trend

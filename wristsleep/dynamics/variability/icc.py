@@ -13,7 +13,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.dynamics import estimation
 from wristsleep.dynamics.estimation import Parameter
 from wristsleep.dynamics.terms import require_separable
-from wristsleep.dynamics.variability.mixed import (
+from wristsleep.dynamics.mixed import (
     MOST_SHARE,
     NEGLIGIBLE,
     MixedFit,

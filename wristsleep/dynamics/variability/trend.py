@@ -11,7 +11,7 @@ from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.errors import WristsleepError
 from wristsleep.dynamics import estimation
 from wristsleep.dynamics.estimation import Z_95, Parameter
-from wristsleep.dynamics.variability.mixed import NEGLIGIBLE, MixedFit, MixedModel
+from wristsleep.dynamics.mixed import NEGLIGIBLE, MixedFit, MixedModel
 
 GRID = np.arange(1, 31) / 10
 """The paper's values of theta, whose span also bounds the exact estimate."""
