@@ -134,3 +134,16 @@ def test_a_theta_beyond_the_papers_range_is_reported_as_a_boundary(tmp_path):
 def test_data_that_cannot_give_a_trend_get_a_message_that_says_why(table, options, message):
     with pytest.raises(WristsleepError, match=message):
         fitted(table, **options)
+
+
+@pytest.mark.parametrize("name", ["slopes.csv", "report.html"])
+def test_a_clash_in_the_output_is_found_before_the_table_is_read(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(WristsleepError, match=name):
+        fitted(restricted(days=1), output=tmp_path)
+
+
+def test_a_result_draws_itself_and_has_a_notebook_view():
+    result = fitted(restricted(), condition="bed")
+    assert len(result.plot().axes) == 3
+    assert "mean_slope:control" in result._repr_html_()

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from wristsleep.cli import options, statistics
-from wristsleep.cli.reading import reading_options
+from wristsleep.cli.reading import table_options
 
 _table = click.argument("table", type=options.FILE)
 _value = click.option("--value", required=True, metavar="COLUMN", help="The measure.")
@@ -21,7 +21,7 @@ def command() -> None:
     """Measure how people differ (Van Dongen 2004)."""
 
 
-@command.command()
+@command.command(epilog=options.example("variability icc nights.csv --value deep_min -o icc"))
 @_table
 @_value
 @_subject
@@ -36,7 +36,7 @@ def command() -> None:
 @click.option("--naps", is_flag=True, help="Count the naps in nights.csv as nights.")
 @statistics.output
 @options.no_report
-@reading_options
+@table_options
 @options.config
 @options.quiet
 def icc(table: Path, output: Path | None, **choices: Any) -> None:
@@ -62,7 +62,9 @@ def icc(table: Path, output: Path | None, **choices: Any) -> None:
         )
 
 
-@command.command()
+@command.command(
+    epilog=options.example("variability trend scores.csv --value lapses --time day --baseline 0")
+)
 @_table
 @_value
 @_subject
@@ -79,7 +81,7 @@ def icc(table: Path, output: Path | None, **choices: Any) -> None:
 )
 @statistics.output
 @options.no_report
-@reading_options
+@table_options
 @options.config
 @options.quiet
 def trend(table: Path, output: Path | None, baseline: Any, **choices: Any) -> None:

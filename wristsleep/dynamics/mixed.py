@@ -26,9 +26,14 @@ def line_minimum(function: Callable[[Floats], Floats], grid: Floats, rounds: int
     `function` takes many points at once. An end of the grid is returned exactly.
     """
     for _ in range(rounds):
-        best = int(np.argmin(function(grid)))
-        grid = np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 17)
+        grid = narrowed(grid, function(grid))
     return float(grid[np.argmin(function(grid))])
+
+
+def narrowed(grid: Floats, values: Floats) -> Floats:
+    """Return a finer grid between the neighbours of the point with the lowest value."""
+    best = int(np.argmin(values))
+    return np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 17)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +86,13 @@ class MixedModel:
         """The number of fixed effects."""
         return len(self.across) - 1
 
+    def freedom(self, reml: bool) -> int:
+        """Return the divisor of the residual sum of squares."""
+        return self.rows - self.terms if reml else self.rows
+
     def ratio(self, share: Floats) -> Floats:
         """Map 0 to 1 onto the ratio of the between to the within variance."""
-        return share / (1 - share) / self.weight.mean()
+        return share / (1 - share) / float(self.weight.mean())
 
     def residual_squares(self, ratio: Floats) -> Floats:
         """Return the generalised residual sum of squares at each variance ratio."""
@@ -92,12 +101,12 @@ class MixedModel:
     def deviance(self, ratio: Floats, reml: bool, within: Floats | None = None) -> Floats:
         """Return -2 log L at each variance ratio, by default at the best within variance."""
         diagonal = np.diagonal(self._factor(ratio), axis1=1, axis2=2)
-        squares, freedom = diagonal[:, -1] ** 2, self.rows - reml * self.terms
+        squares, freedom = diagonal[:, -1] ** 2, self.freedom(reml)
         within = squares / freedom if within is None else within
         log_determinant = np.log1p(ratio[:, None] * self.weight).sum(axis=1)
         if reml:
             log_determinant += 2 * np.log(diagonal[:, :-1]).sum(axis=1)
-        return freedom * np.log(2 * np.pi * within) + squares / within + log_determinant
+        return np.asarray(freedom * np.log(2 * np.pi * within) + squares / within + log_determinant)
 
     def fit(self, reml: bool) -> MixedFit:
         """Return the best fit."""
@@ -107,7 +116,7 @@ class MixedModel:
         factor = self._factor(ratio)[0]
         inverse = np.linalg.inv(factor[:-1, :-1])
         fixed = inverse.T @ factor[-1, :-1]
-        within = float(factor[-1, -1] ** 2 / (self.rows - reml * self.terms))
+        within = float(factor[-1, -1] ** 2 / self.freedom(reml))
         residual = self.along[:, -1] - self.along[:, :-1] @ fixed
         return MixedFit(
             minus2loglik=float(self.deviance(ratio, reml)[0]),

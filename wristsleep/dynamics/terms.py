@@ -37,7 +37,7 @@ class Term:
         if not self.levels:
             if values.dtype.kind != "f":
                 raise WristsleepError(f"'{self.column}' must hold numbers, as in the fitted data.")
-            return values - self.centre
+            return np.asarray(values - self.centre, float)
         names = labels(values)
         if unknown := sorted(set(names[~np.isin(names, self.levels)])):
             raise WristsleepError(

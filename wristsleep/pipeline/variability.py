@@ -1,41 +1,68 @@
 """How people differ: `variability icc` and `variability trend`."""
 
-import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
-import numpy as np
-import pandas as pd
-
-from wristsleep.core.errors import UsageError, WristsleepError, naming
+from wristsleep.core.errors import UsageError
 from wristsleep.core.settings import Settings
-from wristsleep.dynamics.estimation import Parameter, parameter_table, parameter_warnings, wald
-from wristsleep.dynamics.terms import (
-    column_terms,
-    level_terms,
-    names_of,
-    numbered,
-    require_one_spelling,
-)
-from wristsleep.dynamics.variability.icc import fit_icc, nights_needed
-from wristsleep.dynamics.mixed import MixedFit
-from wristsleep.dynamics.variability.panel import SERIES, Panel
-from wristsleep.dynamics.variability.results import IccResult, Result, TrendResult
-from wristsleep.dynamics.variability.trend import fit_trend
-from wristsleep.io.nights.measurements import Measurements, read_measurements
+from wristsleep.dynamics.terms import names_of
+from wristsleep.dynamics.variability.baselines import changes_from_baseline
+from wristsleep.dynamics.variability.results import IccEstimates, TrendEstimates
+from wristsleep.io.nights.measurements import read_measurements
 from wristsleep.io.tables.reader import TableSource
-from wristsleep.pipeline.fits import (
-    analysis_folder,
-    headline,
-    write_fit,
-    write_tables,
-)
+from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
+from wristsleep.pipeline.fits import write_analysis
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from wristsleep.report.page import Page
 
 
+class IccResult(IccEstimates):
+    """What `icc` returns: the keys of `fit.json` as attributes, and the table `parameters`."""
+
+    def plot(self) -> "Figure":
+        """Draw every value, by subject."""
+        from wristsleep.report.variability import figures
+
+        return figures.subjects.figure(self)
+
+    def page(self) -> "Page":
+        """Return the report."""
+        from wristsleep.report.variability.pages import icc_page
+
+        return icc_page(self)
+
+    def _repr_html_(self) -> str:
+        from wristsleep.report.variability.pages import icc_view
+
+        return icc_view(self)
+
+
+class TrendResult(TrendEstimates):
+    """What `trend` returns: the keys of `fit.json` and its tables as attributes."""
+
+    def plot(self) -> "Figure":
+        """Draw each subject's changes, and each condition's mean curve."""
+        from wristsleep.report.variability import figures
+
+        return figures.curves.figure(self)
+
+    def page(self) -> "Page":
+        """Return the report."""
+        from wristsleep.report.variability.pages import trend_page
+
+        return trend_page(self)
+
+    def _repr_html_(self) -> str:
+        from wristsleep.report.variability.pages import trend_view
+
+        return trend_view(self)
+
+
+@public
 def icc(
     table: TableSource,
     output: Path | str | None = None,
@@ -43,54 +70,64 @@ def icc(
     value: str,
     subject: str = "subject",
     order: str | None = None,
-    covariates: str | Sequence[str] = (),
+    covariates: str | Iterable[str] = (),
     reliability: float = 0.8,
     naps: bool = False,
     report: bool = True,
     settings: Settings | None = None,
+    **options: Unpack[ReadingOptions],
 ) -> IccResult:
-    """Split the variance of the column `value` between and within subjects, by REML.
+    """Estimate the intraclass correlation: the share of a measure's variance between people.
 
-    Each value of the column `order` gets a fixed effect of its own; numeric `covariates` get a
-    slope. `reliability` is what `nights_needed` nights give a person's mean. In a `nights.csv`,
-    periods under 3 h beside a longer one count only with `naps`.
+    Parameters
+    ----------
+    table
+        `nights.csv`, or any file or data frame with a row per measurement.
+    output
+        The folder for `fit.json`, `parameters.csv` and the report. By default nothing is written.
+    value, subject
+        The columns that hold the measure, and who was measured.
+    order
+        A column, such as the night's number, whose values each get a fixed effect.
+    covariates
+        Columns to adjust for: a slope for numbers, and effects for categories.
+    reliability
+        The reliability that `nights_needed` nights give a person's mean.
+    naps
+        Count the naps of a `nights.csv` as nights.
+    report
+        Write `report.html`.
+    settings, **options
+        Settings, and the command's other options, such as `encoding`.
+
+    Returns
+    -------
+    IccResult
+        Variance components by REML, with `icc`, `icc_interval` and `nights_needed`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> deep = [62, 70, 95, 88, 41, 52, 77, 71]
+    >>> nights = pd.DataFrame({"subject": list("AABBCCDD"), "deep_min": deep})
+    >>> round(wristsleep.variability.icc(nights, value="deep_min").icc, 2)
+    0.91
     """
     if not 0 < reliability < 1:
         raise UsageError(f"The reliability must lie between 0 and 1, not {reliability:g}.")
-    reading, orders = (settings or Settings()).reading, [order] if order else []
-    covariates = names_of(covariates)
-    data = read_measurements(table, reading, subject, [value], [*orders, *covariates], naps)
-    columns = data.columns
-    with naming(data.name):
-        terms = [term for name in orders for term in level_terms(name, columns[name])]
-        terms += [term for name in covariates for term in column_terms(name, columns[name])]
-        fixed = {term.name: term.of(columns[term.column]) for term in terms}
-        fit = fit_icc(columns[value], numbered(columns[subject])[1], fixed)
-    if not fit.upper:
-        logger.warning(
-            "The subjects' means are closer than independent values would make them, as when "
-            "values are centred within each subject. The interval of 0 to 0 is not to be trusted."
-        )
-    rows = pd.DataFrame({"subject": columns[subject], "value": columns[value]})
-    result = IccResult(
-        **_common(data, value, rows, fit.mixed, fit.parameters),
-        **{
-            name: getattr(fit, name)
-            for name in ("icc", "band", "f", "f_df", "f_p", "wald_z", "wald_p")
-        },
-        icc_interval=(fit.lower, fit.upper),
-        reliability=reliability,
-        nights_needed=nights_needed(fit.icc, reliability),
-        nights_needed_interval=(
-            nights_needed(fit.upper, reliability),
-            nights_needed(fit.lower, reliability),
-        ),
-    )
-    named = {"subject": subject, "order": order, "covariates": covariates}
-    _write(result, "icc", table, output, report, {**named, "naps": naps, "reading": reading})
+    reading, covariates = settings_with(settings, options).reading, names_of(covariates)
+    with write_analysis(
+        output, "variability icc", inputs=[table], tables=["parameters"], report=report
+    ) as write:
+        fixed = [order, *covariates] if order else covariates
+        data = read_measurements(table, reading, subject, [value], fixed, naps)
+        result = IccResult.of(data, value, subject, order, covariates, reliability)
+        named = {"subject": subject, "order": order, "covariates": covariates}
+        write(result, {**named, "naps": naps, "reading": reading})
     return result
 
 
+@public
 def trend(
     table: TableSource,
     output: Path | str | None = None,
@@ -100,137 +137,57 @@ def trend(
     subject: str = "subject",
     condition: str | None = None,
     baseline: float | str | None = None,
-    forecast: Sequence[float] = (),
+    forecast: Iterable[float] = (),
     report: bool = True,
     settings: Settings | None = None,
+    **options: Unpack[ReadingOptions],
 ) -> TrendResult:
     """Fit changes from baseline as B t^theta, with a slope B for each subject.
 
-    `baseline` is the time from which each subject's changes count, or the name of a column of
-    baseline values. Without it the values are already changes. `forecast` lists times to forecast.
+    Parameters
+    ----------
+    table
+        A file or data frame with a row per measurement.
+    output
+        The folder for `fit.json`, the tables and the report. By default nothing is written.
+    value, time, subject
+        The columns that hold the measure, a number such as the day, and who was measured.
+    condition
+        A column whose values each get a mean slope.
+    baseline
+        The time from which each subject's changes count, or a column of baseline values.
+        By default the values are changes already.
+    forecast
+        Times to forecast. The default is one step past the data.
+    report
+        Write `report.html`.
+    settings, **options
+        Settings, and the command's other options, such as `encoding`.
+
+    Returns
+    -------
+    TrendResult
+        `theta`, the tables `parameters`, `methods`, `slopes` and `forecasts`, and a method
+        `forecast` for a new subject.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> lapses = [1.2, 1.9, 3.1, 2.8, 6.1, 9.0, 2.1, 4.2, 5.8]
+    >>> scores = pd.DataFrame({"subject": list("AAABBBCCC"), "day": [1, 2, 3] * 3, "y": lapses})
+    >>> round(wristsleep.variability.trend(scores, value="y", time="day").theta, 1)
+    1.0
     """
-    reading = (settings or Settings()).reading
-    numbers = [value, time, baseline] if isinstance(baseline, str) else [value, time]
-    data = read_measurements(table, reading, subject, numbers, [condition] if condition else [])
-    origin = 0.0 if baseline is None or isinstance(baseline, str) else float(baseline)
-    data = data.without(data.columns[time] < origin, "before the baseline")
-    if condition:
-        data = _with_shared_baselines(data, subject, time, condition, origin)
-    roles = {"subject": subject, "time": time, "value": value}
-    rows = pd.DataFrame({role: data.columns[name] for role, name in roles.items()})
-    with naming(data.name):
-        require_one_spelling(rows["subject"].unique())
-        conditions, index = numbered(data.columns[condition] if condition else np.array(["all"]))
-        rows["condition"] = np.broadcast_to(np.array(conditions)[index], len(rows))
-        rows["baseline"] = _baselines(rows, baseline, data.columns)
-    data = data.without(rows["baseline"].isna().to_numpy(), "subject has no baseline")
-    rows = rows.dropna().assign(change=rows["value"] - rows["baseline"])
-    with naming(data.name):
-        panel = Panel.of(rows, conditions, origin)
-        fit = fit_trend(panel.fitted)
-    names = [f"mean_slope:{name}" if condition else "mean_slope" for name in conditions]
-    errors = np.sqrt(np.diag(fit.mixed.fixed_covariance))
-    means = [wald(*row) for row in zip(names, fit.mixed.fixed, errors, strict=True)]
-    used = rows[rows["time"] > origin].reset_index(drop=True)
-    result = TrendResult(
-        **_common(data, value, used, fit.mixed, [fit.theta, *means, *fit.variances]),
-        theta=fit.theta.estimate,
-        theta_interval=(fit.theta.lower, fit.theta.upper),
-        theta_sts=fit.methods["STS"].theta,
-        theta_reml=fit.methods["REML"].theta,
-        conditions=conditions,
-        conditions_p=fit.conditions_p,
-        baseline_time=origin,
-        methods=panel.methods(fit),
-        slopes=panel.slopes(fit),
-        forecasts=panel.forecasts(fit, forecast).join(
-            rows.groupby(SERIES)["baseline"].mean(), SERIES
-        ),
-        trend=fit,
-    )
-    columns = {"subject": subject, "time": time, "condition": condition}
-    options = {**columns, "baseline": baseline, "forecast": forecast, "reading": reading}
-    _write(result, "trend", table, output, report, options)
+    reading, horizons = settings_with(settings, options).reading, tuple(forecast)
+    with write_analysis(
+        output, "variability trend", inputs=[table], tables=TrendResult.TABLES, report=report
+    ) as write:
+        numbers = [value, time, baseline] if isinstance(baseline, str) else [value, time]
+        data = read_measurements(table, reading, subject, numbers, [condition] if condition else [])
+        data, panel = changes_from_baseline(
+            data, subject=subject, time=time, value=value, condition=condition, baseline=baseline
+        )
+        result = TrendResult.of(data, value, panel, horizons, named_conditions=bool(condition))
+        named = {"subject": subject, "time": time, "condition": condition, "baseline": baseline}
+        write(result, {**named, "forecast": horizons, "reading": reading})
     return result
-
-
-def _with_shared_baselines(
-    data: Measurements, subject: str, time: str, condition: str, origin: float
-) -> Measurements:
-    """Give rows of a condition such as "baseline", which ends there, to the subject's others."""
-    rows = pd.DataFrame({name: data.columns[name] for name in (subject, condition)})
-    later = rows[data.columns[time] > origin].drop_duplicates()
-    shared = ~rows[condition].isin(later[condition])
-    if later.empty or not shared.any():
-        return data
-    unplaced = (shared & ~rows[subject].isin(later[subject])).to_numpy()
-    data = data.without(unplaced, "subject has only a baseline, and no condition after it")
-    rows, shared = rows[~unplaced].reset_index(drop=True), shared.to_numpy()[~unplaced]
-    copies = rows.loc[shared, [subject]].reset_index().merge(later)
-    data_rows = np.concatenate([rows.index[~shared], copies["index"]])
-    columns = {name: values[data_rows] for name, values in data.columns.items()}
-    columns[condition][len(data_rows) - len(copies) :] = copies[condition]
-    return replace(data, columns=columns)
-
-
-def _baselines(rows: pd.DataFrame, baseline: float | str | None, columns: Mapping[str, Any]) -> Any:
-    """Return each row's baseline value: NaN for a subject who was not measured then."""
-    if isinstance(baseline, str):
-        return columns[baseline]
-    at_start = rows["value"].where(rows["time"] == (baseline or 0))
-    if baseline is None:
-        if abs(at_start.mean()) > max(at_start.std(), 5 * at_start.sem()):
-            raise WristsleepError(
-                f"The values at time 0 average {at_start.mean():.4g}, so they are not changes from "
-                "a baseline. Give --baseline 0, or the time from which changes count; if they are "
-                "changes, remove those rows."
-            )
-        return 0.0
-    if at_start.isna().all():
-        raise WristsleepError(f"No subject has a value at time {baseline:g}. Check --baseline.")
-    return at_start.groupby([rows[name] for name in SERIES]).transform("mean")
-
-
-def _common(
-    data: Measurements,
-    value: str,
-    rows: pd.DataFrame,
-    fit: MixedFit,
-    parameters: Sequence[Parameter],
-) -> dict[str, Any]:
-    for doubt in parameter_warnings(parameter_table(parameters)):
-        logger.warning("%s", doubt)
-    return {
-        "value": value,
-        "observations": len(rows),
-        "subjects": rows["subject"].nunique(),
-        "left_out": data.left_out,
-        "predicted_stages": data.predicted,
-        "minus2loglik": fit.minus2loglik,
-        "variance_between": fit.between,
-        "variance_within": fit.within,
-        "boundary": [each.name for each in parameters if each.status == "boundary"],
-        "parameters": parameter_table(parameters),
-        "rows": rows,
-    }
-
-
-def _write(
-    result: Result,
-    name: str,
-    source: TableSource,
-    output: Path | str | None,
-    report: bool,
-    options: Mapping[str, Any],
-) -> None:
-    # A search along one line always ends, at a minimum or at a limit that `boundary` names.
-    summary = {"converged": True} | headline(result)
-    with analysis_folder(output, f"variability {name}", [source], report) as folder:
-        if folder:
-            write_fit(folder, f"variability {name}", summary, result.parameters, **options)
-            write_tables(result, folder)
-        if folder and report:
-            from wristsleep.report.page import write_report
-            from wristsleep.report.variability.pages import variability_page
-
-            write_report(variability_page(result), folder)

@@ -53,8 +53,8 @@ def running_forecasts(trend: Trend, own: Changes, horizons: Floats) -> pd.DataFr
     earlier = np.repeat(starts, ends - starts) - first[own.series]
     ahead = forecasts(trend, own, own.series, earlier, own.time).assign(observed=own.change)
     series = np.append(every, own.series[starts])
-    known = np.append(0 * every, ends - first[own.series[starts]])
-    now, horizon = np.nonzero(np.append(0.0 * every, own.time[starts])[:, None] < horizons)
+    known = np.append(np.zeros_like(every), ends - first[own.series[starts]])
+    now, horizon = np.nonzero(np.append(np.zeros(len(every)), own.time[starts])[:, None] < horizons)
     later = forecasts(trend, own, series[now], known[now], horizons[horizon])
     table = pd.concat([ahead, later]).sort_values(["series", "known", "time"], kind="stable")
     repeated = table.duplicated(["series", "known", "time"]) & table["observed"].isna()

@@ -12,7 +12,6 @@ from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.errors import WristsleepError
 from wristsleep.dynamics import estimation
 from wristsleep.dynamics.estimation import Parameter
-from wristsleep.dynamics.terms import require_separable
 from wristsleep.dynamics.mixed import (
     MOST_SHARE,
     NEGLIGIBLE,
@@ -20,13 +19,14 @@ from wristsleep.dynamics.mixed import (
     MixedModel,
     line_minimum,
 )
+from wristsleep.dynamics.terms import require_separable
 
 _BANDS = ((0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substantial"))
 """Landis and Koch 1977, by their upper ends."""
 
 
 @dataclass(frozen=True, eq=False)
-class Icc:
+class IccFit:
     """Variance components by REML, with the tests that the between-subject one is above zero."""
 
     icc: float
@@ -54,7 +54,7 @@ def nights_needed(icc: float, reliability: float) -> float:
     return max(1, math.ceil(reliability * (1 - icc) / (icc * (1 - reliability)) - 1e-9))
 
 
-def fit_icc(values: Floats, subject: Ints, terms: Mapping[str, Floats]) -> Icc:
+def fit_icc(values: Floats, subject: Ints, terms: Mapping[str, Floats]) -> IccFit:
     """Fit values = fixed terms + subject + error. Subjects are numbered from 0."""
     require_separable(list(terms), list(terms.values()))
     # Cross-products of centred columns keep their precision, whatever the offset of the data.
@@ -66,7 +66,7 @@ def fit_icc(values: Floats, subject: Ints, terms: Mapping[str, Floats]) -> Icc:
 
     def pivot(ratio: Floats) -> Floats:
         """Has the F distribution at the true variance ratio, balanced or not (Wald 1947)."""
-        return (model.residual_squares(ratio) / within_squares - 1) * df[1] / df[0]
+        return np.asarray((model.residual_squares(ratio) / within_squares - 1) * df[1] / df[0])
 
     def icc_where(quantile: float) -> float:
         grid, target = np.linspace(0, MOST_SHARE, 17), fdtri(*df, quantile)
@@ -84,7 +84,7 @@ def fit_icc(values: Floats, subject: Ints, terms: Mapping[str, Floats]) -> Icc:
     rows += _fixed_rows(mixed, ["intercept", *terms], centres, values.mean())
     z = between.estimate / between.se
     p_values = float(fdtrc(*df, f)), NormalDist().cdf(-z)
-    return Icc(icc, lower, upper, tuple(rows), mixed, f, df, p_values[0], z, p_values[1])
+    return IccFit(icc, lower, upper, tuple(rows), mixed, f, df, p_values[0], z, p_values[1])
 
 
 def _within_subjects(model: MixedModel, x: Floats, values: Floats) -> tuple[float, tuple[int, int]]:

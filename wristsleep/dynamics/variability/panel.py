@@ -18,6 +18,7 @@ SERIES = ["subject", "condition"]
 class Panel:
     """Every subject's changes. One with only a baseline so far is forecast, but not fitted."""
 
+    rows: pd.DataFrame
     keys: pd.DataFrame
     """The subject and condition of each series."""
     conditions: tuple[str, ...]
@@ -26,23 +27,28 @@ class Panel:
 
     @classmethod
     def of(cls, rows: pd.DataFrame, conditions: tuple[str, ...], baseline_time: float) -> Self:
-        """From rows of subject, condition, time and change, none of them before the baseline."""
+        """From rows of subject, condition, time, baseline and change, from the baseline on."""
         later = rows["time"] > baseline_time
-        for condition in set(conditions) - set(rows["condition"][later]):
-            where = f" in condition '{condition}'" if len(conditions) > 1 else ""
+        if empty := sorted(set(conditions) - set(rows["condition"][later])):
+            where = f" in condition '{empty[0]}'" if len(conditions) > 1 else ""
             raise WristsleepError(
                 f"The trend model cannot be identified: there are no values after time "
                 f"{baseline_time:g}{where}. Check --time and --baseline."
             )
         keys = pd.concat([rows[later], rows])[SERIES].drop_duplicates(ignore_index=True)
-        rows = rows[later].merge(keys.reset_index(names="series")).sort_values(["series", "time"])
+        fitted = rows[later].merge(keys.reset_index(names="series")).sort_values(["series", "time"])
         changes = Changes(
-            rows["time"].to_numpy() - baseline_time,
-            rows["change"].to_numpy(),
-            rows["series"].to_numpy(),
-            pd.Index(conditions).get_indexer(keys["condition"]),
+            fitted["time"].to_numpy() - baseline_time,
+            fitted["change"].to_numpy(),
+            fitted["series"].to_numpy(),
+            keys["condition"].map(conditions.index).to_numpy(int),
         )
-        return cls(keys, conditions, changes, baseline_time)
+        return cls(rows, keys, conditions, changes, baseline_time)
+
+    @property
+    def later_rows(self) -> pd.DataFrame:
+        """The rows after the baseline."""
+        return self.rows[self.rows["time"] > self.baseline_time].reset_index(drop=True)
 
     @property
     def fitted(self) -> Changes:
@@ -84,4 +90,5 @@ class Panel:
             times = np.array([changes.time.max() + np.median(steps[steps > 0])])
         table = running_forecasts(trend, changes, times)
         table["time"] += self.baseline_time
-        return self.keys.iloc[table.pop("series")].reset_index(drop=True).join(table)
+        table = self.keys.iloc[table.pop("series")].reset_index(drop=True).join(table)
+        return table.join(self.rows.groupby(SERIES)["baseline"].mean(), SERIES)

@@ -1,19 +1,31 @@
-"""What the two analyses return. Fields that are not tables are the keys of `fit.json`."""
+"""The estimates of the two analyses: the keys of `fit.json`, and the tables."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from wristsleep.core.errors import UsageError, suggestion
+from wristsleep.core.errors import UsageError, naming, suggestion
+from wristsleep.core.measurements import Measurements
+from wristsleep.dynamics.estimation import Parameter, parameter_table, parameter_warnings, wald
+from wristsleep.dynamics.mixed import MixedFit
+from wristsleep.dynamics.terms import column_terms, level_terms, numbered
 from wristsleep.dynamics.variability.forecast import forecasts
-from wristsleep.dynamics.variability.trend import Changes, Trend
+from wristsleep.dynamics.variability.icc import fit_icc, nights_needed
+from wristsleep.dynamics.variability.panel import Panel
+from wristsleep.dynamics.variability.trend import Changes, Trend, fit_trend
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
-    """What both have in common."""
+class VarianceComponents:
+    """What both analyses estimate."""
+
+    TABLES: ClassVar[tuple[str, ...]] = ("parameters",)
 
     value: str
     observations: int
@@ -30,9 +42,20 @@ class Result:
     rows: pd.DataFrame = field(repr=False)
     """The measurements that were used."""
 
+    def summary(self) -> dict[str, object]:
+        """Return the keys of `fit.json`."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        figures = {k: v for k, v in values.items() if not isinstance(v, pd.DataFrame | Trend)}
+        # A search along one line always ends, at a minimum or at a limit that `boundary` names.
+        return {"converged": True} | figures
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the tables, by the names of their files."""
+        return {name: getattr(self, name) for name in self.TABLES}
+
 
 @dataclass(frozen=True, eq=False)
-class IccResult(Result):
+class IccEstimates(VarianceComponents):
     """Variance components. `minus2loglik` is the REML criterion."""
 
     icc: float
@@ -48,10 +71,47 @@ class IccResult(Result):
     """For a personal mean of that reliability; infinite if the ICC is 0."""
     nights_needed_interval: tuple[float, float]
 
+    @classmethod
+    def of(
+        cls,
+        data: Measurements,
+        value: str,
+        subject: str,
+        order: str | None,
+        covariates: Sequence[str],
+        reliability: float,
+    ) -> Self:
+        """Fit the column `value`, with fixed effects of the order and the covariates."""
+        columns = data.columns
+        with naming(data.name):
+            terms = level_terms(order, columns[order]) if order else []
+            terms += [term for name in covariates for term in column_terms(name, columns[name])]
+            fixed = {term.name: term.of(columns[term.column]) for term in terms}
+            fit = fit_icc(columns[value], numbered(columns[subject])[1], fixed)
+        if not fit.upper:
+            logger.warning(
+                "The subjects' means are closer than independent values would make them, as when "
+                "values are centred within each subject. The interval of 0 to 0 is not to be "
+                "trusted."
+            )
+        rows = pd.DataFrame({"subject": columns[subject], "value": columns[value]})
+        fewest, most = (nights_needed(icc, reliability) for icc in (fit.upper, fit.lower))
+        tests = ("icc", "band", "f", "f_df", "f_p", "wald_z", "wald_p")
+        return cls(
+            **_shared_fields(data, value, rows, fit.mixed, fit.parameters),
+            **{name: getattr(fit, name) for name in tests},
+            icc_interval=(fit.lower, fit.upper),
+            reliability=reliability,
+            nights_needed=nights_needed(fit.icc, reliability),
+            nights_needed_interval=(fewest, most),
+        )
+
 
 @dataclass(frozen=True, eq=False)
-class TrendResult(Result):
+class TrendEstimates(VarianceComponents):
     """The model B t^theta. The headline figures are those of exact maximum likelihood."""
+
+    TABLES = ("parameters", "methods", "slopes", "forecasts")
 
     theta: float
     theta_interval: tuple[float, float]
@@ -65,6 +125,37 @@ class TrendResult(Result):
     slopes: pd.DataFrame = field(repr=False)
     forecasts: pd.DataFrame = field(repr=False)
     trend: Trend = field(repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        data: Measurements,
+        value: str,
+        panel: Panel,
+        horizons: Sequence[float],
+        named_conditions: bool,
+    ) -> Self:
+        """Fit the panel's changes, and forecast them at the `horizons`."""
+        with naming(data.name):
+            fit = fit_trend(panel.fitted)
+        names = [f"mean_slope:{c}" if named_conditions else "mean_slope" for c in panel.conditions]
+        errors = np.sqrt(np.diag(fit.mixed.fixed_covariance))
+        means = [wald(*row) for row in zip(names, fit.mixed.fixed, errors, strict=True)]
+        parameters = [fit.theta, *means, *fit.variances]
+        return cls(
+            **_shared_fields(data, value, panel.later_rows, fit.mixed, parameters),
+            theta=fit.theta.estimate,
+            theta_interval=(fit.theta.lower, fit.theta.upper),
+            theta_sts=fit.methods["STS"].theta,
+            theta_reml=fit.methods["REML"].theta,
+            conditions=panel.conditions,
+            conditions_p=fit.conditions_p,
+            baseline_time=panel.baseline_time,
+            methods=panel.methods(fit),
+            slopes=panel.slopes(fit),
+            forecasts=panel.forecasts(fit, horizons),
+            trend=fit,
+        )
 
     def forecast(
         self,
@@ -93,3 +184,28 @@ class TrendResult(Result):
         )
         table = forecasts(self.trend, own, zeros, zeros + seen.sum(), target)
         return table.drop(columns="series").assign(time=target + self.baseline_time)
+
+
+def _shared_fields(
+    data: Measurements,
+    value: str,
+    rows: pd.DataFrame,
+    fit: MixedFit,
+    parameters: Sequence[Parameter],
+) -> dict[str, Any]:
+    table = parameter_table(parameters)
+    for warning in parameter_warnings(table):
+        logger.warning("%s", warning)
+    return {
+        "value": value,
+        "observations": len(rows),
+        "subjects": rows["subject"].nunique(),
+        "left_out": data.left_out,
+        "predicted_stages": data.predicted,
+        "minus2loglik": fit.minus2loglik,
+        "variance_between": fit.between,
+        "variance_within": fit.within,
+        "boundary": [each.name for each in parameters if each.status == "boundary"],
+        "parameters": table,
+        "rows": rows,
+    }

@@ -1,7 +1,6 @@
 """Changes from baseline that grow as B t^theta, by the three methods of the paper's Table I."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +10,7 @@ from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.errors import WristsleepError
 from wristsleep.dynamics import estimation
 from wristsleep.dynamics.estimation import Z_95, Parameter
-from wristsleep.dynamics.mixed import NEGLIGIBLE, MixedFit, MixedModel
+from wristsleep.dynamics.mixed import NEGLIGIBLE, MixedFit, MixedModel, line_minimum, narrowed
 
 GRID = np.arange(1, 31) / 10
 """The paper's values of theta, whose span also bounds the exact estimate."""
@@ -91,7 +90,7 @@ def fit_trend(changes: Changes) -> Trend:
 
     # The model is linear in B, so the likelihood profiled over theta is exact.
     profile = np.array([model.fit(reml=False).minus2loglik for model in models])
-    theta = _polished(deviance, profile)
+    theta = line_minimum(deviance, narrowed(GRID, profile), 4)
     model = changes.model(theta)
     mixed, conditions_p = model.fit(reml=False), math.nan
     if changes.conditions > 1:
@@ -105,19 +104,6 @@ def fit_trend(changes: Changes) -> Trend:
     variances = mixed.variance_rows(model.variance_covariance(mixed, reml=False))
     row = _theta_row(theta, deviance(theta + _STEP * np.arange(-1, 2)))
     return Trend(changes, methods, mixed, row, variances, profile, conditions_p)
-
-
-def _polished(deviance: Callable[[Floats], Floats], profile: Floats) -> float:
-    """Close in on the grid's best theta with parabolas through ever nearer points."""
-    theta = GRID[np.argmin(profile)]
-    for step in (0.03, 0.01, _STEP, _STEP):
-        before, here, after = deviance(theta + step * np.arange(-1, 2))
-        if before + after > 2 * here:
-            move = step * (before - after) / (2 * (before + after - 2 * here))
-        else:
-            move = np.sign(before - after)
-        theta = np.clip(theta + np.clip(move, -4 * step, 4 * step), GRID[0], GRID[-1])
-    return float(theta)
 
 
 def _theta_row(theta: float, around: Floats) -> Parameter:
@@ -147,7 +133,9 @@ def _require_identifiable(changes: Changes) -> None:
     if not np.diff(changes.time)[np.diff(changes.series) == 0].any():
         cause = "no subject has values at two or more times after the baseline"
     elif series <= changes.conditions:
-        cause = "there is only one subject" + " in each condition" * (changes.conditions > 1)
+        cause = "there is only one subject" + (
+            " in each condition" if changes.conditions > 1 else ""
+        )
     elif min(changes.own_slopes(theta)[1] for theta in GRID) <= NEGLIGIBLE * np.mean(
         changes.change**2
     ):

@@ -1,8 +1,6 @@
 """Repeated measurements of people, from `nights.csv` or any long table."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,39 +10,14 @@ from numpy.typing import NDArray
 from wristsleep.core.arrays import Bools
 from wristsleep.core.covariates import is_missing
 from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.core.measurements import Measurements
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.tables.long_tables import LongTable
 from wristsleep.io.tables.reader import TableSource, open_table
 
-logger = logging.getLogger(__name__)
-
 _OF_NIGHTS = ("recording", "device", "period", "start", "stages_source", "tib_min")
 _NIGHT_MIN = 180.0
 """A shorter time in bed, in a recording that also has a night, is a nap."""
-
-
-@dataclass(frozen=True, eq=False)
-class Measurements:
-    """Complete rows, and a count of the others by cause."""
-
-    name: str
-    columns: dict[str, NDArray[Any]]
-    left_out: dict[str, int]
-    predicted: bool
-    """Whether they are measures of stages that a model estimated."""
-
-    def without(self, rows: Bools, cause: str) -> "Measurements":
-        """Leave out more rows."""
-        if rows.all():
-            raise WristsleepError(
-                f"{self.name}: no row is left to analyse ({cause}: {rows.sum():,}). "
-                "Check the columns and options."
-            )
-        if not rows.any():
-            return self
-        logger.info("Left out %s of the rows: %s.", f"{rows.sum():,}", cause)
-        columns = {name: values[~rows] for name, values in self.columns.items()}
-        return replace(self, columns=columns, left_out=self.left_out | {cause: int(rows.sum())})
 
 
 def read_measurements(
@@ -68,33 +41,33 @@ def read_measurements(
         **{name: table.covariate(name) for name in covariates},
     }
     predicted = "stages_source" in table and "model" in table.text("stages_source")
-    found = Measurements(table.name, columns, {}, predicted)
+    data = Measurements(table.name, columns, {}, predicted)
     if "recording" in table:
         recording = np.char.add(np.char.add(columns[subject], "\n"), table.text("recording"))
         kept = np.ones(len(table), bool)
         if "device" in table:
             kept = ~table.other_devices(recording, numbers[0])
-            found = found.without(~kept, "second device of a recording")
+            data = data.without(~kept, "second device of a recording")
         if "tib_min" in table:
-            found = _nights(found, table, kept, recording[kept], naps)
+            data = _nights(data, table, kept, recording[kept], naps)
     elif "device" in table and table.headers["device"] not in headers:
         _refuse_paired_devices(table, columns[subject])
     for name in columns:
-        found = found.without(is_missing(found.columns[name]), f"undefined {name}")
-    return found
+        data = data.without(is_missing(data.columns[name]), f"undefined {name}")
+    return data
 
 
 def _nights(
-    found: Measurements, table: LongTable, kept: Bools, recording: NDArray[np.str_], naps: bool
+    data: Measurements, table: LongTable, kept: Bools, recording: NDArray[np.str_], naps: bool
 ) -> Measurements:
     """Leave out nights that joined tables list twice, and unless they are wanted, naps."""
     in_bed = pd.Series(table.numbers("tib_min")[kept])
     which = [table.text(name)[kept] for name in ("period", "start") if name in table]
-    nights = pd.DataFrame(dict(enumerate([recording, in_bed, *which, *found.columns.values()])))
+    nights = pd.DataFrame(dict(enumerate([recording, in_bed, *which, *data.columns.values()])))
     repeated = nights.duplicated().to_numpy() & bool(which)
     has_night = in_bed.groupby(recording).transform("max") >= _NIGHT_MIN
     nap = (has_night & (in_bed < _NIGHT_MIN)).to_numpy() & (not naps)
-    return found.without(repeated, "night listed twice").without(nap[~repeated], "nap")
+    return data.without(repeated, "night listed twice").without(nap[~repeated], "nap")
 
 
 def _refuse_paired_devices(table: LongTable, subjects: NDArray[np.str_]) -> None:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure as Drawing
 
 from wristsleep.dynamics.estimation import Z_95
 from wristsleep.dynamics.variability.panel import SERIES
-from wristsleep.dynamics.variability.results import IccResult, TrendResult
+from wristsleep.dynamics.variability.results import IccEstimates, TrendEstimates
 from wristsleep.dynamics.variability.trend import GRID
 from wristsleep.report.page import shortened
 from wristsleep.report.style import BLUE, GREY, INK, VERMILION, drawn, new_figure
@@ -17,7 +17,7 @@ _MOST_PANELS = 8
 
 
 @drawn
-def subjects(result: IccResult) -> Drawing:
+def subjects(result: IccEstimates) -> Drawing:
     """Every value, by subject, as in the paper's Figure 2."""
     figure, (axes,) = new_figure(height_in=3)
     rows, many = result.rows, len(result.rows) > _MOST_VECTOR_POINTS
@@ -31,7 +31,7 @@ def subjects(result: IccResult) -> Drawing:
 
 
 @drawn
-def reliability(result: IccResult) -> Drawing:
+def reliability(result: IccEstimates) -> Drawing:
     """The Spearman-Brown curve."""
     figure, (axes,) = new_figure()
     nights = np.arange(1, np.clip(2 * result.nights_needed, 14, 100) + 1)
@@ -45,7 +45,7 @@ def reliability(result: IccResult) -> Drawing:
 
 
 @drawn
-def curves(result: TrendResult) -> Drawing:
+def curves(result: TrendEstimates) -> Drawing:
     """The changes and the population's curve, for each condition."""
     shown, trend, origin = result.conditions[:_MOST_PANELS], result.trend, result.baseline_time
     changes, rows = trend.changes, -(-len(shown) // 4)
@@ -60,7 +60,7 @@ def curves(result: TrendResult) -> Drawing:
         mean = trend.mixed.fixed[number] * time**result.theta
         axes.fill_between(time + origin, mean - margin, mean + margin, alpha=0.15, linewidth=0)
         axes.plot(time + origin, mean, linewidth=2)
-        axes.set(title=shortened(name) * (len(shown) > 1), xlabel="Time")
+        axes.set(title=shortened(name) if len(shown) > 1 else "", xlabel="Time")
     for axes in panels[len(shown) :]:
         axes.remove()
     panels[0].set_ylabel(f"Change in {shortened(result.value)}")
@@ -68,7 +68,7 @@ def curves(result: TrendResult) -> Drawing:
 
 
 @drawn
-def methods(result: TrendResult) -> Drawing:
+def methods(result: TrendEstimates) -> Drawing:
     """The profile likelihood, and the two-stage slopes against the shrunken ones."""
     figure, (profile, shrinkage) = new_figure(1, 2)
     profile.plot(GRID, result.trend.profile - result.minus2loglik, ".-")
@@ -82,7 +82,7 @@ def methods(result: TrendResult) -> Drawing:
 
 
 @drawn
-def forecasts(result: TrendResult) -> Drawing:
+def forecasts(result: TrendEstimates) -> Drawing:
     """One-step-ahead forecasts for four subjects across the range of slopes."""
     ranked = result.slopes.sort_values("NMEM")[SERIES]
     chosen = ranked.iloc[np.unique(np.linspace(0, len(ranked) - 1, 4).round().astype(int))]
@@ -93,7 +93,7 @@ def forecasts(result: TrendResult) -> Drawing:
         axes.fill_between(line["time"], line["lower"], line["upper"], alpha=0.15, linewidth=0)
         axes.plot(line["time"], line["forecast"])
         axes.plot(own["time"], own["observed"], ".", color=INK)
-        names = chosen.iloc[at][: 1 + (len(result.conditions) > 1)]
+        names = chosen.iloc[at][: 2 if len(result.conditions) > 1 else 1]
         axes.set(title=shortened(", ".join(names), 22), xlabel="Time")
     panels[0].set_ylabel(f"Change in {shortened(result.value)}")
     return figure

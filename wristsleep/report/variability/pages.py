@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from wristsleep.dynamics.variability.icc import nights_needed
-from wristsleep.dynamics.variability.results import IccResult, Result, TrendResult
+from wristsleep.dynamics.variability.results import IccEstimates, TrendEstimates, VarianceComponents
 from wristsleep.report.estimates import estimates_blocks, interval_if_any
 from wristsleep.report.page import (
     PREDICTED_STAGES,
@@ -16,8 +16,10 @@ from wristsleep.report.page import (
     Section,
     Table,
     Text,
+    notebook_view,
     number,
 )
+from wristsleep.report.tables import TableLayout, laid_out, p_phrase, value
 from wristsleep.report.variability import figures
 
 _PREDICTED = Text(
@@ -25,15 +27,38 @@ _PREDICTED = Text(
     "night and hide one. docs/variability.md measures how far the results differ from PSG's.",
     "note",
 )
+_NEEDED: TableLayout = {
+    "Reliability": value("reliability"),
+    "Nights": lambda row: _nights(row["nights"]),
+    "Fewest": lambda row: _nights(row["fewest"]),
+    "Most": lambda row: _nights(row["most"]),
+}
 
 
-def variability_page(result: Result) -> Page:
-    """Return the report of either analysis."""
-    if isinstance(result, IccResult):
-        title, facts, sections = "Individual differences in", _icc_facts(result), _icc(result)
-    elif isinstance(result, TrendResult):
-        title, facts, sections = "Individual trends in", _trend_facts(result), _trend(result)
-    lead: list[Block] = [facts, *[PREDICTED_STAGES, _PREDICTED] * result.predicted_stages]
+def icc_page(result: IccEstimates) -> Page:
+    """Return the report of `icc`."""
+    return _page("Individual differences in", result, _icc_facts(result), _icc(result))
+
+
+def trend_page(result: TrendEstimates) -> Page:
+    """Return the report of `trend`."""
+    return _page("Individual trends in", result, _trend_facts(result), _trend(result))
+
+
+def icc_view(result: IccEstimates) -> str:
+    """Return the headline figures and the estimates, for a notebook."""
+    return notebook_view(_icc_facts(result), *estimates_blocks(result.parameters))
+
+
+def trend_view(result: TrendEstimates) -> str:
+    """Return the headline figures and the estimates, for a notebook."""
+    return notebook_view(_trend_facts(result), *estimates_blocks(result.parameters))
+
+
+def _page(title: str, result: VarianceComponents, facts: Facts, sections: list[Section]) -> Page:
+    lead: list[Block] = [facts]
+    if result.predicted_stages:
+        lead += [PREDICTED_STAGES, _PREDICTED]
     if result.left_out:
         causes = "; ".join(f"{cause}, {count:,}" for cause, count in result.left_out.items())
         lead.append(Text(f"Rows left out: {causes}.", "note"))
@@ -45,13 +70,9 @@ def _nights(count: float) -> str:
     return f"{count:,.0f}" if math.isfinite(count) else "no limit"
 
 
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
-
-
-def _icc_facts(result: IccResult) -> Facts:
+def _icc_facts(result: IccEstimates) -> Facts:
     fewest, most = map(_nights, result.nights_needed_interval)
-    at_zero = " (on its boundary)" * (not result.icc)
+    at_zero = "" if result.icc else " (on its boundary)"
     return Facts(
         [
             (
@@ -71,10 +92,10 @@ def _icc_facts(result: IccResult) -> Facts:
     )
 
 
-def _icc(result: IccResult) -> list[Section]:
-    tests = f"F({result.f_df[0]}, {result.f_df[1]}) = {result.f:.2f}, {_p(result.f_p)}."
+def _icc(result: IccEstimates) -> list[Section]:
+    tests = f"F({result.f_df[0]}, {result.f_df[1]}) = {result.f:.2f}, {p_phrase(result.f_p)}."
     if result.icc:
-        tests += f" Wald Z = {result.wald_z:.2f}, one-sided {_p(result.wald_p)}."
+        tests += f" Wald Z = {result.wald_z:.2f}, one-sided {p_phrase(result.wald_p)}."
     lower, upper = result.icc_interval
     needed = pd.DataFrame(
         [
@@ -83,7 +104,7 @@ def _icc(result: IccResult) -> list[Section]:
         ],
         columns=["reliability", "nights", "fewest", "most"],
     )
-    shown = needed.iloc[:, :1].join(needed.iloc[:, 1:].map(_nights)).rename(columns=str.capitalize)
+    shown = laid_out(needed, _NEEDED)
     each = "Each subject's values before any adjustment, in order of their means (bars)."
     curve = "The reliability of the mean of several nights, with its 95% interval."
     return [
@@ -105,7 +126,7 @@ def _icc(result: IccResult) -> list[Section]:
     ]
 
 
-def _trend_facts(result: TrendResult) -> Facts:
+def _trend_facts(result: TrendEstimates) -> Facts:
     limits = interval_if_any(*result.theta_interval, ".2f")
     status = f"95% interval {limits}" if limits else result.parameters["status"][0]
     facts = [
@@ -115,11 +136,11 @@ def _trend_facts(result: TrendResult) -> Facts:
         ("-2 log L", f"{result.minus2loglik:.2f}"),
     ]
     if len(result.conditions) > 1:
-        facts.append(("Equal mean slopes", _p(result.conditions_p), "likelihood-ratio test"))
+        facts.append(("Equal mean slopes", p_phrase(result.conditions_p), "likelihood-ratio test"))
     return Facts(facts)
 
 
-def _trend(result: TrendResult) -> list[Section]:
+def _trend(result: TrendEstimates) -> list[Section]:
     ahead = result.forecasts.dropna()
     covered = ahead["observed"].between(ahead["lower"], ahead["upper"]).mean()
     exact = "Exact maximum likelihood. The errors of slopes and variances take theta as known."
