@@ -17,6 +17,7 @@ from wristsleep.pipeline.compare import compare
 from wristsleep.pipeline.evaluate import evaluate
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.scored_study import open_all
+from wristsleep.pipeline.stage import stage
 from wristsleep.pipeline.train import train
 
 SUBJECTS = {"n0": "anna", "n1": "anna", "n2": "bert", "n3": "cleo"}
@@ -213,3 +214,15 @@ def test_evaluate_and_compare_of_its_epochs_give_one_answer(features, tmp_path):
         pd.testing.assert_frame_equal(direct.tables[name], table, atol=1e-3, check_dtype=False)
     assert direct.plot().axes
     assert "Kappa by subject" in direct._repr_html_()
+
+
+def test_covariates_have_the_names_that_stage_gives_them(study, tmp_path):
+    copy = shutil.copytree(study, tmp_path / "study")
+    index = pd.read_csv(copy / "recordings.csv").assign(status=list("aabb"), device=list("xxxy"))
+    index.to_csv(copy / "recordings.csv", index=False)
+    settings = Settings(model=ModelSettings(classifier="lda", features=5))
+    result = evaluate(features_of(copy), None, settings, by=["status", "device"], jobs=1)
+    staged = stage(copy, jobs=1)
+    for table in (result.epochs, result.nights, staged.epochs, staged.nights):
+        assert (table["status"][0], table["covariate_device"][0]) == ("a", "x")
+    assert list(result.tables["covariates"]["group"]) == ["a", "b", "x", "y"]

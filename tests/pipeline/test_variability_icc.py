@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from scipy import stats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.dynamics.variability.icc import nights_needed
 from wristsleep.pipeline.variability import icc
+
+LME4 = Path(__file__).parents[1] / "fixtures/lme4"
 
 
 def people(seed=0, subjects=12, nights=4, sd=2.0):
@@ -170,3 +173,17 @@ def test_only_reports_on_predicted_stages_carry_the_caution(tmp_path):
     for source, cautioned in (("model", True), ("scored", False)):
         icc(people().assign(stages_source=source), tmp_path, value="y")
         assert ("estimated by a model" in (tmp_path / "report.html").read_text()) == cautioned
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [("1", {}), ("factor(night) + age", {"order": "night", "covariates": "age"})],
+)
+def test_variance_components_match_lme4_on_simulated_nights(model, options):
+    known = json.loads((LME4 / "fits.json").read_text())[model]
+    result = icc(LME4 / "nights.csv", value="tst_min", **options)
+    variances = [result.variance_between, result.variance_within]
+    assert [result.minus2loglik] == pytest.approx(known["minus2loglik"], abs=1e-5)
+    assert variances == pytest.approx(known["variances"], rel=1e-4)
+    assert list(result.parameters["estimate"][3:]) == pytest.approx(known["estimate"], rel=1e-4)
+    assert list(result.parameters["se"][3:]) == pytest.approx(known["se"], rel=1e-4)

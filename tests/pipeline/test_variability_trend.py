@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy import optimize, stats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.pipeline.variability import trend
 
+LME4 = Path(__file__).parents[1] / "fixtures/lme4"
 MEANS = {"4 h": 3.0, "6 h": 2.0, "control": 0.3}
 
 
@@ -147,3 +149,11 @@ def test_a_result_draws_itself_and_has_a_notebook_view():
     result = fitted(restricted(), condition="bed")
     assert len(result.plot().axes) == 3
     assert "mean_slope:control" in result._repr_html_()
+
+
+def test_the_fit_matches_nlme_on_simulated_scores():
+    known = json.loads((LME4 / "fits.json").read_text())["paper"]
+    result = fitted(LME4 / "scores.csv", value="lapses", condition="bed", baseline=0)
+    expected = [*known["theta"], *known["means"], *known["variances"]]
+    assert list(result.parameters["estimate"]) == pytest.approx(expected, rel=1e-4)
+    assert [result.minus2loglik] == pytest.approx(known["minus2loglik"], abs=1e-5)
