@@ -69,7 +69,8 @@ class ReadingSettings:
 
 
 def _check_names(setting: str, given: dict[str, str], known: tuple[str, ...]) -> None:
-    for name in given.keys() - set(known):
+    if unknown := given.keys() - set(known):
+        name = min(unknown)
         raise UsageError(f"'reading.{setting}' has no entry '{name}'. {suggestion(name, known)}")
 
 

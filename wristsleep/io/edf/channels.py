@@ -103,8 +103,8 @@ def _pulse_and_axes(signals: list[Signal]) -> tuple[Signal | None, list[Signal]]
     # Green light suffers least from movement.
     pulses.sort(key=lambda signal: not _matches("green", signal))
     linear = [signal for signal in signals if not _matches("gyr|mag", signal)]
-    found = ([s for s in linear if _matches(_AXIS.format(axis), s)] for axis in "xyz")
-    axes = [matches[0] for matches in found if matches]
+    by_axis = ([s for s in linear if _matches(_AXIS.format(axis), s)] for axis in "xyz")
+    axes = [matches[0] for matches in by_axis if matches]
     complete = len(axes) == 3 and len({signal.samples for signal in axes}) == 1
     return next(iter(pulses), None), axes if complete else []
 

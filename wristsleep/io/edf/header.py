@@ -75,7 +75,7 @@ class Header:
     @property
     def record_bytes(self) -> int:
         """The length of one record."""
-        return self.signals[-1].columns.stop
+        return int(self.signals[-1].columns.stop)
 
     @property
     def channels(self) -> list[Signal]:

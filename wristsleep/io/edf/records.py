@@ -103,8 +103,8 @@ def _stamps(header: Header, records: range) -> Floats:
     if not keepers:
         return np.full(len(records), np.nan)
     rows = (row for chunk in _chunks(header, records) for row in chunk[:, keepers[0].columns])
-    found = (_STAMP.match(row.tobytes()) for row in rows)
-    return np.array([float(match[1]) if match else np.nan for match in found])
+    stamps = (_STAMP.match(row.tobytes()) for row in rows)
+    return np.array([float(match[1]) if match else np.nan for match in stamps])
 
 
 def read_events(header: Header) -> list[Annotation]:

@@ -64,6 +64,8 @@ def _parse(source: Source) -> ElementTree.Element:
 
 def _numbers(texts: list[str]) -> Floats:
     numbers = to_numbers(pa.array(texts))
-    for wrong in np.flatnonzero(~np.isfinite(numbers))[:1]:
-        raise CellError(texts[wrong], "stands where seconds should. Export the file again")
+    if not (finite := np.isfinite(numbers)).all():
+        raise CellError(
+            texts[finite.argmin()], "stands where seconds should. Export the file again"
+        )
     return numbers

@@ -35,9 +35,9 @@ def from_events(
         return None
     timed = bool((duration_s[used] > 0).any())
     grid = lay_out(name, onset_s[used], stages[used], clock, duration_s[used])
-    for row in np.flatnonzero(_in_holes(grid, onset_s, duration_s, timed) & ~marked)[:1]:
+    if (unknown := _in_holes(grid, onset_s, duration_s, timed) & ~marked).any():
         raise CellError(
-            texts[which[row]],
+            texts[which[unknown.argmax()]],
             "stands where a stage should, but is not a known one. Give its meaning under "
             "[reading.stage_labels] in the configuration",
         )

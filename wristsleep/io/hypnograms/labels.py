@@ -94,17 +94,17 @@ def parse_stages(
     An unknown label, or an integer of unknown meaning, raises `CellError`.
     """
     added = configured_stages(settings)
-    found = {label: added.get(label.casefold(), named_stage(label)) for label in labels}
-    numbers = _numbering(settings.stage_scheme, legend, set(found.values()))
-    for label in (label for label, stage in found.items() if stage is None):
+    stages = {label: added.get(label.casefold(), named_stage(label)) for label in labels}
+    numbers = _numbering(settings.stage_scheme, legend, set(stages.values()))
+    for label in (label for label, stage in stages.items() if stage is None):
         if not is_number(label):
             raise CellError(
                 label,
                 "is not a known stage. Correct it, or give its meaning under "
                 "[reading.stage_labels] in the configuration",
             )
-        found[label] = _numbered(label, numbers, added)
-    return np.array([found[label] for label in labels], np.int8)
+        stages[label] = _numbered(label, numbers, added)
+    return np.array([stages[label] for label in labels], np.int8)
 
 
 def scheme_legend(scheme: str) -> dict[int, Stage]:

@@ -77,22 +77,24 @@ def _has_spans(table: Table) -> bool:
 
 
 def _columns(table: Table, cells: Cells) -> _Columns:
-    found = {role: header for role in ROLES if (header := table.find(role))}
+    headers = {role: header for role in ROLES if (header := table.find(role))}
     spans = ("duration", "end") if _has_spans(table) else ()
-    timing = [*filter(None, map(table.find, ("time", "epoch", "date", *spans)))] or [found["stage"]]
-    if "time" in found:
-        stamps = table.stamps(cells, found["time"])
+    timing = [*filter(None, map(table.find, ("time", "epoch", "date", *spans)))] or [
+        headers["stage"]
+    ]
+    if "time" in headers:
+        stamps = table.stamps(cells, headers["time"])
         table = replace(table, settings=with_date_order(table.settings, stamps))
     probabilities = None
-    if found.keys() >= set(PROBABILITY_COLUMNS):
-        shares = [to_numbers(cells[found[role]], table.decimal) for role in PROBABILITY_COLUMNS]
+    if headers.keys() >= set(PROBABILITY_COLUMNS):
+        shares = [to_numbers(cells[headers[role]], table.decimal) for role in PROBABILITY_COLUMNS]
         probabilities = np.column_stack(shares)
-    used = {*found.values(), *filter(None, map(table.find, spans)), ""}
-    reference = found.get("reference")
+    used = {*headers.values(), *filter(None, map(table.find, spans)), ""}
+    reference = headers.get("reference")
     return _Columns(
         table=table,
         timing={header: cells[header] for header in timing},
-        stages=from_labels(cells[found["stage"]], table.settings),
+        stages=from_labels(cells[headers["stage"]], table.settings),
         reference=from_labels(cells[reference], table.settings) if reference else None,
         probabilities=probabilities,
         extra={h: _coded(cells[h], table.decimal) for h in table.headers if h not in used},
@@ -124,9 +126,9 @@ def _night(columns: _Columns, key: NightKey, rows: Ints) -> Scored:
         **key._asdict(),
         hypnogram=grid.hypnogram(stages),
         covariates={
-            name: covariate(found[0]) if len(found) else None
-            for name, found in present.items()
-            if len(found) < 2
+            name: covariate(headers[0]) if len(headers) else None
+            for name, headers in present.items()
+            if len(headers) < 2
         },
         reference=_reference(columns, rows, grid),
         probabilities=_probabilities(columns, rows, grid),
@@ -142,8 +144,8 @@ def _night(columns: _Columns, key: NightKey, rows: Ints) -> Scored:
 def _present(coded: Coded, rows: Ints) -> np.ndarray:
     """Return the different values in these rows, the missing one aside."""
     different, codes = coded[0], coded[1][rows]
-    found = different[codes[:1] if (codes == codes[0]).all() else np.unique(codes)]
-    return found[~pd.isna(found)]
+    headers = different[codes[:1] if (codes == codes[0]).all() else np.unique(codes)]
+    return headers[~pd.isna(headers)]
 
 
 def _reference(columns: _Columns, rows: Ints, grid: Grid) -> Hypnogram | None:

@@ -87,15 +87,15 @@ def _folder(folder: Path, settings: ReadingSettings, whole: bool) -> list[Scored
         return read_scored(folder / "epochs.csv", settings, whole)
     index = index_of(folder)
     files = [file for file in data_files(folder) if file != index]
-    found = _files(folder, [Source(file) for file in files], settings, whole)
+    scored = _files(folder, [Source(file) for file in files], settings, whole)
     if not index:
-        return found
-    listed = read_index(index, list({night.recording for night, _ in found}), settings)
+        return scored
+    listed = read_index(index, list({night.recording for night, _ in scored}), settings)
     return [
         (replace(night, subject=row[0], covariates={**night.covariates, **row[1]}), extra)
         if (row := listed.get(night.recording))
         else (night, extra)
-        for night, extra in found
+        for night, extra in scored
     ]
 
 
@@ -104,11 +104,11 @@ def _files(
 ) -> list[Scored]:
     """Read the hypnograms among the files of a folder or a zip."""
     export = place.is_dir() and is_export(place)
-    found = {} if export else _hypnogram_files(sources, settings, whole)
-    unread = (s.name for s in sources if s not in found and s.path.parent == place)
-    if found and (skipped := [name for name in unread if not name.endswith(".json")]):
+    scored = {} if export else _hypnogram_files(sources, settings, whole)
+    unread = (s.name for s in sources if s not in scored and s.path.parent == place)
+    if scored and (skipped := [name for name in unread if not name.endswith(".json")]):
         logger.warning("No stages were taken from %s.", ", ".join(skipped[:10]))
-    nights = _told_apart(place, found) or list(_tracker_nights(place, sources, settings))
+    nights = _told_apart(place, scored) or list(_tracker_nights(place, sources, settings))
     if not nights:
         raise WristsleepError(f"{place}: holds no hypnogram or epoch table. Check the path.")
     return nights
@@ -118,13 +118,13 @@ def _hypnogram_files(
     sources: Sequence[Source], settings: ReadingSettings, whole: bool
 ) -> dict[Source, list[Scored]]:
     """Beside `hypnogram.*` or a scored `psg.edf`, other files are of the same night."""
-    found, settled = {}, set()
+    scored, settled = {}, set()
     for source in sorted(sources, key=lambda source: (_usual_rank(source), str(source))):
         folder = (source.path / source.member).parent
         if folder not in settled and (nights := _file(source, settings, whole)):
-            found[source] = nights
+            scored[source] = nights
             settled |= {folder} if _usual_rank(source) < len(_USUAL) else set()
-    return {source: found[source] for source in sources if source in found}
+    return {source: scored[source] for source in sources if source in scored}
 
 
 def _file(source: Source, settings: ReadingSettings, whole: bool) -> list[Scored]:
@@ -160,12 +160,12 @@ def _name(source: Source) -> str:
     return name_of(path.parent) if usual and path.parent.name else name_of(path)
 
 
-def _told_apart(place: Path, found: dict[Source, list[Scored]]) -> list[Scored]:
+def _told_apart(place: Path, scored: dict[Source, list[Scored]]) -> list[Scored]:
     """Name a subfolder's only hypnogram for that folder, and refuse a night that comes twice."""
-    counts = Counter(source.path.parent for source in found)
+    counts = Counter(source.path.parent for source in scored)
     seen: dict[tuple[str, str, int], Source] = {}
     nights = []
-    for source, parts in found.items():
+    for source, parts in scored.items():
         for night, extra in parts:
             folder = source.path.parent
             if night.recording == _name(source) and counts[folder] == 1 and place in folder.parents:

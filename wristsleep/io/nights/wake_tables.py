@@ -17,10 +17,10 @@ from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import PROBABILITY_COLUMNS, Stage
 from wristsleep.io.hypnograms.grid import lay_out_blocks
-from wristsleep.io.nights.reader import one_device, read_scored
+from wristsleep.io.nights.reader import EpochSource, one_device, read_scored
 from wristsleep.io.tables.identifiers import identify_rows
 from wristsleep.io.tables.long_tables import LongTable
-from wristsleep.io.tables.reader import IDENTIFIERS, Table, TableSource, open_table, values
+from wristsleep.io.tables.reader import IDENTIFIERS, Table, open_table, values
 from wristsleep.io.timestamps.times import TimeColumn, with_date_order
 
 logger = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class WakeTable:
     """Whether it gave minutes per block, which cannot be split further."""
 
 
-def read_wake(source: TableSource, settings: ReadingSettings) -> WakeTable:
+def read_wake(source: EpochSource, settings: ReadingSettings) -> WakeTable:
     """Read minutes per block from a table that has them, and otherwise stages."""
     try:
         table = open_table(source, settings, (*IDENTIFIERS, "time", "stage", *_WAKE))

@@ -35,8 +35,8 @@ def opened(paths: Iterable[str | Path]) -> Iterator[list[Source]]:
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = (file for file in path.rglob("*") if not is_litter(file.relative_to(path).as_posix()))
-    return sorted(file for file in found if file.is_file())
+    files = (file for file in path.rglob("*") if not is_litter(file.relative_to(path).as_posix()))
+    return sorted(file for file in files if file.is_file())
 
 
 def is_litter(route: str) -> bool:

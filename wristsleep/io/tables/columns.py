@@ -103,9 +103,9 @@ def find_column(headers: Sequence[str], role: str, mapped: Mapping[str, str]) ->
         return mapped.get(role, role)
     taken = {plain_name(name) for other, name in mapped.items() if other != role}
     free = [header for header in reversed(headers) if header and plain_name(header) not in taken]
-    found = {name_and_unit(header)[0]: header for header in free}
-    found |= {plain_name(header): header for header in free}
-    return next((found[name] for name in _candidates(role, mapped) if name in found), None)
+    by_name = {name_and_unit(header)[0]: header for header in free}
+    by_name |= {plain_name(header): header for header in free}
+    return next((by_name[name] for name in _candidates(role, mapped) if name in by_name), None)
 
 
 def per_unit(unit: str, quantity: str) -> float:

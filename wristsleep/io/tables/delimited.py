@@ -28,7 +28,7 @@ _PLAIN_NUMBER = re.compile(r"(-?\d+([.,]\d+)?([eE][+-]?\d+)?)?")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """How a text file holds its table."""
 
     source: Source
@@ -53,7 +53,7 @@ class _Merit(NamedTuple):
     divided: bool
 
 
-def find_layout(source: Source, encoding: str, expected: set[str], errors: Errors) -> Layout:
+def find_layout(source: Source, encoding: str, expected: set[str], errors: Errors) -> TextLayout:
     """Take as the header the line with most of the expected names that best fits the rows below."""
     lines = head(source, encoding, errors).split("\n")[:_LINES]
     if not any(line.strip() for line in lines):
@@ -71,7 +71,7 @@ def find_layout(source: Source, encoding: str, expected: set[str], errors: Error
         )
     units = rows[at + 1] if at + 1 < len(rows) and _are_units(rows[at + 1]) else []
     body = at + 1 + bool(units)
-    return Layout(
+    return TextLayout(
         source=source,
         encoding=encoding,
         delimiter=delimiter,
@@ -85,7 +85,7 @@ def find_layout(source: Source, encoding: str, expected: set[str], errors: Error
 
 
 def read_blocks(
-    layout: Layout, positions: Sequence[int], numbers: Collection[int]
+    layout: TextLayout, positions: Sequence[int], numbers: Collection[int]
 ) -> Iterator[list[pa.Array]]:
     """Yield some columns, a block of rows at a time. They are text, unless among `numbers`."""
     typed = layout.numeric.intersection(numbers)
@@ -97,7 +97,7 @@ def read_blocks(
         )
 
 
-def line_of(layout: Layout, value: str) -> int | None:
+def line_of(layout: TextLayout, value: str) -> int | None:
     """Return the number of the first line that has a cell with this value."""
     edge = rf'[^{re.escape(layout.delimiter)}\s"]'
     cell = re.compile(rf"(?<!{edge}){re.escape(value)}(?!{edge})")
@@ -107,7 +107,7 @@ def line_of(layout: Layout, value: str) -> int | None:
     return None
 
 
-def _first_line(layout: Layout, index: int) -> int:
+def _first_line(layout: TextLayout, index: int) -> int:
     """Lines are counted only for a message, by reading the earlier blocks again."""
     earlier = itertools.islice(_row_blocks(layout), index)
     return layout.skipped_lines + 1 + sum(block.count("\n") for block in earlier)
@@ -164,7 +164,7 @@ def _are_units(row: list[str]) -> bool:
     )
 
 
-def _row_blocks(layout: Layout) -> Iterator[str]:
+def _row_blocks(layout: TextLayout) -> Iterator[str]:
     """Yield the text below the header."""
     pending = ""
     for index, block in enumerate(text_blocks(layout.source, layout.encoding)):
@@ -181,7 +181,7 @@ def _row_blocks(layout: Layout) -> Iterator[str]:
 
 
 def _regular(
-    layout: Layout, block: str, positions: Sequence[int], typed: Collection[int]
+    layout: TextLayout, block: str, positions: Sequence[int], typed: Collection[int]
 ) -> list[pa.Array] | None:
     """Parse quickly, if every row has the same cells."""
     delimiter = layout.delimiter
@@ -223,13 +223,15 @@ def _regular(
     return [table[name].chunk(0) for name in wanted]
 
 
-def _repeats_header(layout: Layout, block: str) -> bool:
+def _repeats_header(layout: TextLayout, block: str) -> bool:
     """Logs that were joined end to end have a header between them."""
     letter = next(filter(str.isalpha, layout.header_line), "")
     return letter in block and layout.header_line in block
 
 
-def _irregular(layout: Layout, block: str, positions: Sequence[int], index: int) -> list[pa.Array]:
+def _irregular(
+    layout: TextLayout, block: str, positions: Sequence[int], index: int
+) -> list[pa.Array]:
     """Parse rows that may be short, blank, comments or the header again."""
     width = len(layout.headers)
     header = _cells(layout.header_line, layout.delimiter)

@@ -55,7 +55,7 @@ class Table:
     blocks: Callable[[Sequence[int], Collection[int]], Iterator[list[pa.Array]]]
     """Yields the columns at these positions, a block of rows at a time. Those at the second
     positions may come as numbers."""
-    layout: delimited.Layout | None = None
+    layout: delimited.TextLayout | None = None
     _found: dict[str, str | None] = field(default_factory=dict)
 
     @property

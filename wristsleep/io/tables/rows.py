@@ -21,7 +21,7 @@ def below(source: Source, settings: ReadingSettings, lines: int, width: int = 0)
     delimiter = ";" if width == 1 else delimiter_of(first)
     width = width or first.count(delimiter) + 1
     cells = [cell.strip('" ') for row in rows for cell in row.split(delimiter)]
-    layout = delimited.Layout(
+    layout = delimited.TextLayout(
         source=source,
         encoding=settings.encoding,
         delimiter=delimiter,

@@ -43,9 +43,9 @@ def from_iso(cells: pa.Array) -> tuple[Floats, str, pa.Array | str] | None:
         if pc.all(pc.ends_with(cells, "Z")).as_py():
             return seconds, "1970-01-01", "Z"
         endings, which = distinct(pc.utf8_slice_codeunits(cells, -6))
-        found = [(re.findall(f"{_ZONE}$", ending) or ["Z"])[0] for ending in endings]
-        seconds += np.array([zone_offset_s(text) for text in found])[which]
-        return seconds, "1970-01-01", pa.array(found).take(which)
+        zones = [(re.findall(f"{_ZONE}$", ending) or ["Z"])[0] for ending in endings]
+        seconds += np.array([zone_offset_s(text) for text in zones])[which]
+        return seconds, "1970-01-01", pa.array(zones).take(which)
     return None
 
 

@@ -172,13 +172,13 @@ def parse_times(
 
 def with_date_order(settings: ReadingSettings, *columns: pa.Array) -> ReadingSettings:
     """Settle the order of day and month on whole columns, before they are read in parts."""
-    found: set[str] = set()
+    written: set[str] = set()
     for cells in filter(is_text, columns):
         odd = pc.unique(cells.filter(pc.match_substring_regex(cells, r"^\D*\d\d?[./-]\d\d?[./-]")))
         if len(odd):
-            found.update(distinct(from_any(odd)[1])[0])
-    order: Any = dates.date_order(sorted(found - {""}), settings.date_order)
-    return replace(settings, date_order=order) if found else settings
+            written.update(distinct(from_any(odd)[1])[0])
+    order: Any = dates.date_order(sorted(written - {""}), settings.date_order)
+    return replace(settings, date_order=order) if written else settings
 
 
 def column_times(
