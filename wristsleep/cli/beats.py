@@ -9,7 +9,7 @@ from wristsleep.cli import options
 from wristsleep.cli.reading import signal_options
 
 
-@click.command("beats")
+@click.command("beats", epilog=options.example("beats ppg.csv -o beats.csv"))
 @click.argument("file", type=options.EXISTING)
 @options.output("beats.csv", "The table to write.")
 @signal_options

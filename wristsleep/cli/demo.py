@@ -8,7 +8,7 @@ import click
 from wristsleep.cli import options
 
 
-@click.command("demo")
+@click.command("demo", epilog=options.example("demo -o demo"))
 @options.output("OUT", "A new folder for the study and all its results.")
 @options.config
 @options.jobs

@@ -11,7 +11,7 @@ from wristsleep.cli.cluster import scheduler
 from wristsleep.cli.reading import reading_options
 
 
-@click.command("stage")
+@click.command("stage", epilog=options.example("stage study -o staged --timezone Europe/Paris"))
 @click.argument("path", type=options.EXISTING)
 @options.output("OUT", "The folder for epochs.csv, nights.csv and report.html.")
 @click.option(

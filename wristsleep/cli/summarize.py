@@ -9,7 +9,7 @@ from wristsleep.cli import options
 from wristsleep.cli.reading import hypnogram_options
 
 
-@click.command("summarize")
+@click.command("summarize", epilog=options.example("summarize hypnograms -o nights.csv"))
 @click.argument("epochs", type=options.EXISTING)
 @options.output("nights.csv", "The table to write.")
 @hypnogram_options

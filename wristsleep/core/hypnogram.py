@@ -2,13 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Floats, runs
 from wristsleep.core.clock import Clock
-from wristsleep.core.stages import Stage, Stages, collapse
+from wristsleep.core.stages import LABELS, Stage, Stages, collapse, finest_scheme
 from wristsleep.core.validity import Validity
+
+if TYPE_CHECKING:
+    import mne
+    import yasa
 
 EPOCH_S = 30.0
 
@@ -48,6 +54,38 @@ class Hypnogram:
     def collapse(self, classes: int) -> "Hypnogram":
         """Return the same night in the scheme with that many classes."""
         return replace(self, stages=collapse(self.stages, classes))
+
+    @property
+    def labels(self) -> list[str]:
+        """The name of each epoch's stage."""
+        return [LABELS[stage] for stage in self.stages.tolist()]
+
+    def to_yasa(self) -> "yasa.Hypnogram":
+        """Return a YASA hypnogram, in the finest scheme that the labels support."""
+        import yasa
+
+        classes = finest_scheme(self.stages)
+        names = {"Unscored": "UNS", "Deep": "N3" if classes == 5 else "Deep"}
+        labels = [names.get(label, label) for label in self.collapse(classes).labels]
+        (start,) = self.clock.format([self.start_s]).tolist()
+        start = start if isinstance(start, str) else self._utc_start()
+        return yasa.Hypnogram(labels, classes, freq=f"{self.epoch_s:g}s", start=start)
+
+    def to_mne(self) -> "mne.Annotations":
+        """Return an MNE annotation per bout. Like MNE, it takes a time without a zone for UTC."""
+        import mne
+
+        starts, ends = runs(self.stages)
+        origin = self._utc_start()
+        return mne.Annotations(
+            starts * self.epoch_s + (0 if origin else self.start_s),
+            (ends - starts) * self.epoch_s,
+            [LABELS[stage] for stage in self.stages[starts]],
+            orig_time=origin,
+        )
+
+    def _utc_start(self) -> datetime | None:
+        return datetime.fromtimestamp(self.start_s, UTC) if self.clock.is_dated else None
 
 
 @dataclass(frozen=True, eq=False)

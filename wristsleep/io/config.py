@@ -15,7 +15,25 @@ _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 
 
 def read_settings(path: Path | str | None) -> Settings:
-    """Return the defaults, changed by whatever the file sets."""
+    """Read a configuration file.
+
+    Parameters
+    ----------
+    path : path or None
+        A TOML file with any of the sections of `configs/default.toml`.
+
+    Returns
+    -------
+    Settings
+        The defaults, changed by whatever the file sets.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("lab.toml").write_text('reading.timezone = "Europe/Paris"')
+    >>> wristsleep.read_settings("lab.toml").reading.timezone
+    'Europe/Paris'
+    """
     if path is None:
         return Settings()
     try:

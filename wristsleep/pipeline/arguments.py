@@ -94,7 +94,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
 def _check_arguments(
     function: Callable[..., object], args: tuple[object, ...], kwargs: Mapping[str, object]
 ) -> None:
-    name, hints = function.__name__, _parameter_types(function)
+    name, hints = function.__name__, parameter_types(function)
     if unknown := [keyword for keyword in kwargs if keyword not in hints]:
         raise UsageError(
             f"{name}() has no argument '{unknown[0]}'. {suggestion(unknown[0], hints)}"
@@ -112,7 +112,7 @@ def _check_arguments(
 
 
 @functools.cache
-def _parameter_types(function: Callable[..., object]) -> dict[str, Any]:
+def parameter_types(function: Callable[..., object]) -> dict[str, Any]:
     """Return each parameter's annotation, with `**options: Unpack[...]` spelt out."""
     types: dict[str, Any] = {}
     for name, hint in get_type_hints(function).items():

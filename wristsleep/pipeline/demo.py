@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Unpack
 
 from wristsleep.core.errors import UsageError
 from wristsleep.core.settings import Settings
 from wristsleep.io.results.outputs import MARKER, OutputFolder, provenance
 from wristsleep.io.results.serialisation import json_text
+from wristsleep.pipeline.arguments import CommonOptions, public, settings_with
 from wristsleep.pipeline.evaluate import Evaluation, evaluate
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.simulate import simulate
@@ -25,13 +27,41 @@ _SUBJECTS = 4
 _HOURS = 4.0
 
 
+@public
 def demo(
-    output: Path | str, settings: Settings | None = None, *, seed: int = 0, jobs: int | None = None
+    output: Path | str,
+    settings: Settings | None = None,
+    *,
+    seed: int = 0,
+    jobs: int | None = None,
+    **options: Unpack[CommonOptions],
 ) -> Evaluation:
-    """Simulate, extract, train, evaluate and stage, and return the evaluation.
+    """Simulate a small study, then extract, train, evaluate and stage.
 
-    `output` gets `study`, `features`, `model`, `evaluation` and `staged`.
+    Parameters
+    ----------
+    output : path
+        A new folder. It gets `study`, `features`, `model`, `evaluation` and `staged`.
+    settings : Settings, optional
+        What differs from the defaults.
+    seed : int
+        The random seed.
+    jobs : int, optional
+        The most worker processes to use. By default, all cores.
+    **options
+        `config` and `quiet`.
+
+    Returns
+    -------
+    Evaluation
+        As `evaluate` returns it.
+
+    Examples
+    --------
+    >>> wristsleep.demo("demo").nights["subject"].nunique()
+    4
     """
+    settings = settings_with(settings, options)
     study, features, model = (Path(output) / name for name in ("study", "features", "model"))
     evaluated, staged = Path(output) / "evaluation", Path(output) / "staged"
     _refuse_real_work(Path(output), (study, features, model, evaluated, staged))

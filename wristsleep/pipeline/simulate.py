@@ -17,6 +17,7 @@ from wristsleep.core.recording import Wrist
 from wristsleep.core.stages import Stage
 from wristsleep.io.edf.writing import Channel, write_edf
 from wristsleep.io.results.outputs import OutputFolder, provenance, write_csv
+from wristsleep.pipeline.arguments import public
 from wristsleep.simulation.night import DEVICES, Design, SimulatedNight, simulate_night
 from wristsleep.simulation.physiology import RATE_HZ
 from wristsleep.simulation.sensors import PULSE_TRANSIT_S
@@ -32,6 +33,7 @@ _FILES = (
 _AASM = {Stage.WAKE: "W", Stage.N1: "N1", Stage.N2: "N2", Stage.DEEP: "N3", Stage.REM: "R"}
 
 
+@public
 def simulate(
     output: Path | str,
     subjects: int = 4,
@@ -43,12 +45,40 @@ def simulate(
     offset_s: float | None = None,
     drift_ppm: float | None = None,
     jobs: int | None = None,
+    quiet: bool = False,
 ) -> pd.DataFrame:
-    """Write a study of one night per subject, and return each wrist's true clock error.
+    """Write a synthetic raw study: for each subject, two wrists' logs, a PSG and the truth.
 
-    Each recording gets a raw log for both wrists, an EDF+ with ECG and stages, and a `truth`
-    folder. See `simulation.night.Design` for the options. A subject's night depends on the seed
-    and the design, and not on the number of subjects.
+    Parameters
+    ----------
+    output : path
+        The study folder.
+    subjects : int
+        People, with one night each. A subject's night does not depend on their number.
+    hours : float
+        The length of each PSG.
+    seed : int
+        The random seed.
+    waking_hours : float
+        Wear out of bed before the PSG starts.
+    rate_hz : float
+        The sampling rate of the wrist logs.
+    offset_s, drift_ppm : float, optional
+        The error of each wrist's clock. By default, random.
+    jobs : int, optional
+        The most worker processes to use. By default, all cores.
+    quiet : bool
+        Log errors only.
+
+    Returns
+    -------
+    DataFrame
+        Each wrist's true clock error.
+
+    Examples
+    --------
+    >>> wristsleep.simulate("study", subjects=1, hours=0.5, offset_s=40)["offset_s"].tolist()
+    [40, 40]
     """
     if not 1 <= subjects <= MAX_SUBJECTS:
         raise UsageError(f"subjects must be from 1 to {MAX_SUBJECTS}, not {subjects}.")

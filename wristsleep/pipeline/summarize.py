@@ -5,31 +5,67 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from wristsleep.core.hypnogram import Night
+from wristsleep.core.datetimes import with_datetimes
+from wristsleep.core.errors import UsageError
+from wristsleep.core.hypnogram import EPOCH_S, Hypnogram, Night
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings import Settings
+from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.core.stages import Stage
 from wristsleep.io.nights.reader import read_nights
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.measures.nights import cut, scored_nights
-from wristsleep.measures.table import nights_table, with_datetimes
+from wristsleep.measures.sleep import MEASURES
+from wristsleep.measures.table import nights_table
+from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
+from wristsleep.pipeline.stage.result import Staging
+from wristsleep.pipeline.wrists import IN_MEMORY
 
 logger = logging.getLogger(__name__)
 
+StageSequence = Sequence[str | int] | NDArray[Any] | pd.Series
 
+
+@public
 def summarize(
-    epochs: Path | str | pd.DataFrame,
+    epochs: Path | str | pd.DataFrame | Staging | Hypnogram | StageSequence,
     output: Path | str | None = None,
     settings: Settings | None = None,
+    **options: Unpack[ReadingOptions],
 ) -> pd.DataFrame:
-    """Return the sleep measures of each sleep period and device, and write them as CSV.
+    """Compute the sleep measures of each sleep period and device.
 
-    `epochs` is an epoch table, a hypnogram file or a folder of them.
+    Parameters
+    ----------
+    epochs : path, DataFrame, Staging, Hypnogram or sequence
+        An epoch table, a hypnogram file or a folder of them; what `stage` returned; or one night's
+        stages, each of `epoch_s` (30 s). Integer stages need `stage_scheme`.
+    output : path, optional
+        The CSV file to write.
+    settings : Settings, optional
+        What differs from the defaults.
+    **options
+        `config`, `quiet` and the reading options.
+
+    Returns
+    -------
+    DataFrame
+        The rows of `nights.csv`. Dated times are datetimes.
+
+    Examples
+    --------
+    >>> wristsleep.summarize(["W", "N1", "N2", "W", "REM"])[["tst_min", "waso_min"]]
+       tst_min  waso_min
+    0      1.5       0.5
     """
-    reading = (settings or Settings()).reading
-    nights = list(_separated(read_nights(epochs, reading)))
+    reading = settings_with(settings, options).reading
+    nights = list(_separated(_nights(epochs, reading)))
     if long := [night.recording for night in nights if _lasts_days(night)]:
         logger.warning(
             "Periods of over a day, all of which counts as time in bed: %d, such as %s. "
@@ -43,6 +79,51 @@ def summarize(
         with output_file(output, "summarize", inputs=[epochs], record=record) as draft:
             write_csv(draft, table)
     return with_datetimes(table, reading.timezone)
+
+
+@public
+def sleep_measures(
+    stages: Hypnogram | StageSequence, **options: Unpack[ReadingOptions]
+) -> dict[str, float]:
+    """Compute the sleep measures of one night, all of which counts as time in bed.
+
+    Parameters
+    ----------
+    stages : Hypnogram or sequence
+        One of `Staging.hypnograms`, or stages as `summarize` takes them.
+    **options
+        `epoch_s` and `stage_scheme`, for a sequence.
+
+    Returns
+    -------
+    dict of str to float
+        The measures of `nights.csv`; NaN where the night cannot support one.
+
+    Examples
+    --------
+    >>> wristsleep.sleep_measures(["Wake", "Light", "Deep", "REM"], epoch_s=60)["tst_min"]
+    3.0
+    """
+    table = nights_table(_nights(stages, settings_with(None, options).reading))
+    return {name: float(table[name].astype(float).item()) for name in MEASURES}
+
+
+def _nights(
+    epochs: Path | str | pd.DataFrame | Staging | Hypnogram | StageSequence,
+    reading: ReadingSettings,
+) -> list[Night]:
+    if isinstance(epochs, Staging):
+        return epochs.sleep_periods
+    if isinstance(epochs, Hypnogram):
+        return [Night(IN_MEMORY, IN_MEMORY, epochs)]
+    if isinstance(epochs, str | Path | pd.DataFrame):
+        return read_nights(epochs, reading)
+    labels = [stage.label if isinstance(stage, Stage) else stage for stage in epochs]
+    if not labels or any(np.ndim(label) for label in labels):
+        raise UsageError("Give one night's stages, such as ['W', 'N1', 'N2'], or an epoch table.")
+    time_s = (reading.epoch_s or EPOCH_S) * np.arange(len(labels))
+    table = pd.DataFrame({"recording": IN_MEMORY, "time": time_s, "stage": labels})
+    return read_nights(table, replace(reading, epoch_s=reading.epoch_s or EPOCH_S))
 
 
 def _separated(nights: Sequence[Night]) -> Iterator[Night]:

@@ -94,7 +94,7 @@ def _hypnogram(epochs: int, rng: np.random.Generator) -> Hypnogram:
     """
     nights = simulate_hypnograms(_CANDIDATE_NIGHTS, int(rng.integers(2**32)), epochs)
     counts = np.array([np.bincount(night.collapse(4).stages, minlength=4) for night in nights])
-    return nights[np.sqrt(counts * _HEALTHY_MIN).sum(axis=1).argmax()]
+    return nights[int(np.sqrt(counts * _HEALTHY_MIN).sum(axis=1).argmax())]
 
 
 def _wrist(

@@ -4,6 +4,7 @@ The stage means are rounded from the sleep-accel nights where those can show the
 the level and slow variability of heart rate). The rest are merely plausible.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
@@ -93,7 +94,7 @@ def smooth_noise(length: int, reach: int, rng: np.random.Generator) -> Floats:
     """Return noise of unit variance that changes over about `reach` samples."""
     half = reach // 2
     noise = triangular_mean(rng.standard_normal(length + 4 * half), 2 * half + 1)
-    return noise[2 * half : 2 * half + length] * np.sqrt(1.5 * (2 * half + 1))
+    return noise[2 * half : 2 * half + length] * math.sqrt(1.5 * (2 * half + 1))
 
 
 def _movements(time_s: Floats, state: _State[Floats], rng: np.random.Generator) -> Floats:

@@ -46,7 +46,8 @@ def acceleration_g(shaking_g: Floats, rate_hz: float, rng: np.random.Generator) 
     gravity = np.column_stack(
         [np.sin(tilt), np.cos(tilt) * np.sin(roll), np.cos(tilt) * np.cos(roll)]
     )
-    return gravity + np.hypot(shaking_g, 0.003)[:, None] * rng.standard_normal(gravity.shape)
+    noise_g: Floats = np.hypot(shaking_g, 0.003)[:, None] * rng.standard_normal(gravity.shape)
+    return gravity + noise_g
 
 
 def ppg_counts(

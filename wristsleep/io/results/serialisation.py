@@ -21,7 +21,7 @@ def guarded_table(frame: "pd.DataFrame") -> "pd.DataFrame":
             continue
         texts = (cell for cell in column.unique().tolist() if isinstance(cell, str))
         if any(_written(cell) != cell for cell in texts):
-            safe.isetitem(position, column.astype(object).map(_written))
+            safe.isetitem(position, column.astype(object).map(_written).array)
     return safe
 
 

@@ -1,6 +1,7 @@
 """Stage recordings that have no PSG."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Unpack
@@ -10,9 +11,9 @@ import pandas as pd
 from wristsleep.batch.cache import Outcome, Task, run_cached, run_uncached
 from wristsleep.batch.machine import memory_needed
 from wristsleep.batch.runner import BatchOptions
-from wristsleep.batch.status import log_messages, status_table
 from wristsleep.core.errors import UsageError, suggestion
 from wristsleep.core.model import Model
+from wristsleep.core.recording import Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.io.results.hypnogram_export import EXPORTS
 from wristsleep.io.results.model_file import load_model, model_digest
@@ -26,18 +27,15 @@ from wristsleep.pipeline.stage.files import (
     write_staging_report,
     write_tables,
 )
-from wristsleep.pipeline.stage.result import Staging
+from wristsleep.pipeline.stage.result import Staging, gathered
+from wristsleep.pipeline.stage.steps import stage_wrist
 from wristsleep.pipeline.stage.tracks import decoded_track, stage_recording
-
-RECORDING_COLUMNS = (
-    *("recording", "subject", "device", "status", "message"),
-    *("epochs", "coverage", "periods", "bounds_source"),
-)
+from wristsleep.pipeline.wrists import Tables
 
 
 @public
 def stage(
-    path: Path | str,
+    path: Path | str | Tables | Wrist,
     output: Path | str | None = None,
     settings: Settings | None = None,
     *,
@@ -50,34 +48,89 @@ def stage(
     scheduler: str | None = None,
     **options: Unpack[SignalOptions],
 ) -> Staging:
-    """Stage a file, a recording's folder or a study, with the bundled model unless given one."""
-    settings, path = settings_with(settings, options), Path(path).absolute()
-    exports = _checked_exports(exports)
+    """Find the sleep periods in wrist data, and stage them.
+
+    Parameters
+    ----------
+    path : path, mapping of str to DataFrame, or Wrist
+        A file, a device's export, a recording's folder or a study. Or one recording in memory:
+        tables under the names of its files (`accel`, `motion`, `ppg`, `beats`, `heart_rate`,
+        `hypnogram`) and with their columns, or what `read_wrist` returns.
+    output : path, optional
+        The folder for the tables and the report. A rerun computes only what changed. Without it,
+        nothing is written.
+    settings : Settings, optional
+        What differs from the defaults.
+    model : Model or path, optional
+        From `train`. By default, the bundled model.
+    diary : path or DataFrame, optional
+        Times in bed, which replace detection for the nights that they list.
+    in_bed : bool
+        Take each whole recording as one sleep period.
+    exports : iterable of {"edf", "bids"}
+        Further formats in which to write the hypnograms.
+    report : bool
+        Write `report.html`.
+    jobs : int, optional
+        The most worker processes to use. By default, all cores.
+    scheduler : str, optional
+        "slurm", or the address of a Dask scheduler.
+    **options
+        `config`, `quiet`, `detector` and the reading options, such as `timezone`.
+
+    Returns
+    -------
+    Staging
+        A recording on disk that cannot be staged has the status `failed` in its `recordings`.
+        One in memory raises `WristsleepError`.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> time = pd.date_range("2024-03-01 23:00", "2024-03-02 07:00", freq="5s", inclusive="left")
+    >>> bpm = 58 + np.random.default_rng(0).normal(0, 0.1, len(time)).cumsum()
+    >>> tables = {"heart_rate": pd.DataFrame({"time": time, "bpm": bpm})}
+    >>> wristsleep.stage(tables, in_bed=True).nights[["start", "tib_min"]]
+                    start  tib_min
+    0 2024-03-01 23:00:00    480.0
+    """
+    settings, exports = settings_with(settings, options), _checked_exports(exports)
     loaded = load_model(model)
-    sources = find_recordings(path, settings.reading, exclude=Path(output) if output else None)
-    bounds = bounds_of(sources, diary, in_bed, settings)
     method = {name: getattr(settings, name) for name in ("reading", "signals", "periods")}
     method["model"] = model_digest(loaded)
-    work = partial(stage_recording, settings, loaded)
+    sources, bounds = [], []
+    if not isinstance(path, Mapping | Wrist):
+        path = Path(path).absolute()  # A cluster's workers start in other folders.
+        sources = find_recordings(path, settings.reading, exclude=Path(output) if output else None)
+        bounds = bounds_of(sources, diary, in_bed, settings)
     tasks = [
         Task(source.name, (source, own), source.files, method | {"bounds": own})
         for source, own in zip(sources, bounds, strict=True)
     ]
+    work = partial(stage_recording, settings, loaded)
     memory_bytes = memory_needed(source.files for source in sources)
     batch = BatchOptions(
         jobs=jobs, scheduler=scheduler, description="Staging", memory_bytes=memory_bytes
     )
-    if output is None:
-        return _gathered(sources, run_uncached(work, tasks, **batch), settings)
-    record = provenance(**method, diary=diary is not None, in_bed=in_bed)
     inputs = [path, model, diary, *(file for source in sources for file in source.files)]
     names = [*TABLES, "report.html"] if report else TABLES
-    with OutputFolder(output, "stage", inputs=inputs, names=names) as folder:
-        result = _gathered(sources, run_cached(work, tasks, folder, hidden=True, **batch), settings)
-        write_tables(result, folder, record)
-        write_exports(result.local_tracks, folder, exports, record)
-        if report:
-            write_staging_report(result, folder, "bundled" if model is None else method["model"])
+    place = None if output is None else OutputFolder(output, "stage", inputs=inputs, names=names)
+    with place or nullcontext() as folder:
+        if not isinstance(path, Path):
+            result = stage_wrist(path, loaded, settings, diary=diary, in_bed=in_bed)
+        elif folder is None:
+            result = _decoded(sources, run_uncached(work, tasks, **batch), settings)
+        else:
+            outcomes = run_cached(work, tasks, folder, hidden=True, **batch)
+            result = _decoded(sources, outcomes, settings)
+        if folder is not None:
+            record = provenance(**method, diary=diary is not None, in_bed=in_bed)
+            write_tables(result, folder, record)
+            write_exports(result.local_tracks, folder, exports, record)
+            if report:
+                write_staging_report(
+                    result, folder, "bundled" if model is None else method["model"]
+                )
     return result
 
 
@@ -88,7 +141,7 @@ def _checked_exports(exports: Iterable[str]) -> list[str]:
     return chosen
 
 
-def _gathered(
+def _decoded(
     sources: Sequence[RecordingSource],
     outcomes: Sequence[Outcome[Path]] | Sequence[Outcome[bytes]],
     settings: Settings,
@@ -99,7 +152,4 @@ def _gathered(
         for status in outcomes[number].statuses
         if status.file
     ]
-    statuses = [outcome.statuses for outcome in outcomes]
-    recordings = status_table(sources, statuses, RECORDING_COLUMNS).astype({"periods": "Int64"})
-    log_messages(recordings)
-    return Staging(recordings, tracks, settings)
+    return gathered(sources, [outcome.statuses for outcome in outcomes], tracks, settings)

@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from wristsleep.batch.status import log_messages, status_table
+from wristsleep.core.datetimes import with_datetimes
 from wristsleep.core.errors import UsageError
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.settings import Settings
-from wristsleep.measures.table import nights_table, with_datetimes
+from wristsleep.core.status import RecordingStatus
+from wristsleep.io.study.layout import RecordingSource
+from wristsleep.measures.table import nights_table
 from wristsleep.pipeline.epoch_tables import (
     EPOCH_COLUMNS,
     epochs_table,
@@ -22,6 +26,11 @@ from wristsleep.staging.track import Track
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_RECORDING_COLUMNS = (
+    *("recording", "subject", "device", "status", "message"),
+    *("epochs", "coverage", "periods", "bounds_source"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,3 +130,15 @@ class Staging:
         from wristsleep.report.nights.pages import staging_view
 
         return staging_view(self.night_rows, self.recordings)
+
+
+def gathered(
+    sources: Sequence[RecordingSource],
+    statuses: Sequence[Sequence[RecordingStatus]],
+    tracks: Sequence[Track],
+    settings: Settings,
+) -> Staging:
+    """Return the result of a run, and log its messages."""
+    recordings = status_table(sources, statuses, _RECORDING_COLUMNS).astype({"periods": "Int64"})
+    log_messages(recordings)
+    return Staging(recordings, tracks, settings)
