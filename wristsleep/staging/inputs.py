@@ -64,3 +64,8 @@ def input_matrix(period: Columns, names: Sequence[str], logarithms: bool) -> Flo
         else:
             matrix[row] = period[name]
     return matrix.T
+
+
+def standardised(inputs: Floats, centre: Floats, scale: Floats) -> Floats:
+    """Return inputs in standard units; a missing one takes the training mean."""
+    return np.nan_to_num((inputs - centre) / scale)

@@ -44,9 +44,9 @@ def test_a_model_survives_writing_and_reading(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     def newer(members):
-        members["model.json"] = json.dumps({"format_version": 2})
+        members["model.json"] = json.dumps({"format_version": 3})
 
-    with pytest.raises(WristsleepError, match="format version 2, which is newer"):
+    with pytest.raises(WristsleepError, match="format version 3, which is newer"):
         read_model(changed(STORED / "lda.model", tmp_path / "model", newer))
 
 
@@ -85,3 +85,23 @@ def test_a_digest_follows_the_content_alone(tmp_path):
         copied = model_digest(read_model(tmp_path / "copy"))
     assert copied == model_digest(model) == model_digest(load_model(None))
     assert copied != model_digest(replace(model, fingerprints=model.fingerprints[1:]))
+
+
+@pytest.mark.parametrize("classifier", ["lda", "qda", "forest", "svm", "network"])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_weights_that_are_not_numbers_are_refused(tmp_path, classifier, value):
+    model = read_model(STORED / f"{classifier}.model")
+    for name, array in model.arrays.items():
+        if array.dtype.kind == "f":
+            broken = array.copy()
+            broken.flat[-1] = value
+            write_model(replace(model, arrays=model.arrays | {name: broken}), tmp_path / "model")
+            with pytest.raises(WristsleepError, match=f"damaged.*'{name}' holds {value}"):
+                read_model(tmp_path / "model")
+
+
+def test_a_stage_that_never_occurred_is_no_damage(tmp_path):
+    model = read_model(STORED / "lda.model")
+    intercepts = np.append(model.arrays["intercepts"][:3], -np.inf)
+    write_model(replace(model, arrays=model.arrays | {"intercepts": intercepts}), tmp_path / "m")
+    assert read_model(tmp_path / "m").arrays["intercepts"][3] == -np.inf

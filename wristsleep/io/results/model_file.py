@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,23 +13,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wristsleep.core.accuracy import HeldOutErrors, MeasureAccuracy, PredictionInterval
 from wristsleep.core.errors import WristsleepError
-from wristsleep.core.model import Model
+from wristsleep.core.model import Adaptation, Arrays, Model
 from wristsleep.core.settings import Settings
 from wristsleep.core.version import __version__
 from wristsleep.io.config import settings_from
 from wristsleep.io.results.outputs import provenance
 from wristsleep.io.results.serialisation import json_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUNDLED = Path(__file__).parents[2] / "staging" / "bundled.model"
 
 _HEADER = "model.json"
 _FINGERPRINTS = "fingerprints"
+_ADAPTATION_ARRAYS = ("centre", "scale", "weights")
 _MOST_BYTES = 2**30
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(LookupError, TypeError, ValueError, MemoryError),
+    *(LookupError, AttributeError, TypeError, ValueError, MemoryError),
 )
 
 
@@ -91,11 +94,26 @@ def _members(model: Model, version: str) -> Iterator[tuple[str, bytes]]:
     )
     facts = {name: getattr(model, name) for name in ("seed", "inputs", "signals", "stage_epochs")}
     facts |= {"wristsleep_version": version, "arrays": list(model.arrays)}
+    facts["structure"] = model.structure
+    facts["adaptations"] = [
+        {"kind": each.kind, "inputs": each.inputs, "offset_weight": each.offset_weight}
+        for each in model.adaptations
+    ]
+    facts["errors"] = model.errors
     yield _HEADER, json_text(record | facts).encode()
-    for name, array in (model.arrays | {_FINGERPRINTS: model.fingerprints}).items():
+    for name, array in _all_arrays(model).items():
         content = io.BytesIO()
         np.save(content, array, allow_pickle=False)
         yield f"{name}.npy", content.getvalue()
+
+
+def _all_arrays(model: Model) -> Arrays:
+    adapted = {
+        f"adaptations/{number}/{name}": getattr(adaptation, name)
+        for number, adaptation in enumerate(model.adaptations)
+        for name in _ADAPTATION_ARRAYS
+    }
+    return model.arrays | adapted | {_FINGERPRINTS: model.fingerprints}
 
 
 def _model(archive: zipfile.ZipFile, path: Path) -> Model:
@@ -107,11 +125,13 @@ def _model(archive: zipfile.ZipFile, path: Path) -> Model:
             f"{path} has format version {header['format_version']}, which is newer than this "
             f"wristsleep reads ({FORMAT_VERSION}). Upgrade wristsleep, or train the model again."
         )
+    if header["format_version"] == 1:
+        header = _from_format_1(header)
     try:
         settings = settings_from(Settings, header["settings"])
     except WristsleepError as error:
         raise _damaged(path, error) from None
-    return Model(
+    model = Model(
         settings.model,
         settings.network,
         settings.smoothing,
@@ -121,7 +141,57 @@ def _model(archive: zipfile.ZipFile, path: Path) -> Model:
         tuple(header["stage_epochs"]),
         {name: _array(archive, name) for name in header["arrays"]},
         _array(archive, _FINGERPRINTS),
+        header["structure"],
+        tuple(_adaptation(archive, *numbered) for numbered in enumerate(header["adaptations"])),
+        {kind: _errors(entry) for kind, entry in header["errors"].items()},
     )
+    _require_numbers(model)
+    return model
+
+
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    """Migrate a header. Format 1 had no adaptations, and kept no record of its errors."""
+    return header | {"structure": {}, "adaptations": [], "errors": {}}
+
+
+def _adaptation(archive: zipfile.ZipFile, number: int, entry: dict[str, Any]) -> Adaptation:
+    centre, scale, weights = (
+        _array(archive, f"adaptations/{number}/{name}") for name in _ADAPTATION_ARRAYS
+    )
+    inputs = tuple(entry["inputs"])
+    if {centre.shape, scale.shape} != {(len(inputs),)} or weights.shape != (len(inputs) + 1, 4):
+        raise ValueError("an adaptation's arrays do not match its inputs")
+    return Adaptation(
+        entry["kind"], inputs, centre, scale, weights, _number(entry["offset_weight"])
+    )
+
+
+def _errors(entry: dict[str, Any]) -> HeldOutErrors:
+    return HeldOutErrors(
+        {name: MeasureAccuracy(**values) for name, values in entry["accuracy"].items()},
+        {
+            name: PredictionInterval(**{key: tuple(map(_number, fit[key])) for key in fit})
+            for name, fit in entry["intervals"].items()
+        },
+    )
+
+
+def _number(value: float) -> float:
+    if not math.isfinite(value):
+        raise ValueError(f"it holds {value} in place of a number")
+    return value
+
+
+def _require_numbers(model: Model) -> None:
+    """Refuse weights that would make every probability NaN, and so every epoch Wake."""
+    for name, array in _all_arrays(model).items():
+        valid = np.isfinite(array)
+        if name == "intercepts" and valid.any():  # Minus infinity marks a stage never seen.
+            valid |= np.isneginf(array)
+        if name.endswith("scale"):
+            valid &= array > 0
+        if not valid.all():
+            raise ValueError(f"its array '{name}' holds {array[~valid][0]}")
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:

@@ -9,13 +9,8 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.settings.staging import ModelSettings
 from wristsleep.core.stages import Stages
 from wristsleep.staging.examples import Example
-from wristsleep.staging.inputs import input_matrix
+from wristsleep.staging.inputs import input_matrix, standardised
 from wristsleep.staging.moments import Moments
-
-
-def standardised(inputs: Floats, centre: Floats, scale: Floats) -> Floats:
-    """Return inputs in standard units; a missing one takes the training mean."""
-    return np.nan_to_num((inputs - centre) / scale)
 
 
 @dataclass(frozen=True)
