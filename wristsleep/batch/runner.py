@@ -57,6 +57,10 @@ def iter_batch(
     """
     if jobs is not None and jobs < 1:
         raise UsageError(f"jobs must be at least 1, not {jobs}.")
+    if scheduler:
+        from wristsleep.batch.cluster import check_scheduler
+
+        check_scheduler(scheduler)
     workers = 1 if scheduler else worker_count(jobs, len(items), memory_bytes)
     if workers > 1 or (scheduler and items):
         from wristsleep.batch.workers import cluster, processes

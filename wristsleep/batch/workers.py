@@ -19,7 +19,8 @@ from typing import Any
 from joblib import Parallel, ParallelBackendBase
 from joblib.externals.loky import process_executor
 
-from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.batch.cluster import connected
+from wristsleep.core.errors import WristsleepError
 
 logger = logging.getLogger(__name__)
 
@@ -53,22 +54,10 @@ def processes(count: int) -> Iterator[Parallel]:
 @contextmanager
 def cluster(address: str, jobs: int | None) -> Iterator[Parallel]:
     """Yield a runner that uses the Dask scheduler at that address."""
-    try:
-        from distributed import Client, KilledWorker
+    with _silenced("distributed.client"), connected(address) as client:
+        from distributed import KilledWorker
         from distributed.comm import CommClosedError
-    except ImportError:
-        raise UsageError(
-            "--scheduler needs Dask, the `cluster` extra. Install it with: pip install distributed"
-        ) from None
-    logger.info("Connecting to %s.", address)
-    try:
-        client = Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise UsageError(
-            f"No Dask scheduler answers at {address} ({error}). "
-            "Give the address that `dask scheduler` printed."
-        ) from None
-    with _silenced("distributed.client"), client:
+
         threads = sum(client.nthreads().values())
         if not threads:
             logger.info("Waiting for workers to join %s.", address)

@@ -5,5 +5,5 @@ import click
 scheduler = click.option(
     "--scheduler",
     metavar="ADDRESS",
-    help="Run on this Dask cluster, whose workers see the input at the same path.",
+    help="Run on several nodes: `slurm` inside a SLURM job, or a Dask scheduler's tls:// address.",
 )
