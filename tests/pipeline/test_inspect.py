@@ -83,3 +83,12 @@ def test_steps_beside_heart_rate_are_not_low_coverage(tmp_path):
     (found,) = inspect(tmp_path, jobs=1)
     assert "steps per minute" in str(found)
     assert "motion data in" not in str(found)
+
+
+def test_a_notebook_gets_the_findings_as_text_and_the_gaps_as_a_figure(tmp_path):
+    time_s = np.r_[0:3601:5, 7200:10801:5]
+    pd.DataFrame({"time": time_s, "bpm": 60}).to_csv(tmp_path / "<b>.csv", index=False)
+    inspections = inspect(tmp_path / "<b>.csv", quick=True, timezone="UTC")
+    assert "&lt;b&gt;" in inspections._repr_html_()
+    (bars,) = inspections.plot().axes[0].collections
+    assert [tuple(bar.get_extents().intervalx) for bar in bars.get_paths()] == [(0, 1), (2, 3)]

@@ -10,7 +10,7 @@ from wristsleep.cli import options
 from wristsleep.cli.reading import reading_options
 
 
-@click.command("inspect")
+@click.command("inspect", epilog=options.example("inspect study --quick"))
 @click.argument("path", type=options.EXISTING)
 @click.option("--quick", is_flag=True, help="Only read the files: find no beats and align nothing.")
 @reading_options
@@ -25,10 +25,10 @@ def command(path: Path, quick: bool, settings: Any, jobs: int | None) -> None:
     """
     from wristsleep.pipeline.inspect import inspect
 
-    found = inspect(path, settings, quick=quick, jobs=jobs)
-    click.echo("\n\n".join(map(str, found)))
-    troubled = sum(bool(each.problems) for each in found)
-    if len(found) > 1:
-        click.echo(f"\n{len(found) - troubled:,} ready, {troubled:,} with problems.")
+    inspections = inspect(path, settings, quick=quick, jobs=jobs)
+    click.echo("\n\n".join(map(str, inspections)))
+    troubled = sum(bool(each.problems) for each in inspections)
+    if len(inspections) > 1:
+        click.echo(f"\n{len(inspections) - troubled:,} ready, {troubled:,} with problems.")
     if troubled:
         sys.exit(1)

@@ -8,7 +8,7 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import first_few
 from wristsleep.core.hypnogram import Covariates, Hypnogram, Night
-from wristsleep.core.recording import Psg, Wrist
+from wristsleep.core.recording import Psg, Spans, Wrist
 from wristsleep.core.stages import SCHEMES, Stage, Stages
 from wristsleep.io.wrist.streams import usual_step_s
 
@@ -49,6 +49,15 @@ def wrist(device: Wrist) -> Iterator[Fact]:
         yield "beats", f"{len(beats.time_s):,} beats, {_gaps(np.diff(beats.time_s), 5.0)}{usual}"
     if rate := device.heart_rate:
         yield "heart rate", f"{_sampling(rate.time_s)}; usually {np.median(rate.bpm):.0f} bpm"
+
+
+def stretches(device: Wrist) -> Iterator[tuple[str, Spans]]:
+    """Give each signal's stretches without a gap, in seconds from the device's first sample."""
+    for kind, signal in device.signals.items():
+        time_s = signal.time_s
+        gaps = np.flatnonzero(np.diff(time_s) > max(60.0, _GAP_STEPS * usual_step_s(time_s)))
+        ends_s = time_s[np.c_[np.append(0, gaps + 1), np.append(gaps, -1)]] - device.span_s[0]
+        yield f"{device.device} {kind}".strip(), tuple(map(tuple, ends_s.tolist()))
 
 
 def psg(study: Psg) -> Iterator[Fact]:

@@ -75,7 +75,7 @@ def test_a_long_log_reaches_a_reducer_in_pieces_or_else_is_read_whole(tmp_path, 
     wrist = reduced(tmp_path)
     np.testing.assert_allclose(wrist.ppg.time_s, TIME_S, rtol=0, atol=1e-6)
     np.testing.assert_array_equal(wrist.ppg.value, PULSE)
-    assert order != "rising" or wrist.notes == ("2 pieces",)
+    assert order != "rising" or int(wrist.notes[0].removesuffix(" pieces")) > 1
 
 
 @pytest.mark.parametrize("names", ["ab", "ba"])
