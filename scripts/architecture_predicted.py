@@ -18,8 +18,8 @@ from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.dynamics.architecture.endpoints import median_endpoints
 from wristsleep.dynamics.architecture.fitting import fit_model
-from wristsleep.dynamics.architecture.profiles import Viewpoint, typical_table, viewpoints
-from wristsleep.dynamics.architecture.results import Fit
+from wristsleep.dynamics.architecture.profiles import ProfileGrid, profile_grids, typical_table
+from wristsleep.dynamics.architecture.results import MarkovFit
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.io.nights.reader import one_device, read_nights
@@ -40,9 +40,9 @@ def paired(nights: list[Night]) -> dict[str, list[Night]]:
     return found
 
 
-def described(fit: Fit, views: dict[str, Viewpoint]) -> pd.DataFrame:
+def described(fit: MarkovFit, grids: dict[str, ProfileGrid]) -> pd.DataFrame:
     """Return each transition's count, and the night's median of its typical probability."""
-    typical = typical_table(fit.model, views).groupby(["from", "to"])["probability"].median()
+    typical = typical_table(fit.model, grids).groupby(["from", "to"])["probability"].median()
     rows = {
         part.sub.transition(target): (count, 100 * typical.get((part.sub.name, target), 0.0))
         for part in fit.parts
@@ -60,9 +60,9 @@ def main() -> None:
     for name, fit in fits.items():
         changes = sum(part.exits["Any"] for part in fit.parts) / len(fit.study.nights)
         print(f"{name}: {len(fit.study.nights)} nights, {changes:.1f} changes of stage a night,")
-        print(f"  converged: {fit.converged}", *fit.grave_doubts(), sep="\n  ")
-    views = viewpoints(fits["PSG"].model, fits["PSG"].study)  # The same stage times for both.
-    table = pd.concat({name: described(fit, views) for name, fit in fits.items()}, axis="columns")
+        print(f"  converged: {fit.converged}", *fit.model_warnings(), sep="\n  ")
+    grids = profile_grids(fits["PSG"].model, fits["PSG"].study)  # The same stage times for both.
+    table = pd.concat({name: described(fit, grids) for name, fit in fits.items()}, axis="columns")
     print(
         "\n| Transition | Count, PSG | Count, predicted | Typical %, PSG | Typical %, predicted |"
     )

@@ -15,13 +15,13 @@ import pandas as pd
 from wristsleep.batch.runner import run_batch
 from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
 from wristsleep.dynamics.architecture.fitting import fit_model
-from wristsleep.dynamics.architecture.results import Fit
+from wristsleep.dynamics.architecture.results import MarkovFit
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.estimation import Z_95
 from wristsleep.pipeline import architecture
 
 
-def rejections(seed: int, base: Fit) -> dict[str, float]:
+def rejections(seed: int, base: MarkovFit) -> dict[str, float]:
     """Return the share of one shuffle's tests that each method rejects."""
     study = base.study
     swapped = np.random.default_rng(seed).integers(2, size=len(study.subject_names))

@@ -6,11 +6,11 @@ import pytest
 
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.dynamics.fragmentation.design import Design
-from wristsleep.dynamics.fragmentation.model import Model
+from wristsleep.dynamics.fragmentation.design import BlockDesign
+from wristsleep.dynamics.fragmentation.model import HiddenMarkovModel
 from wristsleep.pipeline.fragmentation.tables import exposure_source, read_study
 
-SETTINGS, DRUG = ReadingSettings(), Model(drug_effect="linear")
+SETTINGS, DRUG = ReadingSettings(), HiddenMarkovModel(drug_effect="linear")
 WAKE = [5.0, 5, 0, 0, 5, 0]
 EVENING = pd.Timestamp("2024-03-01 23:50")
 
@@ -62,9 +62,18 @@ def test_a_gap_stays_a_gap_and_sleep_periods_are_separate_chains(form):
 
 
 def test_a_block_looks_awake_only_above_the_cut_off():
-    design = Design(read(blocks(wake_min=[2.5, 2.51, 1, 1.01, 0.1 + 0.2, 0])), Model())
+    design = BlockDesign(
+        read(blocks(wake_min=[2.5, 2.51, 1, 1.01, 0.1 + 0.2, 0])), HiddenMarkovModel()
+    )
     assert list(design.awake) == [0, 1, 0, 0, 0, 0]
-    assert list(Design(design.occasions, Model(cutoff_min=0.3)).awake) == [1, 1, 1, 1, 0, 0]
+    assert list(BlockDesign(design.occasions, HiddenMarkovModel(cutoff_min=0.3)).awake) == [
+        1,
+        1,
+        1,
+        1,
+        0,
+        0,
+    ]
 
 
 @pytest.mark.parametrize("form", [blocks, epochs])
@@ -105,9 +114,11 @@ def test_a_table_of_concentrations_counts_from_the_dose_and_averages_animals(key
     table = pd.DataFrame({**key, "minute": [20, 10, 10], "concentration": [2, 3, 5]})
     model = replace(DRUG, exposure=exposure_source(None, table, SETTINGS))
     study = pd.concat([blocks(dose=3, dose_time=300), blocks(recording="b", dose=0, dose_time=0)])
-    assert Design(read(study), model).exposure.plasma == pytest.approx([0, 0, 2, 4, 3, 2] + [0] * 6)
+    assert BlockDesign(read(study), model).exposure.plasma == pytest.approx(
+        [0, 0, 2, 4, 3, 2] + [0] * 6
+    )
     with pytest.raises(WristsleepError, match="has no rows for"):
-        Design(read(blocks(recording="c", dose=9)), model).exposure  # noqa: B018
+        BlockDesign(read(blocks(recording="c", dose=9)), model).exposure  # noqa: B018
 
 
 def test_hours_under_the_name_of_seconds_are_not_read_as_seconds():

@@ -1,12 +1,15 @@
 """`wristsleep architecture`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from wristsleep.cli import options, statistics
-from wristsleep.cli.reading import reading_options
+from wristsleep.cli.reading import hypnogram_options
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _preset = click.option(
     "--preset",
@@ -18,7 +21,7 @@ _drop_incomplete = click.option(
 )
 
 
-def _switch(name: str, description: str) -> Any:
+def _switch(name: str, description: str) -> options.Decorator:
     return click.option(f"--{name}/--no-{name}", default=True, help=description)
 
 
@@ -34,7 +37,9 @@ def command() -> None:
     """Model the course of the night (Bizzotto 2011)."""
 
 
-@command.command("fit")
+@command.command(
+    "fit", epilog=options.example("architecture fit epochs.csv --covariates drug -o fit")
+)
 @click.argument("epochs", type=options.EXISTING)
 @statistics.output
 @statistics.listed(
@@ -79,20 +84,22 @@ def command() -> None:
 @options.no_report
 @options.jobs
 @options.config
-@reading_options
+@hypnogram_options
 @options.quiet
-def fit(epochs: Path, output: Path | None, stages: int | None, **choices: Any) -> None:
+def fit(epochs: Path, output: Path | None, **choices: Any) -> None:
     """Fit the model to an epoch table. By default it is the paper's final model."""
     from wristsleep.pipeline import architecture
 
-    found = architecture.fit(epochs, output, stages=stages or 0, **choices)
-    for table in (found.submodels, found.effects, found.comparison):
+    result = architecture.fit(epochs, output, **choices)
+    for table in (result.submodels, result.effects, result.comparison):
         _show(table)
-    click.echo(f"\n-2 log L {found.minus2loglik:.2f}, BIC {found.bic:.2f}")
-    statistics.require_converged(found.converged)
+    click.echo(f"\n-2 log L {result.minus2loglik:.2f}, BIC {result.bic:.2f}")
+    statistics.require_converged(result.converged)
 
 
-@command.command("simulate")
+@command.command(
+    "simulate", epilog=options.example("architecture simulate --preset bizzotto2011 -o epochs.csv")
+)
 @click.argument("fit", type=options.EXISTING, required=False)
 @_preset
 @options.output("FILE.csv", "The epoch table to write.")
@@ -109,14 +116,12 @@ def fit(epochs: Path, output: Path | None, stages: int | None, **choices: Any) -
     "fastest.  [default: its reference]",
 )
 @options.seed
-@options.config
 @options.quiet
 def simulate(
     fit: Path | None,
     preset: str | None,
     output: Path,
     covariates: dict[str, str],
-    settings: object,
     **design: Any,
 ) -> None:
     """Draw nights from a fit, or from a preset."""
@@ -127,7 +132,7 @@ def simulate(
     click.echo(f"{output}: {design['nights']:,} {'night' if design['nights'] == 1 else 'nights'}")
 
 
-@command.command("check")
+@command.command("check", epilog=options.example("architecture check fit epochs.csv -o check"))
 @click.argument("paths", type=options.EXISTING, nargs=-1, required=True, metavar="[FIT] EPOCHS")
 @_preset
 @options.output("OUT", "The folder for check.json, the tables and the report.")
@@ -138,7 +143,7 @@ def simulate(
 @options.seed
 @options.jobs
 @options.config
-@reading_options
+@hypnogram_options
 @options.quiet
 def check(paths: tuple[Path, ...], preset: str | None, output: Path, **choices: Any) -> None:
     """Check a fit against an epoch table.
@@ -150,10 +155,10 @@ def check(paths: tuple[Path, ...], preset: str | None, output: Path, **choices: 
 
     if len(paths) != (1 if preset else 2):
         raise click.UsageError("Give FIT and EPOCHS, or --preset and EPOCHS.")
-    found = architecture.check(preset or paths[0], paths[-1], output, **choices)
-    _show(found.external and found.external.objectives)
-    _show(found.endpoints)
-    outside, count = len(found.outside_range), len(found.endpoints)
+    result = architecture.check(preset or paths[0], paths[-1], output, **choices)
+    _show(result.external.objectives if result.external else None)
+    _show(result.endpoints)
+    outside, count = len(result.outside_range), len(result.endpoints)
     click.echo(f"\n{outside} of {count} observed medians lie outside the simulated range.")
 
 
@@ -164,7 +169,7 @@ def _model(fit: Path | None, preset: str | None) -> Path | str:
     return source
 
 
-def _show(table: Any) -> None:
+def _show(table: "pd.DataFrame | None") -> None:
     if table is not None and len(table):
-        wide = [name for name in table if name.startswith(("minus2loglik", "bic"))]
+        wide = [name for name in table.columns if name.startswith(("minus2loglik", "bic"))]
         statistics.show(table.assign(**{name: table[name].map("{:.2f}".format) for name in wide}))

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from wristsleep.cli import options, statistics
-from wristsleep.cli.reading import reading_options
+from wristsleep.cli.reading import hypnogram_options
 
 
-def _choice(name: str, choices: str, description: str) -> Any:
+def _choice(name: str, choices: str, description: str) -> options.Decorator:
     """Return an option whose first choice is the default."""
     words = choices.split()
     return click.option(
@@ -33,7 +33,7 @@ def command() -> None:
     """Model sleep fragmentation (Diack 2011)."""
 
 
-@command.command()
+@command.command(epilog=options.example("fragmentation fit epochs.csv --covariates drug -o fit"))
 @_table
 @statistics.output
 @click.option("--block-minutes", default=5.0, show_default=True, help="The length of a block.")
@@ -62,7 +62,7 @@ def command() -> None:
 @click.option("--random-effects", is_flag=True, help="Let both rates vary between subjects.")
 @statistics.assignments("--fix", description="Hold parameters at these values.")
 @options.no_report
-@reading_options
+@hypnogram_options
 @options.config
 @options.jobs
 @options.quiet
@@ -87,7 +87,7 @@ def fit(table: Path, output: Path | None, **choices: Any) -> None:
     statistics.require_converged(result.converged)
 
 
-@command.command()
+@command.command(epilog=options.example("fragmentation simulate --preset lengthening -o rats.csv"))
 @click.argument("fit", type=options.EXISTING, required=False)
 @options.output("FILE.csv", "The table to write.")
 @click.option(
@@ -100,10 +100,9 @@ def fit(table: Path, output: Path | None, **choices: Any) -> None:
 @click.option("--hours", type=float, help="Of each recording.  [default: as fitted, or 12]")
 @_pk
 @statistics.assignments("--set", "values", description="Give parameters other values.")
-@options.config
 @options.seed
 @options.quiet
-def simulate(fit: Path | None, output: Path, settings: object, **choices: Any) -> None:
+def simulate(fit: Path | None, output: Path, **choices: Any) -> None:
     """Simulate a study from the folder of a fit, or from a preset."""
     from wristsleep.pipeline import fragmentation
 
@@ -111,14 +110,14 @@ def simulate(fit: Path | None, output: Path, settings: object, **choices: Any) -
     click.echo(f"{output}: {len(table):,} blocks in {table['recording'].nunique():,} recordings")
 
 
-@command.command()
+@command.command(epilog=options.example("fragmentation check fit epochs.csv -o check"))
 @click.argument("fit", type=options.EXISTING)
 @_table
 @options.output("OUT", "The folder for check.json and the report.")
 @statistics.replicates
 @_concentrations
 @options.no_report
-@reading_options
+@hypnogram_options
 @options.config
 @options.jobs
 @options.seed

@@ -2,24 +2,31 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
+from wristsleep.cli.options import Decorator
 
-def listed(name: str, metavar: str, description: str, item: click.ParamType = click.STRING) -> Any:
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def listed(
+    name: str, metavar: str, description: str, item: click.ParamType = click.STRING
+) -> Decorator:
     """Return an option that takes values separated by commas, and may be repeated."""
 
     def split(
         context: click.Context, option: click.Parameter, given: tuple[str]
-    ) -> tuple[Any, ...]:
+    ) -> tuple[object, ...]:
         words = filter(None, map(str.strip, ",".join(given).split(",")))
         return tuple(item.convert(word, option, context) for word in dict.fromkeys(words))
 
     return click.option(name, multiple=True, callback=split, metavar=metavar, help=description)
 
 
-def assignments(*names: str, description: str) -> Any:
+def assignments(*names: str, description: str) -> Decorator:
     """Return an option of the form NAME=NUMBER,NAME=NUMBER."""
 
     def parse(_context: click.Context, _option: object, given: tuple[str, ...]) -> dict[str, float]:
@@ -53,6 +60,6 @@ def require_converged(converged: bool) -> None:
         sys.exit(1)
 
 
-def show(table: Any, number: str = "{:.4g}") -> None:
+def show(table: "pd.DataFrame", number: str = "{:.4g}") -> None:
     """Print a data frame, after an empty line."""
     click.echo("\n" + table.to_string(index=False, na_rep="", float_format=number.format))

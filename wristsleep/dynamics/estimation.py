@@ -138,5 +138,5 @@ def wald_p(estimate: float, se: float) -> float:
 def band(replicates: Floats) -> Floats:
     """Return the 2.5th, 50th and 97.5th percentiles over the first axis, leaving out NaN."""
     undefined = np.isnan(replicates).all(axis=0)
-    found = np.nanpercentile(np.where(undefined, 0.0, replicates), [2.5, 50, 97.5], axis=0)
-    return np.where(undefined, np.nan, found)
+    percentiles = np.nanpercentile(np.where(undefined, 0.0, replicates), [2.5, 50, 97.5], axis=0)
+    return np.where(undefined, np.nan, percentiles)

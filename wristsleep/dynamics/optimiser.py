@@ -67,14 +67,14 @@ def minimise(
         if promised < tolerance or value - 1.5 * promised > to_beat:
             break
         trial = np.clip(x + step, lower, upper)
-        found = objective(trial)
-        ratio = (value - found[0]) / promised
+        tried = objective(trial)
+        ratio = (value - tried[0]) / promised
         radius = _resized(radius, step, ratio, kinked, kinked & (step * previous < 0))
-        if np.abs(step).max() < _NEAR and np.isfinite(found[0]):
-            secants.append((step, found[1] - gradient))
+        if np.abs(step).max() < _NEAR and np.isfinite(tried[0]):
+            secants.append((step, tried[1] - gradient))
         if ratio > 0:
             x, previous = trial, step
-            value, gradient, curvature = found
+            value, gradient, curvature = tried
     # A collapsed trust region also promises little, so judge by a step of ordinary size.
     left = max(promised, best_step(np.where(kinked, 0.0, 1.0))[1])
     return Optimum(x, float(value), bool(left < _CLOSE), curvature, step, value - promised)
@@ -84,9 +84,9 @@ def _corrected(curvature: Floats, secants: Iterable[tuple[Floats, Floats]]) -> F
     """Mend the stand-in, by BFGS updates, along the steps that have just put it to the test."""
     for step, change in secants:
         expected = curvature @ step
-        found, predicted = step @ change, step @ expected
-        if predicted > 0 and found > 0.05 * predicted:
-            curvature = curvature + np.outer(change, change) / found
+        actual, predicted = step @ change, step @ expected
+        if predicted > 0 and actual > 0.05 * predicted:
+            curvature = curvature + np.outer(change, change) / actual
             curvature = curvature - np.outer(expected, expected) / predicted
     return curvature
 

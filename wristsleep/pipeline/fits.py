@@ -11,6 +11,7 @@ import pandas as pd
 
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.limits import MAX_REPLICATES
+from wristsleep.dynamics.terms import Term
 from wristsleep.io.results.outputs import OutputFolder, provenance
 
 if TYPE_CHECKING:
@@ -131,3 +132,18 @@ def stored_fit(path: Path | str, analysis: str) -> Iterator[dict[str, Any]]:
         yield stored
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise WristsleepError(f"{file} is damaged or is not a fit ({error}). {advice}") from None
+
+
+def term_values(term: Term) -> dict[str, object]:
+    """Return a covariate's term as `fit.json` holds it."""
+    return {
+        "column": term.column,
+        "centre": term.centre,
+        "level": term.level,
+        "levels": term.levels,
+    }
+
+
+def term_from(plain: Mapping[str, Any]) -> Term:
+    """Undo `term_values`."""
+    return Term(plain["column"], float(plain["centre"]), plain["level"], tuple(plain["levels"]))

@@ -1,13 +1,13 @@
 """Tables as a reader wants them: headings in words, and estimates beside their intervals."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import pandas as pd
 
 from wristsleep.report.page import UNDEFINED, Table, interval, number
-from wristsleep.validation.metrics import Row, rows_of
 
-Cell = Callable[[Row], object]
+Cell = Callable[[Mapping[str, Any]], object]
 TableLayout = Mapping[str, Cell]
 """The heading of each column, and how to make its cell from a row."""
 
@@ -17,7 +17,8 @@ _LIKELIHOODS = ("minus2loglik", "bic", "change", "fall")
 
 def laid_out(table: pd.DataFrame, layout: TableLayout) -> pd.DataFrame:
     """Return the table with a column for each heading of the layout."""
-    rows = [[cell(row) for cell in layout.values()] for row in rows_of(table)]
+    records = (dict(zip(table.columns, row, strict=True)) for row in table.itertuples(index=False))
+    rows = [[cell(row) for cell in layout.values()] for row in records]
     return pd.DataFrame(rows, columns=list(layout), dtype=object)
 
 
@@ -67,7 +68,7 @@ def ends(name: str, spec: str = "", limits: tuple[str, str] | None = None) -> Ce
 def with_interval(name: str, spec: str = "", limits: tuple[str, str] | None = None) -> Cell:
     """Show a column, and its interval in brackets."""
 
-    def cell(row: Row) -> str:
+    def cell(row: Mapping[str, Any]) -> str:
         text = number(row[name], spec)
         return text if text == UNDEFINED else f"{text} ({ends(name, spec, limits)(row)})"
 

@@ -7,7 +7,7 @@ from wristsleep.dynamics.architecture.checks import check_model, simulate_like, 
 from wristsleep.dynamics.architecture.endpoints import frequencies
 from wristsleep.dynamics.architecture.fitting import fit_model
 from wristsleep.dynamics.architecture.preset import BIZZOTTO_2011
-from wristsleep.dynamics.architecture.profiles import Viewpoint, profiles
+from wristsleep.dynamics.architecture.profiles import ProfileGrid, profiles
 from wristsleep.dynamics.architecture.specification import Specification
 from wristsleep.dynamics.architecture.study import Study
 
@@ -62,7 +62,7 @@ def test_frequencies_follow_equations_4_and_5():
 
 def test_a_profile_is_the_softmax_of_table_twos_logits():
     rem, at_b = BIZZOTTO_2011.submodels[5], np.array([640.0])
-    typical, low, high = profiles(rem, Viewpoint(at_b, at_b / 120, stage_time=13.6, onset=40))[
+    typical, low, high = profiles(rem, ProfileGrid(at_b, at_b / 120, stage_time=13.6, onset=40))[
         ..., 0
     ]
     odds = np.exp([-3.25 + 0.351, -3.02 - 0.238, -4.6 - 1.22, 0])

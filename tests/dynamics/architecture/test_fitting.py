@@ -14,13 +14,11 @@ from wristsleep.core.settings import Settings
 from wristsleep.core.stages import SCHEMES, Stage
 from wristsleep.dynamics import optimiser
 from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
-from wristsleep.dynamics.architecture.covariates import Regressor
 from wristsleep.dynamics.architecture.fitting import fit_model
-from wristsleep.dynamics.architecture.likelihood import Likelihood
-from wristsleep.dynamics.architecture.model import Effect
+from wristsleep.dynamics.architecture.likelihood import SubModelLikelihood
+from wristsleep.dynamics.architecture.model import LogitEffect, Regressor
 from wristsleep.dynamics.architecture.search import search
-from wristsleep.dynamics.architecture.specification import Specification
-from wristsleep.dynamics.architecture.structure import starting_submodels
+from wristsleep.dynamics.architecture.specification import Specification, starting_submodels
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.io.nights.reader import read_nights
 
@@ -89,7 +87,7 @@ def test_it_converges_on_real_nights(data, name):
     study = Study.of(nights)
     steps = study.steps(initial=True)
     for sub in starting_submodels(study, steps, Specification()):
-        assert search(Likelihood(sub, steps[sub.name])).optimum.converged, sub.name
+        assert search(SubModelLikelihood(sub, steps[sub.name])).optimum.converged, sub.name
 
 
 def test_a_simulated_study_gives_back_table_two():
@@ -136,14 +134,14 @@ def test_a_variance_of_zero_is_a_boundary_without_an_error(simulated):
     variance = rows(fit).loc["N2-Wake.variance"]
     assert (variance["estimate"], variance["status"]) == (0, "boundary")
     assert np.isnan(variance["se"])
-    assert "N2-Wake.variance = 0" in fit.doubts()[-1]
+    assert "N2-Wake.variance = 0" in fit.warnings()[-1]
 
 
 def test_a_stage_that_is_seldom_left_has_too_little_data(simulated):
     fit = fitted(simulated(4), origins=["Initial", "N2"])
     assert fit.submodels["status"].tolist() == ["too little data", "estimated"]
     assert rows(fit)["status"]["Initial-N1.logit"] == "too little data"
-    assert "Initial" in fit.grave_doubts()[0]
+    assert "Initial" in fit.model_warnings()[0]
 
 
 def test_a_search_that_is_cut_short_gives_no_ordinary_estimate(simulated, monkeypatch):
@@ -161,7 +159,9 @@ def test_rare_transitions_are_fixed_at_zero_and_counted(temazepam):
 
 
 def test_a_treatment_effect_is_recovered_from_a_crossover(simulated):
-    effects = {Effect(Regressor("arm", level="drug", levels=("placebo", "drug")), "Wake"): -0.7}
+    effects = {
+        LogitEffect(Regressor("arm", level="drug", levels=("placebo", "drug")), "Wake"): -0.7
+    }
     arms = [{"arm": arm} for arm in ("drug", "placebo")] * 30
     study = simulated(np.arange(60) // 2, arms, REM={"effects": effects})
     table = rows(fitted(study, covariates="arm", origins="REM"))
@@ -186,8 +186,8 @@ def test_selection_finds_a_linear_and_a_piecewise_effect_and_where_they_act(simu
     rng = np.random.default_rng(1)
     people = [{"age": age, "noise": rng.normal()} for age in np.linspace(20, 80, 150)]
     effects = {
-        Effect(Regressor("age", 50), "Wake", "A"): 0.06,
-        Effect(Regressor("age", 50, above=True), "N2", "C"): 0.12,
+        LogitEffect(Regressor("age", 50), "Wake", "A"): 0.06,
+        LogitEffect(Regressor("age", 50, above=True), "N2", "C"): 0.12,
     }
     study = simulated(150, people, N1={"effects": effects})
     fit = fitted(study, select=["age", "noise"], origins="N1", covariance="diagonal")

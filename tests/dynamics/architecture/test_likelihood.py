@@ -9,11 +9,10 @@ from statsmodels.tools.numdiff import approx_hess
 
 from wristsleep.core.stages import SCHEMES, Stage
 from wristsleep.dynamics.architecture.fitting import evaluate
-from wristsleep.dynamics.architecture.likelihood import Likelihood
+from wristsleep.dynamics.architecture.likelihood import SubModelLikelihood
 from wristsleep.dynamics.architecture.preset import BIZZOTTO_2011
-from wristsleep.dynamics.architecture.specification import Specification
-from wristsleep.dynamics.architecture.steps import find_steps
-from wristsleep.dynamics.architecture.structure import starting_submodels
+from wristsleep.dynamics.architecture.specification import Specification, starting_submodels
+from wristsleep.dynamics.architecture.study import find_steps
 
 
 def plain_steps(night):
@@ -79,7 +78,7 @@ def test_the_gradient_is_that_of_the_objective(simulated, origin):
     asked = Specification(covariates=["age:piecewise:AB"], covariance="full", origins=origin)
     steps = study.steps(initial=True)
     (sub,) = starting_submodels(study, steps, asked)
-    likelihood = Likelihood(sub, steps[origin])
+    likelihood = SubModelLikelihood(sub, steps[origin])
     x = likelihood.layout.pack(sub) + rng.normal(0, 0.2, likelihood.layout.size)
     nudges = 1e-5 * np.eye(len(x))
     numeric = [(likelihood(x + nudge)[0] - likelihood(x - nudge)[0]) / 2e-5 for nudge in nudges]

@@ -10,34 +10,38 @@ import pandas as pd
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
+from wristsleep.core.mapper import Mapper
 from wristsleep.core.stages import Stage
-from wristsleep.dynamics.architecture.covariates import covariate_values
 from wristsleep.dynamics.architecture.endpoints import INTERVALS, frequencies, median_endpoints
-from wristsleep.dynamics.architecture.fitting import Mapper, evaluate, refit
-from wristsleep.dynamics.architecture.model import Model
+from wristsleep.dynamics.architecture.fitting import evaluate, refit
+from wristsleep.dynamics.architecture.model import MarkovModel
 from wristsleep.dynamics.architecture.profiles import (
     STATISTICS,
-    Viewpoint,
+    ProfileGrid,
     joined,
+    profile_grids,
     profile_table,
     profiles,
-    viewpoints,
 )
-from wristsleep.dynamics.architecture.results import Fit
+from wristsleep.dynamics.architecture.results import MarkovFit
 from wristsleep.dynamics.architecture.simulation import require_whole, simulate_stages
-from wristsleep.dynamics.architecture.study import Study
+from wristsleep.dynamics.architecture.study import Study, covariate_values
 from wristsleep.dynamics.estimation import band, likelihood_ratio_p
 
+CHECK_TABLES = (
+    *("endpoints", "frequencies", "profiles", "external_objectives"),
+    *("external_endpoints", "external_random_effects", "external_parameters"),
+)
 _BATCH = 5
 """Studies simulated at once. It is constant so that results do not depend on the workers."""
 
 
 @dataclass(frozen=True, eq=False)
-class External:
+class ExternalValidation:
     """A stored model on a study that it was not fitted to."""
 
-    stored: Fit
-    refitted: Fit
+    stored: MarkovFit
+    refitted: MarkovFit
     objectives: pd.DataFrame
     """The last two columns of Table III."""
     endpoints: pd.DataFrame
@@ -55,10 +59,10 @@ class External:
 
 
 @dataclass(frozen=True, eq=False)
-class Check:
+class MarkovCheck:
     """A model against a study."""
 
-    model: Model
+    model: MarkovModel
     study: Study
     endpoints: pd.DataFrame
     """The simplified posterior predictive check: a row per endpoint."""
@@ -71,24 +75,33 @@ class Check:
     refits: int
     failed_refits: Mapping[str, int]
     """By sub-model: those that did not converge or had too little data, and are in no band."""
-    external: External | None
+    external: ExternalValidation | None
 
     @property
     def outside_range(self) -> list[str]:
         """The endpoints whose observed median no simulated study reaches."""
         return self.endpoints["endpoint"][self.endpoints["outside_range"]].tolist()
 
+    def summary(self) -> dict[str, object]:
+        """Return the keys of `check.json`."""
+        return {
+            "validation": "external" if self.external else "internal",
+            "predicted_stages": self.study.predicted,
+            "endpoints": len(self.endpoints),
+            "endpoints_outside_range": self.outside_range,
+            "frequencies_within_band": within_band(self.frequencies),
+            "profiles_within_band": within_band(self.profiles),
+            "failed_refits": self.failed_refits,
+            "objectives": self.external and self.external.objectives.to_dict("records"),
+        }
+
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Return the tables that have rows, by file name."""
-        found = {name: getattr(self, name) for name in ("endpoints", "frequencies", "profiles")}
-        if self.external:
-            found |= {
-                "external_objectives": self.external.objectives,
-                "external_endpoints": self.external.endpoints,
-                "external_random_effects": self.external.random_effects,
-                "external_parameters": self.external.refitted.parameters,
-            }
-        return {name: table for name, table in found.items() if len(table)}
+        """Return the tables, by file name."""
+        tables = [self.endpoints, self.frequencies, self.profiles]
+        if other := self.external:
+            tables += [other.objectives, other.endpoints, other.random_effects]
+            tables.append(other.refitted.parameters)
+        return dict(zip(CHECK_TABLES, tables, strict=False))
 
 
 def within_band(table: pd.DataFrame) -> float:
@@ -107,7 +120,7 @@ class _Replicate:
 
 
 def check_model(
-    model: Model,
+    model: MarkovModel,
     study: Study,
     *,
     external: bool,
@@ -115,7 +128,7 @@ def check_model(
     refits: int,
     seed: int,
     mapper: Mapper = map,
-) -> Check:
+) -> MarkovCheck:
     """Simulate `replicates` studies of this one's design, and refit the first `refits` of them."""
     require_whole(model)
     if study.epoch_s != model.epoch_s:
@@ -125,29 +138,29 @@ def check_model(
         )
     for name, regressor in model.covariates.items():
         regressor.of(covariate_values(study.nights, name))
-    views, observed = viewpoints(model, study), median_endpoints(study)
-    simulated = _replicates(model, study, views, replicates, refits, seed, mapper)
+    grids, observed = profile_grids(model, study), median_endpoints(study)
+    simulated = _replicates(model, study, grids, replicates, refits, seed, mapper)
     other = None
     if external:
         stored, refitted = evaluate(model, study), refit(model, study)
-        again = _replicates(refitted.model, study, views, replicates, 0, seed, mapper)
+        again = _replicates(refitted.model, study, grids, replicates, 0, seed, mapper)
         objectives = _objectives(stored, refitted)
-        other = External(stored, refitted, objectives, *_predictive(observed, again))
+        other = ExternalValidation(stored, refitted, objectives, *_predictive(observed, again))
     estimated = other.refitted.model if other else model
     refitted_only = simulated[:refits]
-    return Check(
+    return MarkovCheck(
         model,
         study,
         *_predictive(observed, simulated),
         _frequency_bands(study, simulated),
-        joined(_profile_bands(estimated, views, refitted_only)),
+        joined(_profile_bands(estimated, grids, refitted_only)),
         refits,
-        {name: sum(name not in found.profiles for found in refitted_only) for name in views},
+        {name: sum(name not in each.profiles for each in refitted_only) for name in grids},
         other,
     )
 
 
-def simulate_like(model: Model, study: Study, count: int, seed: Sequence[int]) -> list[Study]:
+def simulate_like(model: MarkovModel, study: Study, count: int, seed: Sequence[int]) -> list[Study]:
     """Return studies of new people with this one's nights per person, lengths of night, first
     stages, covariates and unscored epochs."""
     offsets = np.arange(count)[:, None] * len(study.subject_names)
@@ -168,36 +181,41 @@ def simulate_like(model: Model, study: Study, count: int, seed: Sequence[int]) -
 
 
 def _replicates(
-    model: Model,
+    model: MarkovModel,
     study: Study,
-    views: dict[str, Viewpoint],
+    grids: dict[str, ProfileGrid],
     replicates: int,
     refits: int,
     seed: int,
     mapper: Mapper,
 ) -> list[_Replicate]:
     batches = [range(replicates)[start:][:_BATCH] for start in range(0, replicates, _BATCH)]
-    run = partial(_run_batch, model=model, study=study, views=views, refits=refits, seed=seed)
+    run = partial(_run_batch, model=model, study=study, grids=grids, refits=refits, seed=seed)
     return list(chain.from_iterable(mapper(run, batches)))
 
 
 def _run_batch(
-    numbers: range, model: Model, study: Study, views: dict[str, Viewpoint], refits: int, seed: int
+    numbers: range,
+    model: MarkovModel,
+    study: Study,
+    grids: dict[str, ProfileGrid],
+    refits: int,
+    seed: int,
 ) -> list[_Replicate]:
-    found = []
+    replicates = []
     studies = simulate_like(model, study, len(numbers), (seed, numbers.start))
     for number, simulated in zip(numbers, studies, strict=True):
         parts = refit(model, simulated, errors=False).parts if number < refits else ()
         sound = [part.sub for part in parts if part.status == "estimated"]
-        curves = {sub.name: profiles(sub, views[sub.name]) for sub in sound if sub.name in views}
-        found.append(_Replicate(median_endpoints(simulated), frequencies(simulated), curves))
-    return found
+        curves = {sub.name: profiles(sub, grids[sub.name]) for sub in sound if sub.name in grids}
+        replicates.append(_Replicate(median_endpoints(simulated), frequencies(simulated), curves))
+    return replicates
 
 
 def _predictive(
     medians: dict[str, float], simulated: Sequence[_Replicate]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    observed, studies = pd.Series(medians), pd.DataFrame([found.medians for found in simulated])
+    observed, studies = pd.Series(medians), pd.DataFrame([each.medians for each in simulated])
     deviations = (studies - observed) / observed.where(observed != 0)
     lower, median, upper = band(studies.to_numpy())
     table = pd.DataFrame(
@@ -217,27 +235,25 @@ def _predictive(
 def _frequency_bands(study: Study, simulated: Sequence[_Replicate]) -> pd.DataFrame:
     keys = [(*study.labels, ""), study.labels, range(1, INTERVALS + 1)]
     index = pd.MultiIndex.from_product(keys, names=["from", "to", "tenth"])
-    lower, median, upper = band(np.array([found.frequencies.ravel() for found in simulated]))
+    lower, median, upper = band(np.array([each.frequencies.ravel() for each in simulated]))
     observed = frequencies(study).ravel()
     columns = {"observed": observed, "simulated": median, "lower": lower, "upper": upper}
     return pd.DataFrame(columns, index).reset_index()
 
 
 def _profile_bands(
-    model: Model, views: dict[str, Viewpoint], simulated: Sequence[_Replicate]
+    model: MarkovModel, grids: dict[str, ProfileGrid], simulated: Sequence[_Replicate]
 ) -> Iterator[pd.DataFrame]:
     for sub in model.submodels:
-        if curves := [
-            found.profiles[sub.name] for found in simulated if sub.name in found.profiles
-        ]:
-            view = views[sub.name]
-            observed, (lower, _, upper) = profiles(sub, view), band(np.array(curves))
+        if curves := [each.profiles[sub.name] for each in simulated if sub.name in each.profiles]:
+            grid = grids[sub.name]
+            observed, (lower, _, upper) = profiles(sub, grid), band(np.array(curves))
             for i, statistic in enumerate(STATISTICS):
                 columns = {"observed": observed[i], "lower": lower[i], "upper": upper[i]}
-                yield profile_table(sub, view, **columns).assign(statistic=statistic)
+                yield profile_table(sub, grid, **columns).assign(statistic=statistic)
 
 
-def _objectives(stored: Fit, refitted: Fit) -> pd.DataFrame:
+def _objectives(stored: MarkovFit, refitted: MarkovFit) -> pd.DataFrame:
     rows = []
     for before, after in zip(stored.parts, refitted.parts, strict=True):
         fall, degrees = before.minus2loglik - after.minus2loglik, after.parameter_count

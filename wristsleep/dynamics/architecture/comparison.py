@@ -10,7 +10,7 @@ import pandas as pd
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.stages import Stage
 from wristsleep.dynamics.architecture.model import INITIAL
-from wristsleep.dynamics.architecture.results import Fit
+from wristsleep.dynamics.architecture.results import MarkovFit
 from wristsleep.dynamics.estimation import bic, likelihood_ratio_p
 
 
@@ -22,7 +22,7 @@ class Totals:
     inflation: Mapping[str, float]
 
     @classmethod
-    def of(cls, fit: Fit) -> "Totals":
+    def of(cls, fit: MarkovFit) -> "Totals":
         """Take them from a fit."""
         return cls(fit.submodels, fit.inflation)
 

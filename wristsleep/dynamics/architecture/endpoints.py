@@ -28,20 +28,20 @@ def endpoints(hypnogram: Hypnogram, classes: int) -> dict[str, float]:
     order = stages[runs(stages)[0]]
     bouts = np.bincount(order, minlength=len(Stage))
     entries = np.bincount(order[1:][order[:-1] != Stage.UNSCORED], minlength=len(Stage))
-    found = {
+    figures = {
         "LPS": measures["lps_min"],
         "WASO": measures["waso_after_lps_min"],
         "TST": measures["tst_min"],
         **{f"t{name}": minutes[stage] for stage, name in names.items()},
     }
     if classes > 2:
-        found["tNREM"] = measures["tst_min"] - minutes[Stage.REM]
+        figures["tNREM"] = measures["tst_min"] - minutes[Stage.REM]
     asleep, length = is_asleep(stages), round(_EFFICIENCY_S / hypnogram.epoch_s)
     for number in range(_EFFICIENCIES):
         part = asleep[number * length :][:length]
-        found[f"SE{number + 1}"] = 100 * np.count_nonzero(part) / (len(part) or math.nan)
-    found |= {f"mean{name}": minutes[s] / (bouts[s] or math.nan) for s, name in names.items()}
-    return found | {f"n{name}": float(entries[stage]) for stage, name in names.items()}
+        figures[f"SE{number + 1}"] = 100 * np.count_nonzero(part) / (len(part) or math.nan)
+    figures |= {f"mean{name}": minutes[s] / (bouts[s] or math.nan) for s, name in names.items()}
+    return figures | {f"n{name}": float(entries[stage]) for stage, name in names.items()}
 
 
 def median_endpoints(study: Study) -> dict[str, float]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats
-from wristsleep.dynamics.architecture.layout import KNOT_NAMES, Layout, knots_of
-from wristsleep.dynamics.architecture.likelihood import Likelihood
+from wristsleep.dynamics.architecture.layout import KNOT_NAMES, ParameterLayout, knots_of
+from wristsleep.dynamics.architecture.likelihood import SubModelLikelihood
 from wristsleep.dynamics.architecture.model import LOGIT_LIMIT
 from wristsleep.dynamics.architecture.search import Search, profile
-from wristsleep.dynamics.architecture.structure import too_little
+from wristsleep.dynamics.architecture.specification import too_little
 from wristsleep.dynamics.estimation import (
     Z_95,
     Parameter,
@@ -26,7 +26,7 @@ FEWEST_EVENTS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Estimates:
+class SubModelEstimates:
     """A sub-model's parameters with their errors."""
 
     parameters: list[Parameter]
@@ -35,9 +35,9 @@ class Estimates:
     condition_number: float
 
 
-def estimates(likelihood: Likelihood, found: Search) -> Estimates:
+def estimates(likelihood: SubModelLikelihood, searched: Search) -> SubModelEstimates:
     """Return every parameter with its standard error, or with the reason that it has none."""
-    optimum = found.optimum
+    optimum = searched.optimum
     layout, x = likelihood.layout, optimum.x
     free = (x > layout.lower + 1e-9) & (x < layout.upper - 1e-9)
     zero = np.diag(layout.root(x)) == 0
@@ -47,7 +47,7 @@ def estimates(likelihood: Likelihood, found: Search) -> Estimates:
         # Where the data hardly see a direction, the observed curvature may even point downhill
         # and take sound parameters with it. The expected curvature cannot.
         covariances = covariance(optimum.curvature, free)
-    lower, upper = _intervals(likelihood, found, covariances, free)
+    lower, upper = _intervals(likelihood, searched, covariances, free)
     errors = (upper - lower) / (2 * Z_95)
     # An interval that is wider than the whole range of a logit says nothing.
     errors[upper - lower > 2 * LOGIT_LIMIT] = np.inf
@@ -66,24 +66,24 @@ def estimates(likelihood: Likelihood, found: Search) -> Estimates:
     ordinary = {
         p.name: max(robust[p.name], p.se) for p in parameters if p.name in robust and p.se > 0
     }
-    return Estimates(parameters, ordinary, condition_number(sound_only))
+    return SubModelEstimates(parameters, ordinary, condition_number(sound_only))
 
 
 def _intervals(
-    likelihood: Likelihood, found: Search, covariances: Floats, free: Bools
+    likelihood: SubModelLikelihood, searched: Search, covariances: Floats, free: Bools
 ) -> tuple[Floats, Floats]:
     """Return 95% Wald intervals, widened to the profile likelihood along each break point.
 
     The Hessian sees only the peak that a break point is on. Another may be nearly as high, and
     there the logits at the knots mean something else.
     """
-    layout, optimum = likelihood.layout, found.optimum
+    layout, optimum = likelihood.layout, searched.optimum
     half = Z_95 * np.sqrt(np.diag(covariances))
     lower, upper = optimum.x - half, optimum.x + half
     for point in layout.breaks:
         moving = free & (np.arange(layout.size) < len(layout.names))
         widened = moving | (np.arange(layout.size) == layout.place(point))
-        for trial in profile(likelihood, found, point, Z_95**2):
+        for trial in profile(likelihood, searched, point, Z_95**2):
             room = Z_95**2 - max(trial.least - optimum.value, 0.0)
             x, half = (
                 trial.x + trial.step,
@@ -94,7 +94,7 @@ def _intervals(
     return lower, upper
 
 
-def _coefficients(layout: Layout, figures: Floats, free: Bools) -> Iterator[Parameter]:
+def _coefficients(layout: ParameterLayout, figures: Floats, free: Bools) -> Iterator[Parameter]:
     """`figures` holds the vector, its errors, and the lower and upper ends of its intervals."""
     unscaled = (figures[:, layout.coefficient_part] / layout.scales).T.tolist()
     for index, (name, (estimate, se, lower, upper)) in enumerate(
@@ -111,7 +111,7 @@ def _coefficients(layout: Layout, figures: Floats, free: Bools) -> Iterator[Para
 
 
 def _knots(
-    layout: Layout, x: Floats, lower: Floats, upper: Floats, free: Bools
+    layout: ParameterLayout, x: Floats, lower: Floats, upper: Floats, free: Bools
 ) -> Iterator[Parameter]:
     sub = layout.unpack(x)
     breaks = {point.clock: point for point in layout.breaks}
@@ -137,7 +137,9 @@ def _knots(
         yield Parameter(last_name, last, status="fixed")
 
 
-def _omega(layout: Layout, x: Floats, covariances: Floats, errors: Floats) -> Iterator[Parameter]:
+def _omega(
+    layout: ParameterLayout, x: Floats, covariances: Floats, errors: Floats
+) -> Iterator[Parameter]:
     sub, root, slopes = layout.unpack(x), layout.root(x), layout.omega_slopes(x)
     part = layout.root_part
     capped = np.abs(x[part]) >= layout.upper[part]
@@ -155,7 +157,7 @@ def _omega(layout: Layout, x: Floats, covariances: Floats, errors: Floats) -> It
         yield wald(name, sub.omega[row, column], se, status, positive=row == column)
 
 
-def _flagged(parameter: Parameter, likelihood: Likelihood, converged: bool) -> Parameter:
+def _flagged(parameter: Parameter, likelihood: SubModelLikelihood, converged: bool) -> Parameter:
     sub, exits = likelihood.layout.sub, likelihood.exits
     scarce = [
         sub.transition(t) + end for t in sub.targets for end in ".:&" if exits[t] < FEWEST_EVENTS
@@ -169,7 +171,9 @@ def _flagged(parameter: Parameter, likelihood: Likelihood, converged: bool) -> P
     return parameter
 
 
-def _robust_errors(likelihood: Likelihood, x: Floats, covariances: Floats) -> dict[str, float]:
+def _robust_errors(
+    likelihood: SubModelLikelihood, x: Floats, covariances: Floats
+) -> dict[str, float]:
     """Return sandwich errors of the effects. They hold when a subject's nights differ by more
     than the model allows, which makes the ordinary errors of a treatment effect too small."""
     layout, subjects = likelihood.layout, len(likelihood.subjects)

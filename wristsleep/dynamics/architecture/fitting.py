@@ -2,33 +2,31 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
-from wristsleep.dynamics.architecture.covariates import Regressor, regressors
-from wristsleep.dynamics.architecture.estimates import Estimates, estimates
-from wristsleep.dynamics.architecture.likelihood import Likelihood
-from wristsleep.dynamics.architecture.model import ANY, INITIAL, Model, SubModel
-from wristsleep.dynamics.architecture.results import Fit, SubFit
+from wristsleep.core.mapper import Mapper
+from wristsleep.dynamics.architecture.estimates import SubModelEstimates, estimates
+from wristsleep.dynamics.architecture.likelihood import SubModelLikelihood
+from wristsleep.dynamics.architecture.model import ANY, INITIAL, MarkovModel, Regressor, SubModel
+from wristsleep.dynamics.architecture.results import MarkovFit, SubFit
 from wristsleep.dynamics.architecture.search import search
-from wristsleep.dynamics.architecture.selection import Decision, select
-from wristsleep.dynamics.architecture.specification import Specification
-from wristsleep.dynamics.architecture.steps import Steps
-from wristsleep.dynamics.architecture.structure import starting_submodels, too_little
-from wristsleep.dynamics.architecture.study import Study
+from wristsleep.dynamics.architecture.selection import SelectionStep, select
+from wristsleep.dynamics.architecture.specification import (
+    Specification,
+    starting_submodels,
+    too_little,
+)
+from wristsleep.dynamics.architecture.study import Steps, Study, regressors
 from wristsleep.dynamics.terms import require_separable
 
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-"""`map`, or something that does the same in parallel."""
 
-
-def fit_model(study: Study, specification: Specification, mapper: Mapper = map) -> Fit:
+def fit_model(study: Study, specification: Specification, mapper: Mapper = map) -> MarkovFit:
     """Fit the model that was asked for, and select covariates if any are offered."""
     steps = study.steps(specification.initial_sleeplessness)
     if not any(part.exits()[ANY] for part in steps.values()):
@@ -41,7 +39,7 @@ def fit_model(study: Study, specification: Specification, mapper: Mapper = map) 
     fit_one = partial(_fit_submodel, offered=offered, thresholds=thresholds)
     parts = list(mapper(fit_one, [(sub, steps[sub.name]) for sub in submodels]))
     firsts = Counter(study.labels[first] for first in study.first_stages())
-    model = Model(
+    model = MarkovModel(
         tuple(part.sub for part in parts),
         study.classes,
         epochs=round(float(np.median([len(stages) for stages in study.stages]))),
@@ -49,26 +47,26 @@ def fit_model(study: Study, specification: Specification, mapper: Mapper = map) 
         first_stages={label: count / len(study.nights) for label, count in firsts.items()},
         partial=len(submodels) < len(steps),
     )
-    return Fit(model, parts, study)
+    return MarkovFit(model, parts, study)
 
 
-def refit(model: Model, study: Study, errors: bool = True) -> Fit:
+def refit(model: MarkovModel, study: Study, errors: bool = True) -> MarkovFit:
     """Estimate a model afresh on another study, with the same transitions, effects and ends."""
     steps = model_steps(model, study)
     parts = [_fit_submodel((sub, steps[sub.name]), errors=errors) for sub in model.submodels]
-    return Fit(replace(model, submodels=tuple(part.sub for part in parts)), parts, study)
+    return MarkovFit(replace(model, submodels=tuple(part.sub for part in parts)), parts, study)
 
 
-def evaluate(model: Model, study: Study) -> Fit:
+def evaluate(model: MarkovModel, study: Study) -> MarkovFit:
     """Return the objective and the empirical Bayes estimates of a study under a given model."""
     steps, parts = model_steps(model, study), []
     for sub in model.submodels:
-        likelihood = Likelihood(sub, steps[sub.name])
+        likelihood = SubModelLikelihood(sub, steps[sub.name])
         parts.append(_at(likelihood, likelihood.layout.pack(sub), steps[sub.name]))
-    return Fit(model, parts, study)
+    return MarkovFit(model, parts, study)
 
 
-def model_steps(model: Model, study: Study) -> dict[str, Steps]:
+def model_steps(model: MarkovModel, study: Study) -> dict[str, Steps]:
     """Return a study's steps as a model divides them."""
     return study.steps(any(sub.name == INITIAL for sub in model.submodels))
 
@@ -80,24 +78,24 @@ def _fit_submodel(
     errors: bool = True,
 ) -> SubFit:
     sub, steps = task
-    likelihood = Likelihood(sub, steps)
+    likelihood = SubModelLikelihood(sub, steps)
     if not (sub.targets and likelihood.observations):
         return _at(likelihood, likelihood.layout.pack(sub), steps)
-    found = search(likelihood)
-    decisions: list[Decision] = []
+    searched = search(likelihood)
+    decisions: list[SelectionStep] = []
     if offered and not too_little(sub, likelihood.exits):
-        sub = likelihood.layout.unpack(found.optimum.x)
+        sub = likelihood.layout.unpack(searched.optimum.x)
         sub, decisions = select(sub, steps, offered, *thresholds)
         if decisions:
-            likelihood = Likelihood(sub, steps)
-            found = search(likelihood)
-    part = replace(_at(likelihood, found.optimum.x, steps), converged=found.optimum.converged)
+            likelihood = SubModelLikelihood(sub, steps)
+            searched = search(likelihood)
+    part = replace(_at(likelihood, searched.optimum.x, steps), converged=searched.optimum.converged)
     if errors:
-        part = replace(part, estimates=estimates(likelihood, found), decisions=decisions)
+        part = replace(part, estimates=estimates(likelihood, searched), decisions=decisions)
     return part
 
 
-def _at(likelihood: Likelihood, x: Floats, steps: Steps) -> SubFit:
+def _at(likelihood: SubModelLikelihood, x: Floats, steps: Steps) -> SubFit:
     """Describe a sub-model at given parameters, without errors."""
     sub, subjects = likelihood.layout.unpack(x), likelihood.subjects
     value = 0.0
@@ -105,6 +103,6 @@ def _at(likelihood: Likelihood, x: Floats, steps: Steps) -> SubFit:
     if sub.targets and likelihood.observations:
         values, _, effects = likelihood.by_subject(x)
         value = float(values.sum())
-    nothing = Estimates([], {}, math.nan)
+    nothing = SubModelEstimates([], {}, math.nan)
     observations = likelihood.observations
     return SubFit(sub, value, True, observations, steps.exits(), nothing, subjects, effects)

@@ -7,11 +7,17 @@ from typing import Literal
 import numpy as np
 
 from wristsleep.core.arrays import Floats
-from wristsleep.dynamics.architecture.covariates import Regressor
-from wristsleep.dynamics.architecture.model import LOGIT_LIMIT, POINTS, Effect, SubModel, hats
+from wristsleep.dynamics.architecture.model import (
+    LOGIT_LIMIT,
+    POINTS,
+    LogitEffect,
+    Regressor,
+    SubModel,
+    linear_spline_basis,
+)
 
-Clock = Literal["night", "stage"]
-KNOT_NAMES: dict[Clock, tuple[str, str]] = {"night": ("BPB", "BPC"), "stage": ("BPsb", "BPsc")}
+TimeAxis = Literal["night", "stage"]
+KNOT_NAMES: dict[TimeAxis, tuple[str, str]] = {"night": ("BPB", "BPC"), "stage": ("BPsb", "BPsc")}
 """The paper's names for the middle and the last knot."""
 
 _LARGEST_SD = 5.0
@@ -29,20 +35,20 @@ def coefficient_names(sub: SubModel) -> list[str]:
     return names + [f"{sub.transition(effect.target)}:{effect.name}" for effect in sub.effects]
 
 
-def knots_of(sub: SubModel, clock: Clock) -> tuple[float, ...]:
+def knots_of(sub: SubModel, clock: TimeAxis) -> tuple[float, ...]:
     """Return the knots of night time or of stage time."""
     return sub.night_knots if clock == "night" else sub.stage_knots
 
 
-def with_knots(sub: SubModel, clock: Clock, knots: tuple[float, ...]) -> SubModel:
+def with_knots(sub: SubModel, clock: TimeAxis, knots: tuple[float, ...]) -> SubModel:
     """Return the sub-model with other knots and the same coefficients."""
     return replace(sub, night_knots=knots) if clock == "night" else replace(sub, stage_knots=knots)
 
 
-def with_break_at(sub: SubModel, clock: Clock, middle: float) -> SubModel:
+def with_break_at(sub: SubModel, clock: TimeAxis, middle: float) -> SubModel:
     """Move a middle knot along the present curve, so that the logits change little."""
     first, _, last = knots = knots_of(sub, clock)
-    weights = hats(np.array([middle]), knots)[:, 0]
+    weights = linear_spline_basis(np.array([middle]), knots)[:, 0]
     night, stage = sub.night.copy(), sub.stage.copy()
     if clock == "night":
         night[1] = weights @ night
@@ -52,11 +58,11 @@ def with_break_at(sub: SubModel, clock: Clock, middle: float) -> SubModel:
 
 
 @dataclass(frozen=True)
-class Break:
+class BreakPoint:
     """A middle knot. The vector holds the logit of its share of the way between the outer two."""
 
     name: str
-    clock: Clock
+    clock: TimeAxis
     first: float
     last: float
     lowest: float
@@ -77,9 +83,9 @@ class Break:
         return (middle - self.first) * (self.last - middle) / (self.last - self.first)
 
 
-def free_breaks(sub: SubModel, times: Mapping[Clock, Floats]) -> list[Break]:
+def free_breaks(sub: SubModel, times: Mapping[TimeAxis, Floats]) -> list[BreakPoint]:
     """Return the middle knots that are estimated, with the ranges that the steps' times allow."""
-    found = []
+    points = []
     for clock, (label, _) in KNOT_NAMES.items():
         name, knots = f"{sub.name}.{label}", knots_of(sub, clock)
         if knots and name not in sub.fixed:
@@ -87,11 +93,13 @@ def free_breaks(sub: SubModel, times: Mapping[Clock, Floats]) -> list[Break]:
             epoch = 1 / sub.onset_to if clock == "night" and sub.onset_to else 1.0
             edges = np.quantile(times[clock], [_EDGE, 1 - _EDGE]) if len(times[clock]) else middle
             edges = np.clip(edges, first + epoch, last - epoch)
-            found.append(Break(name, clock, first, last, float(edges.min()), float(edges.max())))
-    return found
+            points.append(
+                BreakPoint(name, clock, first, last, float(edges.min()), float(edges.max()))
+            )
+    return points
 
 
-class Layout:
+class ParameterLayout:
     """Where each parameter of one sub-model stands in the vector, and its bounds.
 
     Each effect is held multiplied by its regressor's `scale`, so that all are of one size.
@@ -99,7 +107,7 @@ class Layout:
     """
 
     def __init__(
-        self, sub: SubModel, breaks: list[Break], scale: Mapping[Regressor, float]
+        self, sub: SubModel, breaks: list[BreakPoint], scale: Mapping[Regressor, float]
     ) -> None:
         self.sub, self.breaks = sub, breaks
         self.names = coefficient_names(sub)
@@ -136,12 +144,12 @@ class Layout:
         lower[fixed] = upper[fixed] = self.pack(self.sub)[fixed]
         return lower, upper
 
-    def places(self, effects: Iterable[Effect]) -> list[int]:
+    def places(self, effects: Iterable[LogitEffect]) -> list[int]:
         """Return where some effects stand in the vector."""
         order = list(self.sub.effects)
         return [len(self.names) - len(order) + order.index(effect) for effect in effects]
 
-    def place(self, point: Break) -> int:
+    def place(self, point: BreakPoint) -> int:
         """Return where a break point stands in the vector."""
         return len(self.names) + self.breaks.index(point)
 

@@ -11,9 +11,14 @@ from itertools import pairwise
 import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats, Ints
-from wristsleep.dynamics.architecture.layout import Clock, Layout, free_breaks, knots_of
-from wristsleep.dynamics.architecture.model import POINTS, SubModel, hat_slopes, hats
-from wristsleep.dynamics.architecture.steps import Steps
+from wristsleep.dynamics.architecture.layout import ParameterLayout, TimeAxis, free_breaks, knots_of
+from wristsleep.dynamics.architecture.model import (
+    POINTS,
+    SubModel,
+    linear_spline_basis,
+    linear_spline_slopes,
+)
+from wristsleep.dynamics.architecture.study import Steps
 from wristsleep.dynamics.estimation import hessian
 from wristsleep.dynamics.laplace import Modes, find_modes
 
@@ -21,19 +26,19 @@ _GROUP_ROWS = 8000
 """Subjects are taken in groups of about this many rows, whose arrays fit the processor's cache."""
 
 
-class Likelihood:
+class SubModelLikelihood:
     """The likelihood of some steps, as a function of the vector that `layout` describes."""
 
     def __init__(self, sub: SubModel, steps: Steps) -> None:
         steps = steps.where(steps.outcomes(sub.targets) >= 0)
         self.observations, self.exits = len(steps), steps.exits()
-        self.times: dict[Clock, Floats] = {
+        self.times: dict[TimeAxis, Floats] = {
             "night": sub.night_time(steps.epoch, steps.onsets[steps.night]),
             "stage": steps.stage_time.astype(float),
         }
         values = {regressor: regressor.values(steps.covariates) for regressor in sub.regressors}
         scale = {r: float(np.abs(value).max()) or 1.0 for r, value in values.items()}
-        self.layout = Layout(sub, free_breaks(sub, self.times), scale)
+        self.layout = ParameterLayout(sub, free_breaks(sub, self.times), scale)
         factors = np.array([values[r] / scale[r] for r, _ in self.layout.terms])
         factors = factors.reshape(-1, len(steps.subjects))
 
@@ -63,11 +68,11 @@ class Likelihood:
         curvature, by_omega = np.zeros((layout.size, layout.size)), np.zeros_like(layout.sub.omega)
         for group in self._groups:
             design = group.design(x)
-            found = group.evaluate(x, design)
-            value += found.modes.minus2loglik.sum()
-            gradient += found.gradients.sum(axis=0)
-            curvature += group.curvature(x, design, found)
-            by_omega += found.by_omega
+            evaluation = group.evaluate(x, design)
+            value += evaluation.modes.minus2loglik.sum()
+            gradient += evaluation.gradients.sum(axis=0)
+            curvature += group.curvature(x, design, evaluation)
+            by_omega += evaluation.by_omega
         # Omega is quadratic in its root. Near a variance of zero this term is all the curvature.
         rows, columns = layout.pairs
         bend = 2 * by_omega[np.ix_(rows, rows)] * (columns[:, None] == columns)
@@ -78,11 +83,11 @@ class Likelihood:
 
     def by_subject(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the -2 log L, the gradient and the random effects of each of `subjects`."""
-        found = [group.evaluate(x, group.design(x)) for group in self._groups]
+        parts = [group.evaluate(x, group.design(x)) for group in self._groups]
         return (
-            np.concatenate([part.modes.minus2loglik for part in found]),
-            np.concatenate([part.gradients for part in found]),
-            np.concatenate([part.modes.effects for part in found]),
+            np.concatenate([part.modes.minus2loglik for part in parts]),
+            np.concatenate([part.gradients for part in parts]),
+            np.concatenate([part.modes.effects for part in parts]),
         )
 
     def hessian(self, x: Floats, free: Bools) -> Floats:
@@ -137,9 +142,9 @@ class _Group:
 
     def __init__(
         self,
-        layout: Layout,
+        layout: ParameterLayout,
         starts: Ints,
-        times: dict[Clock, Floats],
+        times: dict[TimeAxis, Floats],
         factors: Floats,
         counts: Floats,
     ) -> None:
@@ -170,12 +175,15 @@ class _Group:
 
     def design(self, x: Floats) -> _Design:
         layout, sub = self.layout, self.layout.unpack(x)
-        weights = {clock: hats(time, knots_of(sub, clock)) for clock, time in self.times.items()}
+        weights = {
+            clock: linear_spline_basis(time, knots_of(sub, clock))
+            for clock, time in self.times.items()
+        }
         coefficients = layout.coefficients(x)
         slopes = np.empty((len(self.exits), len(layout.breaks), len(self.trials)))
         for index, point in enumerate(layout.breaks):
             knots = knots_of(sub, point.clock)
-            moved = hat_slopes(self.times[point.clock], knots, weights[point.clock])
+            moved = linear_spline_slopes(self.times[point.clock], knots, weights[point.clock])
             scaled = coefficients * point.slope(knots[1])
             if point.clock == "night":
                 slopes[:, index] = scaled[:, :3] @ moved
@@ -244,9 +252,9 @@ class _Group:
         self.modes = find_modes(conditional, omega, start)
         return self.modes, p
 
-    def curvature(self, x: Floats, design: _Design, found: _Evaluation) -> Floats:
+    def curvature(self, x: Floats, design: _Design, evaluation: _Evaluation) -> Floats:
         """Return the Fisher information of -2 log L, as if each eta were observed with noise."""
-        layout, p, width = self.layout, found.probabilities, len(self.exits)
+        layout, p, width = self.layout, evaluation.probabilities, len(self.exits)
         plain, depth, roots = layout.columns, len(self.pick) // width, np.sqrt(self.trials)
         # Over targets and columns z, a step's information is diag(p z z') - (p z)(p z)'.
         weighted = self.scratch[: len(self.pick) * len(roots)].reshape(width, depth, -1)
@@ -263,9 +271,9 @@ class _Group:
             own = np.repeat(np.eye(width), depth, axis=0)
             with_eta = self.pick.T @ (sums[..., -1:] * own - sums[..., :-1])
             information -= np.tensordot(
-                with_eta @ found.modes.covariance, with_eta, ([0, 2], [0, 2])
+                with_eta @ evaluation.modes.covariance, with_eta, ([0, 2], [0, 2])
             )
-            moved = found.precision[:, None] @ layout.omega_slopes(x)
+            moved = evaluation.precision[:, None] @ layout.omega_slopes(x)
             result[layout.root_part, layout.root_part] = np.einsum("saij,sbji->ab", moved, moved)
         result[: len(information), : len(information)] = 2 * information
         return result
@@ -274,7 +282,7 @@ class _Group:
         design = self.design(x)
 
         def objective(moved: Floats) -> tuple[float, Floats]:
-            found = self.evaluate(moved, design)
-            return found.modes.minus2loglik.sum(), found.gradients.sum(axis=0)
+            evaluation = self.evaluate(moved, design)
+            return evaluation.modes.minus2loglik.sum(), evaluation.gradients.sum(axis=0)
 
         return hessian(objective, x, free, step=1e-4)

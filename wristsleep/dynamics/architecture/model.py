@@ -8,7 +8,7 @@ import numpy as np
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.hypnogram import EPOCH_S, Covariates
 from wristsleep.core.stages import SCHEMES, Stage
-from wristsleep.dynamics.architecture.covariates import Regressor
+from wristsleep.dynamics.terms import Term
 
 INITIAL = "Initial"
 """The sub-model of wake before the first epoch of sleep: initial sleeplessness."""
@@ -29,7 +29,31 @@ LOGIT_LIMIT = 10.0
 
 
 @dataclass(frozen=True)
-class Effect:
+class Regressor(Term):
+    """A term that is zero for the reference night."""
+
+    above: bool = False
+    """Whether it is the change of slope above the centre."""
+
+    @property
+    def name(self) -> str:
+        """As parameter names write it."""
+        return super().name + ("[above median]" if self.above else "")
+
+    @property
+    def reference(self) -> str | float:
+        """The covariate's value on the reference night."""
+        return self.levels[0] if self.levels else self.centre
+
+    def values(self, nights: Sequence[Covariates]) -> Floats:
+        """Return its value on each night. A night without the covariate is the reference."""
+        column = np.array([night.get(self.column, self.reference) for night in nights])
+        term = self.of(column if column.dtype.kind == "U" else column.astype(float))
+        return np.maximum(term, 0.0) if self.above else term
+
+
+@dataclass(frozen=True)
+class LogitEffect:
     """A regressor's place on one logit (equations 13 to 16)."""
 
     regressor: Regressor
@@ -59,7 +83,7 @@ class SubModel:
     stage_knots: tuple[float, ...] = ()
     onset_to: float = 0.0
     """If not zero, night time is the share of the way from sleep onset to this epoch."""
-    effects: Mapping[Effect, float] = field(default_factory=dict)
+    effects: Mapping[LogitEffect, float] = field(default_factory=dict)
     blocks: tuple[tuple[str, ...], ...] = ()
     """The targets that have random effects, grouped into those that may be correlated."""
     fixed: tuple[str, ...] = ()
@@ -117,11 +141,11 @@ class SubModel:
 
     def stage_effect(self, stage_time: Ints | Floats) -> Floats:
         """Return what is added to the logits, [stage times, targets]."""
-        return hats(stage_time, self.stage_knots)[1:].T @ self.stage
+        return linear_spline_basis(stage_time, self.stage_knots)[1:].T @ self.stage
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class MarkovModel:
     """All sub-models, with what a simulation needs to start a night."""
 
     submodels: tuple[SubModel, ...]
@@ -150,7 +174,7 @@ class Model:
         return {r.column: r for sub in self.submodels for r in sub.regressors}
 
 
-def hats(x: Ints | Floats, knots: Sequence[float] | Floats) -> Floats:
+def linear_spline_basis(x: Ints | Floats, knots: Sequence[float] | Floats) -> Floats:
     """Return the weight of each knot in a piecewise-linear function, [knots, len(x)].
 
     The function is constant beyond the outer knots. Without knots it is one constant.
@@ -165,8 +189,8 @@ def hats(x: Ints | Floats, knots: Sequence[float] | Floats) -> Floats:
     return weights
 
 
-def hat_slopes(x: Floats, knots: Sequence[float], weights: Floats) -> Floats:
-    """Return the derivatives of `weights = hats(x, knots)` with respect to the middle knot."""
+def linear_spline_slopes(x: Floats, knots: Sequence[float], weights: Floats) -> Floats:
+    """Return the derivatives of the `linear_spline_basis`, `weights`, in the middle knot."""
     first, middle, last = knots
     left = weights[1] * (x <= middle)
     rising, falling = left / (middle - first), (left - weights[1]) / (last - middle)

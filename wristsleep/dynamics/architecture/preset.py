@@ -9,7 +9,7 @@ from wristsleep.dynamics.architecture.model import (
     INITIAL,
     LOGIT_LIMIT,
     PAPER_BLOCKS,
-    Model,
+    MarkovModel,
     SubModel,
 )
 
@@ -32,7 +32,7 @@ def _submodel(
     return replace(sub, blocks=PAPER_BLOCKS.get(name, ()), fixed=tuple(fixed.tolist()))
 
 
-BIZZOTTO_2011 = Model(
+BIZZOTTO_2011 = MarkovModel(
     (
         _submodel(
             INITIAL,

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Floats, Ints
-from wristsleep.dynamics.architecture.estimates import Estimates
-from wristsleep.dynamics.architecture.model import ANY, Model, SubModel
-from wristsleep.dynamics.architecture.selection import Decision
-from wristsleep.dynamics.architecture.structure import FEWEST_EXITS, FEWEST_SUBJECTS, too_little
+from wristsleep.dynamics.architecture.estimates import SubModelEstimates
+from wristsleep.dynamics.architecture.model import ANY, MarkovModel, SubModel
+from wristsleep.dynamics.architecture.selection import SelectionStep
+from wristsleep.dynamics.architecture.specification import FEWEST_EXITS, FEWEST_SUBJECTS, too_little
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.dynamics.estimation import (
     Z_95,
@@ -23,6 +23,8 @@ from wristsleep.dynamics.estimation import (
     wald_p,
 )
 from wristsleep.dynamics.laplace import shrinkage
+
+FIT_TABLES = ("parameters", "effects", "selection", "comparison", "random_effects")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +38,11 @@ class SubFit:
     """The steps in the likelihood."""
     exits: Mapping[str, int]
     """All steps into each other stage, whether or not the transition is fixed at zero."""
-    estimates: Estimates
+    estimates: SubModelEstimates
     subjects: Ints
     effects: Floats
     """The empirical Bayes estimates of `subjects`, by target."""
-    decisions: Sequence[Decision] = ()
+    decisions: Sequence[SelectionStep] = ()
 
     @property
     def status(self) -> Status:
@@ -73,10 +75,10 @@ class SubFit:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class MarkovFit:
     """A fitted model, and the study that it was fitted to."""
 
-    model: Model
+    model: MarkovModel
     parts: Sequence[SubFit]
     study: Study
     comparison: pd.DataFrame | None = None
@@ -150,7 +152,8 @@ class Fit:
     def inflation(self) -> dict[str, float]:
         """Each covariate effect's robust variance over the model's own."""
         table = self.parameters.set_index("name").filter(like=":", axis="index")
-        return ((table["robust_se"] / table["se"]) ** 2).astype(float).fillna(1.0).to_dict()
+        ratios = ((table["robust_se"] / table["se"]) ** 2).astype(float).fillna(1.0)
+        return dict(zip(table.index, ratios, strict=True))
 
     @property
     def random_effects(self) -> pd.DataFrame:
@@ -168,7 +171,7 @@ class Fit:
     def selection(self) -> pd.DataFrame:
         """Each step of covariate selection."""
         rows = [asdict(decision) for part in self.parts for decision in part.decisions]
-        return pd.DataFrame(rows, columns=[field.name for field in fields(Decision)])
+        return pd.DataFrame(rows, columns=[field.name for field in fields(SelectionStep)])
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -176,40 +179,39 @@ class Fit:
         table = self.parameters
         table = table[table["name"].str.contains(":")].reset_index(drop=True)
         estimate, se = table["estimate"].astype(float), table["robust_se"].astype(float)
-        sides = {"odds_ratio": 0.0, "lower": -Z_95 * se, "upper": Z_95 * se}
+        sides = {"odds_ratio": se.fillna(0) * 0, "lower": -Z_95 * se, "upper": Z_95 * se}
         ratios = {name: np.exp((estimate + side).clip(upper=700)) for name, side in sides.items()}
         return table[["name"]].assign(
             **ratios, p=list(map(wald_p, estimate, se)), status=table["status"]
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Return the tables beside `parameters` that have something to show, by file name."""
-        names = ["effects", "selection", "comparison", *["random_effects"] * bool(self.shrinkage)]
-        found = {name: getattr(self, name) for name in names}
-        return {name: table for name, table in found.items() if table is not None and len(table)}
+        """Return the tables that the model has, by file name."""
+        absent = {"comparison": self.comparison is None, "random_effects": not self.shrinkage}
+        return {name: getattr(self, name) for name in FIT_TABLES if not absent.get(name)}
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """Return a sentence for each way in which the estimates are not ordinary ones."""
         sound = [part.estimates for part in self.parts if part.status == "estimated"]
-        return self.grave_doubts() + parameter_warnings(
+        return self.model_warnings() + parameter_warnings(
             parameter_table(each for part in sound for each in part.parameters)
         )
 
-    def grave_doubts(self) -> list[str]:
-        """Return the doubts about whole sub-models, which carry over to any use of the fit."""
-        found = []
+    def model_warnings(self) -> list[str]:
+        """Return the warnings about whole sub-models, which carry over to any use of the fit."""
+        warnings = []
         for part in self.parts:
             if part.status == "too little data":
-                found.append(
+                warnings.append(
                     f"Too little data for the sub-model {part.sub.name}: it has "
                     f"{part.exits[ANY]} of the {FEWEST_EXITS} exits needed. Its probabilities are "
                     "plain frequencies, without errors or effects."
                 )
             elif part.status == "not converged":
-                found.append(
+                warnings.append(
                     f"The sub-model {part.sub.name} did not converge, so its values are not "
                     "estimates. Try a simpler model."
                 )
         if len(self.study.subject_names) < FEWEST_SUBJECTS:
-            found.append(f"There are no random effects, which need {FEWEST_SUBJECTS} subjects.")
-        return found
+            warnings.append(f"There are no random effects, which need {FEWEST_SUBJECTS} subjects.")
+        return warnings

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from wristsleep.core.arrays import Floats
-from wristsleep.dynamics.architecture.layout import Break, with_break_at
-from wristsleep.dynamics.architecture.likelihood import Likelihood
+from wristsleep.dynamics.architecture.layout import BreakPoint, with_break_at
+from wristsleep.dynamics.architecture.likelihood import SubModelLikelihood
 from wristsleep.dynamics.optimiser import Optimum, minimise
 
 _STRETCHES = (0, 0.05, 0.13, 0.25, 0.38, 0.52, 0.66, 0.8, 0.92, 1)
@@ -31,10 +31,10 @@ class Search:
     """The best minimum, and the stretches of each break point's range that come close to it."""
 
     optimum: Optimum
-    plausible: dict[Break, list[Stretch]]
+    plausible: dict[BreakPoint, list[Stretch]]
 
 
-def search(likelihood: Likelihood) -> Search:
+def search(likelihood: SubModelLikelihood) -> Search:
     """Minimise -2 log L from the layout's own sub-model, over the whole range of each break."""
     layout = likelihood.layout
     starts, plausible = [np.clip(layout.pack(layout.sub), layout.lower, layout.upper)], {}
@@ -44,45 +44,49 @@ def search(likelihood: Likelihood) -> Search:
         starts = [first.x + first.step]
     for point in reversed(layout.breaks):  # Stage time matters most, so it goes first.
         rough = _by_stretch(likelihood, starts[0], point)
-        ranked = sorted(rough.values(), key=lambda found: found.least)
+        ranked = sorted(rough.values(), key=lambda each: each.least)
         least = ranked[0].least
-        starts = [found.x + found.step for found in ranked[:2] if found.least < least + _RIVAL]
-        plausible[point] = [at for at, found in rough.items() if found.least < least + _PLAUSIBLE]
-    optimum = min((refine(likelihood, x) for x in starts), key=lambda found: found.value)
+        starts = [each.x + each.step for each in ranked[:2] if each.least < least + _RIVAL]
+        plausible[point] = [at for at, each in rough.items() if each.least < least + _PLAUSIBLE]
+    optimum = min((refine(likelihood, x) for x in starts), key=lambda each: each.value)
     for point in layout.breaks:
         if point.clock == "stage":
             optimum = _across_epochs(likelihood, optimum, point)
     return Search(_at_zero_variances(likelihood, optimum), plausible)
 
 
-def refine(likelihood: Likelihood, x: Floats, tolerance: float = 1e-4) -> Optimum:
+def refine(likelihood: SubModelLikelihood, x: Floats, tolerance: float = 1e-4) -> Optimum:
     """Minimise from a vector, to the nearest minimum."""
     layout = likelihood.layout
     return minimise(likelihood, x, layout.lower, layout.upper, layout.kinked, tolerance)
 
 
-def profile(likelihood: Likelihood, found: Search, point: Break, rise: float) -> list[Optimum]:
+def profile(
+    likelihood: SubModelLikelihood, searched: Search, point: BreakPoint, rise: float
+) -> list[Optimum]:
     """Return minima with a break point held at places where -2 log L rises by less than this."""
-    x, most = found.optimum.x, found.optimum.value + rise
-    places = np.unique([np.linspace(*stretch, _PLACES) for stretch in found.plausible[point]])
+    x, most = searched.optimum.x, searched.optimum.value + rise
+    places = np.unique([np.linspace(*stretch, _PLACES) for stretch in searched.plausible[point]])
     trials = [_between(likelihood, x, point, (at, at), _ROUGH, most) for at in places]
     return [trial for trial in trials if trial.least < most]
 
 
-def _by_stretch(likelihood: Likelihood, x: Floats, point: Break) -> dict[Stretch, Optimum]:
+def _by_stretch(
+    likelihood: SubModelLikelihood, x: Floats, point: BreakPoint
+) -> dict[Stretch, Optimum]:
     """Return a rough minimum in each stretch, nearest first so that poor ones are soon given up."""
     edges = np.quantile(likelihood.times[point.clock], _STRETCHES)
     edges = np.unique(np.clip(edges, point.lowest, point.highest)).tolist()
     middle = point.knot(x[likelihood.layout.place(point)])
     stretches = list(pairwise(edges)) or [(point.lowest, point.highest)]
-    found, least = {}, math.inf
+    minima, least = {}, math.inf
     for stretch in sorted(stretches, key=lambda ends: abs(sum(ends) / 2 - middle)):
-        found[stretch] = _between(likelihood, x, point, stretch, _ROUGH, least + _PLAUSIBLE)
-        least = min(least, found[stretch].least)
-    return found
+        minima[stretch] = _between(likelihood, x, point, stretch, _ROUGH, least + _PLAUSIBLE)
+        least = min(least, minima[stretch].least)
+    return minima
 
 
-def _across_epochs(likelihood: Likelihood, optimum: Optimum, point: Break) -> Optimum:
+def _across_epochs(likelihood: SubModelLikelihood, optimum: Optimum, point: BreakPoint) -> Optimum:
     """Try the neighbouring epochs. Stage times are whole numbers, and the likelihood can have a
     peak between each two."""
     place = likelihood.layout.place(point)
@@ -93,15 +97,15 @@ def _across_epochs(likelihood: Likelihood, optimum: Optimum, point: Break) -> Op
             trial = _between(likelihood, optimum.x, point, stretch, 0.05, optimum.value)
             if trial.least > optimum.value - 0.01:
                 break
-            optimum = min(optimum, refine(likelihood, trial.x), key=lambda found: found.value)
+            optimum = min(optimum, refine(likelihood, trial.x), key=lambda each: each.value)
             epoch += direction
     return optimum
 
 
 def _between(
-    likelihood: Likelihood,
+    likelihood: SubModelLikelihood,
     x: Floats,
-    point: Break,
+    point: BreakPoint,
     stretch: Stretch,
     tolerance: float,
     to_beat: float,
@@ -116,7 +120,7 @@ def _between(
     return minimise(likelihood, x, lower, upper, tolerance=tolerance, to_beat=to_beat)
 
 
-def _at_zero_variances(likelihood: Likelihood, optimum: Optimum) -> Optimum:
+def _at_zero_variances(likelihood: SubModelLikelihood, optimum: Optimum) -> Optimum:
     """Put on the boundary what the search has only come close to: first whole variances, then
     what is left of a variance after its correlations."""
     layout = likelihood.layout

@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats
-from wristsleep.dynamics.architecture.covariates import Regressor
 from wristsleep.dynamics.architecture.estimates import FEWEST_EVENTS
-from wristsleep.dynamics.architecture.layout import Layout
-from wristsleep.dynamics.architecture.likelihood import Likelihood
-from wristsleep.dynamics.architecture.model import POINTS, Effect, SubModel
+from wristsleep.dynamics.architecture.layout import ParameterLayout
+from wristsleep.dynamics.architecture.likelihood import SubModelLikelihood
+from wristsleep.dynamics.architecture.model import POINTS, LogitEffect, Regressor, SubModel
 from wristsleep.dynamics.architecture.search import refine
-from wristsleep.dynamics.architecture.steps import Steps
+from wristsleep.dynamics.architecture.study import Steps
 from wristsleep.dynamics.estimation import covariance, likelihood_ratio_p
 
-Relation = tuple[Effect, ...]
+Relation = tuple[LogitEffect, ...]
 """The effects that one test adds or removes."""
 
 _SHORTLIST = 3
@@ -25,7 +24,7 @@ _SCORE_SLACK = 4.0
 
 
 @dataclass(frozen=True)
-class Decision:
+class SelectionStep:
     """A relation that selection added or removed, with its likelihood-ratio test."""
 
     action: str
@@ -49,7 +48,7 @@ def select(
     covariates: Sequence[Sequence[Regressor]],
     forward_p: float,
     backward_p: float,
-) -> tuple[SubModel, list[Decision]]:
+) -> tuple[SubModel, list[SelectionStep]]:
     """Return a fitted sub-model with the effects that pass both searches, and how it got there.
 
     Each of `covariates` holds one covariate's regressors. Effects that `sub` already has stay.
@@ -57,16 +56,16 @@ def select(
     candidates = [r for r in _relations(sub, steps, covariates) if r[0] not in sub.effects]
     current, decisions = _fitted(sub, steps), []
     while trials := _additions(current, steps, candidates, forward_p):
-        decision, found = min(trials, key=lambda trial: (trial[0].p, trial[0].change))
+        decision, refitted = min(trials, key=lambda trial: (trial[0].p, trial[0].change))
         if decision.p >= forward_p:
             break
-        current = found
+        current = refitted
         decisions.append(decision)
     while trials := _removals(current, steps, candidates):
-        decision, found = max(trials, key=lambda trial: trial[0].p)
+        decision, refitted = max(trials, key=lambda trial: trial[0].p)
         if decision.p < backward_p:
             break
-        current = found
+        current = refitted
         decisions.append(decision)
     return current.sub, decisions
 
@@ -79,7 +78,7 @@ def _relations(
     for regressors in covariates:
         for target in (target for target in sub.targets if exits[target] >= FEWEST_EVENTS):
             for point in POINTS if sub.night_knots else [""]:
-                effects = tuple(Effect(regressor, target, point) for regressor in regressors)
+                effects = tuple(LogitEffect(regressor, target, point) for regressor in regressors)
                 if regressors[-1].above:
                     yield effects[:-1]
                 yield effects
@@ -87,18 +86,18 @@ def _relations(
 
 def _additions(
     current: _Fitted, steps: Steps, candidates: list[Relation], threshold: float
-) -> list[tuple[Decision, _Fitted]]:
+) -> list[tuple[SelectionStep, _Fitted]]:
     missing = (tuple(e for e in r if e not in current.sub.effects) for r in candidates)
     relations = [relation for relation in missing if relation]
     ranked = _ranked(relations, _score_tests(current.sub, steps, relations))
     best = [relation for p, relation in ranked[:_SHORTLIST] if p < _SCORE_SLACK * threshold]
     trials = [(relation, _fitted(_with(current.sub, relation), steps)) for relation in best]
-    return [(_decision("added", r, current, found), found) for r, found in trials]
+    return [(_decision("added", r, current, refitted), refitted) for r, refitted in trials]
 
 
 def _removals(
     current: _Fitted, steps: Steps, candidates: list[Relation]
-) -> list[tuple[Decision, _Fitted]]:
+) -> list[tuple[SelectionStep, _Fitted]]:
     present = [r for r in candidates if all(effect in current.sub.effects for effect in r)]
     bends = [relation[-1:] for relation in present if relation[-1].regressor.above]
     # A piecewise relation can lose its bend or go altogether, but not lose its slope alone.
@@ -108,8 +107,8 @@ def _removals(
     trials = []
     for _, gone in ranked[-_SHORTLIST:]:
         effects = {e: size for e, size in current.sub.effects.items() if e not in gone}
-        found = _fitted(replace(current.sub, effects=effects), steps)
-        trials.append((_decision("removed", gone, current, found), found))
+        refitted = _fitted(replace(current.sub, effects=effects), steps)
+        trials.append((_decision("removed", gone, current, refitted), refitted))
     return trials
 
 
@@ -136,9 +135,11 @@ def _wald_tests(sub: SubModel, steps: Steps, relations: list[Relation]) -> Itera
         yield _chi_square_p(x[own], spread[np.ix_(own, own)])
 
 
-def _quadratic(sub: SubModel, steps: Steps) -> tuple[Layout, Floats, Floats, Floats, Bools]:
+def _quadratic(
+    sub: SubModel, steps: Steps
+) -> tuple[ParameterLayout, Floats, Floats, Floats, Bools]:
     """Return a sub-model's layout, vector, gradient and curvature, and what is free to move."""
-    likelihood = Likelihood(sub, steps)
+    likelihood = SubModelLikelihood(sub, steps)
     layout, x = likelihood.layout, likelihood.layout.pack(sub)
     return layout, x, *likelihood(x)[1:], (x > layout.lower) & (x < layout.upper) & ~layout.kinked
 
@@ -153,14 +154,14 @@ def _with(sub: SubModel, relation: Relation) -> SubModel:
 
 
 def _fitted(sub: SubModel, steps: Steps) -> _Fitted:
-    likelihood = Likelihood(sub, steps)
+    likelihood = SubModelLikelihood(sub, steps)
     optimum = refine(likelihood, likelihood.layout.pack(sub), tolerance=5e-3)
     return _Fitted(likelihood.layout.unpack(optimum.x), optimum.value)
 
 
-def _decision(action: str, relation: Relation, before: _Fitted, after: _Fitted) -> Decision:
+def _decision(action: str, relation: Relation, before: _Fitted, after: _Fitted) -> SelectionStep:
     change = after.value - before.value
     p = likelihood_ratio_p(-change if action == "added" else change, len(relation))
     names = " + ".join(effect.name for effect in relation)
     transition = before.sub.transition(relation[0].target)
-    return Decision(action, transition, names, change, len(relation), p)
+    return SelectionStep(action, transition, names, change, len(relation), p)

@@ -1,14 +1,24 @@
-"""Draw hypnograms from a model. All nights advance together, an epoch at a time."""
+"""Draw hypnograms from a model, and simulated studies as epoch tables."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from itertools import cycle, islice, product
 
 import numpy as np
+import pandas as pd
 
 from wristsleep.core.arrays import Floats, Ints
-from wristsleep.core.errors import UsageError
+from wristsleep.core.errors import UsageError, suggestion
 from wristsleep.core.hypnogram import Covariates, Hypnogram
-from wristsleep.core.stages import SCHEMES, Stages
-from wristsleep.dynamics.architecture.model import INITIAL, Model, SubModel, hats
+from wristsleep.core.limits import MAX_SIMULATED_EPOCHS, MAX_SIMULATED_NIGHTS, check_duration
+from wristsleep.core.stages import LABELS, SCHEMES, Stages
+from wristsleep.dynamics.architecture.model import (
+    INITIAL,
+    MarkovModel,
+    Regressor,
+    SubModel,
+    linear_spline_basis,
+)
 from wristsleep.dynamics.architecture.preset import BIZZOTTO_2011
 
 _WAKE = 0
@@ -23,7 +33,7 @@ def simulate_hypnograms(nights: int, seed: int, epochs: int = 960) -> list[Hypno
 
 
 def simulate_stages(
-    model: Model,
+    model: MarkovModel,
     subjects: Ints,
     covariates: Sequence[Covariates],
     epochs: int,
@@ -42,7 +52,7 @@ def simulate_stages(
     return np.array(SCHEMES[model.classes], np.int8)[chain.run(first, rng)]
 
 
-def require_whole(model: Model) -> None:
+def require_whole(model: MarkovModel) -> None:
     """Refuse a model that cannot say what follows every stage."""
     if model.pooled:
         cause, option = "says when a stage is left but not for which", "--no-targets"
@@ -58,7 +68,7 @@ class _Chain:
 
     def __init__(
         self,
-        model: Model,
+        model: MarkovModel,
         subjects: Ints,
         covariates: Sequence[Covariates],
         epochs: int,
@@ -76,7 +86,7 @@ class _Chain:
             state, targets = states.index(sub.name), [states.index(t) for t in sub.targets]
             logits = sub.night_logits(covariates) + draw_effects(sub, subjects, rng)[:, None]
             self.logits[:, state][..., targets] = logits
-            self.weights[:, state, : len(sub.night)] = hats(times, sub.night_knots).T
+            self.weights[:, state, : len(sub.night)] = linear_spline_basis(times, sub.night_knots).T
             self.stage[state][:, targets] = sub.stage_effect(times)
 
     def run(self, first: Ints, rng: np.random.Generator) -> Ints:
@@ -101,7 +111,7 @@ class _Chain:
         if (wake := self.from_onset) is not None:
             awake = state == _WAKE
             time = wake.night_time(np.array(epoch), onset[awake])
-            weights[awake] = hats(time, wake.night_knots).T
+            weights[awake] = linear_spline_basis(time, wake.night_knots).T
         return weights
 
 
@@ -111,3 +121,72 @@ def draw_effects(sub: SubModel, subjects: Ints, rng: np.random.Generator) -> Flo
     # The symmetric root is unique, so a seed gives the same nights with any linear algebra library.
     root = (vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T
     return (rng.standard_normal((subjects.max(initial=-1) + 1, len(root))) @ root)[subjects]
+
+
+def simulate_table(
+    model: MarkovModel,
+    covariates: Mapping[str, object],
+    rng: np.random.Generator,
+    nights: int,
+    nights_per_subject: int,
+    epochs: int,
+) -> pd.DataFrame:
+    """Return `recording,subject,time,stage` and the model's covariates.
+
+    The nights take the combinations of the covariates' values in turn. Those of the first one
+    given change fastest, so that it is the one that changes within a subject.
+    """
+    if min(nights, nights_per_subject, epochs - 1) < 1:
+        raise UsageError("A simulation needs a night, a night per subject and two epochs at least.")
+    if nights > MAX_SIMULATED_NIGHTS or nights * epochs > MAX_SIMULATED_EPOCHS:
+        raise UsageError(
+            f"{nights:,} nights of {epochs:,} epochs are over the limit of "
+            f"{MAX_SIMULATED_NIGHTS:,} nights and {MAX_SIMULATED_EPOCHS:,} epochs. Simulate fewer."
+        )
+    check_duration("A simulated night", epochs * model.epoch_s)
+    known = model.covariates
+    if name := next((name for name in covariates if name not in known), ""):
+        advice = suggestion(name, known) if known else "It has none."
+        raise UsageError(f"The model has no covariate '{name}'. {advice}")
+    slowest_first = list(dict.fromkeys([*covariates, *known]))[::-1]
+    choices = [_choices(known[name], covariates.get(name)) for name in slowest_first]
+    by_night = list(
+        islice(cycle(dict(zip(slowest_first, c, strict=True)) for c in product(*choices)), nights)
+    )
+    subjects = np.arange(nights) // nights_per_subject
+    stages = simulate_stages(model, subjects, by_night, epochs, rng)
+
+    times = np.arange(epochs) * model.epoch_s
+    columns = {
+        "recording": _numbered("night", np.arange(nights)).repeat(epochs),
+        "subject": _numbered("subject", subjects).repeat(epochs),
+        "time": np.tile(times.astype(int) if model.epoch_s.is_integer() else times, nights),
+        "stage": pd.Categorical.from_codes(
+            stages.ravel(), pd.Index(LABELS)
+        ).remove_unused_categories(),
+    }
+    values = {name: np.repeat([night[name] for night in by_night], epochs) for name in known}
+    return pd.DataFrame(columns | values)
+
+
+def _choices(regressor: Regressor, given: object) -> Sequence[str | float]:
+    values = [regressor.reference] if given is None else np.array(given).ravel().tolist()
+    allowed = [str(v) in regressor.levels if regressor.levels else _is_number(v) for v in values]
+    if not (values and all(allowed)):
+        wanted = f"one of {', '.join(regressor.levels)}" if regressor.levels else "a number"
+        raise UsageError(f"The covariate '{regressor.column}' must be {wanted}, not {given}.")
+    return list(map(str, values)) if regressor.levels else list(map(float, values))
+
+
+def _is_number(value: str | float) -> bool:
+    """Say whether a value is a finite number, or the text of one."""
+    try:
+        return math.isfinite(float(value))
+    except ValueError:
+        return False
+
+
+def _numbered(prefix: str, numbers: Ints) -> "pd.Categorical[str]":
+    count = numbers.max() + 1
+    names = [f"{prefix}{number + 1:0{len(str(count))}d}" for number in range(count)]
+    return pd.Categorical.from_codes(numbers, pd.Index(names))

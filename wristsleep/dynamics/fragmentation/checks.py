@@ -1,27 +1,26 @@
 """How well a model describes a study (Figures 2, 3, 4 and 7)."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.errors import WristsleepError
+from wristsleep.core.mapper import Mapper
 from wristsleep.dynamics.estimation import band
 from wristsleep.dynamics.fragmentation.decoding import Decoded
 from wristsleep.dynamics.fragmentation.fitting import Estimates
 from wristsleep.dynamics.fragmentation.simulation import seen_awake, simulate
 from wristsleep.dynamics.fragmentation.treatments import Groups, typical_course
 
-Map = Callable[..., Iterator[Any]]
-"""`map`, or that of a pool of threads."""
+CHECK_TABLES = ("residuals", "wake_frequency", "transitions_per_hour", "typical_course", "roc")
 
 
 @dataclass(frozen=True, eq=False)
-class CheckResult:
-    """A model against a study. Fields that are not tables are the keys of `check.json`."""
+class HiddenMarkovCheck:
+    """A model against a study."""
 
     minus2loglik: float
     auc: float
@@ -36,6 +35,22 @@ class CheckResult:
     transitions_per_hour: pd.DataFrame = field(repr=False)
     typical_course: pd.DataFrame = field(repr=False)
     roc: pd.DataFrame = field(repr=False)
+    decoded: Decoded = field(repr=False)
+
+    def summary(self) -> dict[str, object]:
+        """Return the keys of `check.json`."""
+        return {
+            "minus2loglik": self.minus2loglik,
+            "auc": self.auc,
+            "persistence_auc": self.persistence_auc,
+            "residual_sd": self.residual_sd,
+            "share_within_band": self.share_within_band,
+            "replicates": self.replicates,
+        }
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the tables, by file name."""
+        return {name: getattr(self, name) for name in CHECK_TABLES}
 
 
 def check_model(
@@ -44,8 +59,8 @@ def check_model(
     groups: Groups,
     replicates: int,
     seed: int,
-    each: Map = map,
-) -> CheckResult:
+    each: Mapper = map,
+) -> HiddenMarkovCheck:
     """Compare the study with one-block-ahead predictions and with simulations of it."""
     design = decoded.design
     before, after = design.steps_between_scored
@@ -57,7 +72,7 @@ def check_model(
     randoms = np.random.default_rng(seed).spawn(replicates)
     frequency, transitions = _against_simulations(estimates, groups, randoms, each)
     inside = frequency["observed"].between(frequency["lower"], frequency["upper"])
-    return CheckResult(
+    return HiddenMarkovCheck(
         minus2loglik=decoded.minus2loglik,
         auc=auc,
         persistence_auc=roc_curve(design.awake[before].astype(float), design.awake[after])[1],
@@ -69,6 +84,7 @@ def check_model(
         transitions_per_hour=transitions,
         typical_course=typical_course(estimates, groups),
         roc=roc,
+        decoded=decoded,
     )
 
 
@@ -96,7 +112,7 @@ def _residuals(groups: Groups, chance: Floats) -> pd.DataFrame:
 
 
 def _against_simulations(
-    estimates: Estimates, groups: Groups, randoms: Sequence[np.random.Generator], each: Map
+    estimates: Estimates, groups: Groups, randoms: Sequence[np.random.Generator], each: Mapper
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each replicate has new subjects, and parameters drawn from their uncertainty."""
     design, cells = groups.design, groups.cells(48)

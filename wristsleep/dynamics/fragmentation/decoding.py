@@ -7,8 +7,8 @@ import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.dynamics.fragmentation.chain import most_likely_path
-from wristsleep.dynamics.fragmentation.design import Design
-from wristsleep.dynamics.fragmentation.likelihood import Conditional
+from wristsleep.dynamics.fragmentation.design import BlockDesign
+from wristsleep.dynamics.fragmentation.likelihood import ConditionalLikelihood
 from wristsleep.dynamics.fragmentation.model import Values
 
 
@@ -16,7 +16,7 @@ from wristsleep.dynamics.fragmentation.model import Values
 class Decoded:
     """Given each subject's most probable effects."""
 
-    design: Design
+    design: BlockDesign
     minus2loglik: float
     effects: Floats
     """Subjects by rates; zero without random effects."""
@@ -46,18 +46,18 @@ class Decoded:
         }
 
 
-def decode(design: Design, values: Values) -> Decoded:
+def decode(design: BlockDesign, values: Values) -> Decoded:
     """Apply a model to a study, which need not be the one that it was fitted to."""
-    conditional = Conditional(design, values)
+    conditional = ConditionalLikelihood(design, values)
     modes = conditional.modes() if design.model.random_effects else None
     effects = modes.effects if modes else np.zeros((len(design.subjects), 2))
-    found = conditional(effects)
+    passes = conditional(effects)
     return Decoded(
         design,
-        float((modes or found).minus2loglik.sum()),
+        float((modes or passes).minus2loglik.sum()),
         effects,
-        np.clip(found.smoothed.emission_gradient[1] * conditional.emission[1], 0, 1),
-        found.smoothed.predicted,
-        found.steps,
+        np.clip(passes.smoothed.emission_gradient[1] * conditional.emission[1], 0, 1),
+        passes.smoothed.predicted,
+        passes.steps,
         conditional.emission,
     )

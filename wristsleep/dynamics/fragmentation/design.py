@@ -11,7 +11,7 @@ from wristsleep.core.arrays import Bools, Floats, Ints
 from wristsleep.core.errors import WristsleepError
 from wristsleep.dynamics.fragmentation.blocks import ROUNDING, Occasion
 from wristsleep.dynamics.fragmentation.exposure import Exposure, latest_dose
-from wristsleep.dynamics.fragmentation.model import RATES, Model, Values
+from wristsleep.dynamics.fragmentation.model import RATES, HiddenMarkovModel, Values
 
 Slopes = dict[str, Floats]
 """The derivatives of one log rate by blocks, for each parameter that it depends on."""
@@ -21,10 +21,10 @@ _SURE_SHARE = 0.3
 """Of a block: the paper's 1 and 4 minutes lie this far from its cut-off."""
 
 
-class Design:
+class BlockDesign:
     """The blocks of all occasions, end to end."""
 
-    def __init__(self, occasions: Sequence[Occasion], model: Model) -> None:
+    def __init__(self, occasions: Sequence[Occasion], model: HiddenMarkovModel) -> None:
         self.occasions, self.model = tuple(occasions), model
         lengths = np.array([len(each) for each in occasions])
         self.starts: Ints = np.cumsum(lengths) - lengths
@@ -131,12 +131,12 @@ class Design:
 _Form = tuple[Floats, Slopes, Floats]
 
 
-def _linear(concentration: Floats, values: Values, rate: str, _model: Model) -> _Form:
+def _linear(concentration: Floats, values: Values, rate: str, _model: HiddenMarkovModel) -> _Form:
     effect = values[f"slope_{rate}"] * concentration
     return effect, {f"slope_{rate}": concentration}, effect
 
 
-def _power(concentration: Floats, values: Values, rate: str, model: Model) -> _Form:
+def _power(concentration: Floats, values: Values, rate: str, model: HiddenMarkovModel) -> _Form:
     share, exponent = concentration / model.peak_concentration, values[f"exponent_{rate}"]
     shape = share**exponent
     effect = values[f"peak_effect_{rate}"] * shape
@@ -145,7 +145,9 @@ def _power(concentration: Floats, values: Values, rate: str, model: Model) -> _F
     return effect, slopes, effect * exponent
 
 
-def _saturating(concentration: Floats, values: Values, rate: str, model: Model) -> _Form:
+def _saturating(
+    concentration: Floats, values: Values, rate: str, model: HiddenMarkovModel
+) -> _Form:
     """Emax C / (C + EC50). As printed, C is first multiplied by exp(C - EC50)."""
     ec50, printed = values[f"ec50_{rate}"], model.drug_effect == "printed"
     weighted = concentration

@@ -95,21 +95,23 @@ class Profiles:
         return self.profiles[name]
 
 
-Source = Pharmacokinetics | Profiles | Literal["column", "dose"]
+ExposureSource = Pharmacokinetics | Profiles | Literal["column", "dose"]
 """`column`: the input's own concentrations. `dose`: the latest dose stands in for them."""
 
 
 class Exposure:
     """The concentrations at the start of every block, in plasma or in an effect compartment."""
 
-    def __init__(self, occasions: Sequence[Occasion], block_min: float, source: Source) -> None:
+    def __init__(
+        self, occasions: Sequence[Occasion], block_min: float, source: ExposureSource
+    ) -> None:
         self._block_min, self._source = block_min, source
         by_dose = source != "column" and getattr(source, "by", "dose") == "dose"
         keys = [(each.doses, len(each)) if by_dose else each for each in occasions]
         self._kinds = dict(zip(keys, occasions, strict=True))
         self._keys = keys
-        found = {key: self._curve(each)(self._blocks(each)) for key, each in self._kinds.items()}
-        self.plasma: Floats = np.concatenate([found[key] for key in keys])
+        curves = {key: self._curve(each)(self._blocks(each)) for key, each in self._kinds.items()}
+        self.plasma: Floats = np.concatenate([curves[key] for key in keys])
         self._knots = lru_cache(1)(self._find_knots)
         self.delayed = lru_cache(4)(self._delayed)
 

@@ -10,15 +10,15 @@ from wristsleep.dynamics import estimation
 from wristsleep.dynamics.estimation import Z_95, Parameter, Status
 from wristsleep.dynamics.fragmentation.blocks import Occasion
 from wristsleep.dynamics.fragmentation.decoding import decode
-from wristsleep.dynamics.fragmentation.design import Design
-from wristsleep.dynamics.fragmentation.likelihood import VARIANCES, Likelihood
+from wristsleep.dynamics.fragmentation.design import BlockDesign
+from wristsleep.dynamics.fragmentation.likelihood import VARIANCES, ChainLikelihood
 from wristsleep.dynamics.fragmentation.model import (
     RATES,
-    Model,
-    Unknown,
+    HiddenMarkovModel,
+    ParameterSpec,
     Values,
     check_values,
-    unknowns,
+    parameter_specs,
 )
 from wristsleep.dynamics.fragmentation.preparation import prepared, rough_rates
 from wristsleep.dynamics.optimiser import Optimum, minimise
@@ -33,9 +33,9 @@ _WIDEST_SE = 10.0
 class Estimates:
     """A model with values for its parameters."""
 
-    model: Model
+    model: HiddenMarkovModel
     values: Values
-    uncertain: tuple[Unknown, ...] = ()
+    uncertain: tuple[ParameterSpec, ...] = ()
     """The parameters that have a standard error."""
     covariance: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     """Of those, on their search scales."""
@@ -45,9 +45,9 @@ class Estimates:
         values = dict(self.values)
         errors = np.linalg.cholesky(self.covariance) @ random.normal(size=len(self.uncertain))
         for each, error in zip(self.uncertain, errors, strict=True):
-            limits = each.inner(each.lower), each.inner(each.upper)
-            values[each.name] = each.natural(
-                np.clip(each.inner(values[each.name]) + error, *limits)
+            limits = each.to_search_scale(each.lower), each.to_search_scale(each.upper)
+            values[each.name] = each.from_search_scale(
+                np.clip(each.to_search_scale(values[each.name]) + error, *limits)
             )
         for rate in RATES if self.model.drug_effect == "emax" else ():
             if f"emax_{rate}" not in self.model.fixed:
@@ -82,11 +82,11 @@ class Estimates:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class HiddenMarkovFit:
     """A model fitted to a study."""
 
     estimates: Estimates
-    design: Design
+    design: BlockDesign
     parameters: tuple[Parameter, ...]
     minus2loglik: float
     converged: bool
@@ -103,14 +103,14 @@ class Fit:
         return estimation.bic(self.minus2loglik, self.free_parameters, blocks)
 
 
-def fit_model(occasions: Sequence[Occasion], model: Model) -> Fit:
+def fit_model(occasions: Sequence[Occasion], model: HiddenMarkovModel) -> HiddenMarkovFit:
     """Estimate the parameters by maximum likelihood."""
     design = prepared(occasions, model)
     spans = {name: float(np.ptp(term)) for name, term in design.terms.items()}
-    every = unknowns(design.model, rough_rates(design), spans)
+    every = parameter_specs(design.model, rough_rates(design), spans)
     check_values(model.fixed, every)
     free = [each for each in every if each.name not in model.fixed]
-    likelihood = Likelihood(design, free, model.fixed)
+    likelihood = ChainLikelihood(design, free, model.fixed)
     optimum = _search(design, free, model.fixed)
     x, edge = _onto_boundaries(likelihood, optimum)
     # The Laplace gradient is itself made of differences, so it needs a longer step.
@@ -118,8 +118,8 @@ def fit_model(occasions: Sequence[Occasion], model: Model) -> Fit:
     covariance = estimation.covariance(curvature, ~edge)
     errors = np.sqrt(np.diag(covariance))
     rows = {name: Parameter(name, value, status="fixed") for name, value in model.fixed.items()}
-    for each, inner, error, at_edge in zip(free, x, errors, edge, strict=True):
-        rows[each.name] = _judged(each, inner, error, at_edge, optimum.converged)
+    for each, searched, error, at_edge in zip(free, x, errors, edge, strict=True):
+        rows[each.name] = _judged(each, searched, error, at_edge, optimum.converged)
     _mark_unsaturated(rows, design.model)
     usable = (errors > 0) & (errors < _WIDEST_SE) & optimum.converged
     values = likelihood.values(x)
@@ -132,10 +132,10 @@ def fit_model(occasions: Sequence[Occasion], model: Model) -> Fit:
         covariance[np.ix_(usable, usable)],
     )
     parameters = tuple(rows[each.name] for each in every)
-    return Fit(estimates, design, parameters, likelihood(x)[0], optimum.converged)
+    return HiddenMarkovFit(estimates, design, parameters, likelihood(x)[0], optimum.converged)
 
 
-def _search(design: Design, free: Sequence[Unknown], fixed: Values) -> Optimum:
+def _search(design: BlockDesign, free: Sequence[ParameterSpec], fixed: Values) -> Optimum:
     """Search without random effects from each start, then add them to the best result.
 
     The shape of a curve is held at first: it has no gradient while the curve's height is zero.
@@ -148,28 +148,28 @@ def _search(design: Design, free: Sequence[Unknown], fixed: Values) -> Optimum:
     for number in range(max((len(each.starts) for each in plain), default=1)):
         shapes = {each.name: each.starts[number] for each in plain if len(each.starts) > 1}
         if shapes:
-            values |= _descend(Likelihood(design, heights, held | shapes), values, 0.1)[1]
-        tries.append(_descend(Likelihood(design, plain, held), values))
-    optimum, best = min(tries, key=lambda found: found[0].value)
+            values |= _descend(ChainLikelihood(design, heights, held | shapes), values, 0.1)[1]
+        tries.append(_descend(ChainLikelihood(design, plain, held), values))
+    optimum, best = min(tries, key=lambda tried: tried[0].value)
     if not design.model.random_effects:
         return optimum
-    return _descend(Likelihood(design, free, fixed), values | best)[0]
+    return _descend(ChainLikelihood(design, free, fixed), values | best)[0]
 
 
 def _descend(
-    likelihood: Likelihood, start: Values, tolerance: float = 1e-6
+    likelihood: ChainLikelihood, start: Values, tolerance: float = 1e-6
 ) -> tuple[Optimum, dict[str, float]]:
-    x = np.array([each.inner(start[each.name]) for each in likelihood.free])
+    x = np.array([each.to_search_scale(start[each.name]) for each in likelihood.free])
     optimum = minimise(likelihood.with_curvature, x, *_limits(likelihood.free), tolerance=tolerance)
     return optimum, likelihood.values(optimum.x)
 
 
-def _limits(free: Sequence[Unknown]) -> tuple[Floats, Floats]:
-    lower = np.array([each.inner(each.lower) for each in free])
-    return lower, np.array([each.inner(each.upper) for each in free])
+def _limits(free: Sequence[ParameterSpec]) -> tuple[Floats, Floats]:
+    lower = np.array([each.to_search_scale(each.lower) for each in free])
+    return lower, np.array([each.to_search_scale(each.upper) for each in free])
 
 
-def _onto_boundaries(likelihood: Likelihood, optimum: Optimum) -> tuple[Floats, Bools]:
+def _onto_boundaries(likelihood: ChainLikelihood, optimum: Optimum) -> tuple[Floats, Bools]:
     """Move to its limit each parameter that is still creeping there along a flat likelihood."""
     x, (lower, upper) = optimum.x.copy(), _limits(likelihood.free)
     for index in np.flatnonzero(np.diag(optimum.curvature) < 0.05):
@@ -180,23 +180,27 @@ def _onto_boundaries(likelihood: Likelihood, optimum: Optimum) -> tuple[Floats, 
     return x, (x <= lower + 1e-9) | (x >= upper - 1e-9)
 
 
-def _judged(unknown: Unknown, inner: float, error: float, edge: bool, converged: bool) -> Parameter:
+def _judged(
+    spec: ParameterSpec, searched: float, error: float, edge: bool, converged: bool
+) -> Parameter:
     """Return an estimate with a Wald interval taken on its search scale."""
-    name, value = unknown.name, unknown.natural(inner)
+    name, value = spec.name, spec.from_search_scale(searched)
     if edge:
-        limit = min(unknown.lower, unknown.upper, key=lambda end: abs(unknown.inner(end) - inner))
+        limit = min(
+            spec.lower, spec.upper, key=lambda end: abs(spec.to_search_scale(end) - searched)
+        )
         return Parameter(name, float(limit), status="boundary")
     status: Status = "estimated" if error < _WIDEST_SE else "unidentified"
     status = status if converged else "not converged"
-    se = error * unknown.slope(value)
-    row = estimation.wald(name, value, se, status, unknown.scale == "log" or name in VARIANCES)
-    if status != "estimated" or unknown.scale != "logit":
+    se = error * spec.slope(value)
+    row = estimation.wald(name, value, se, status, spec.scale == "log" or name in VARIANCES)
+    if status != "estimated" or spec.scale != "logit":
         return row
-    lower, upper = (unknown.natural(inner + sign * Z_95 * error) for sign in (-1, 1))
+    lower, upper = (spec.from_search_scale(searched + sign * Z_95 * error) for sign in (-1, 1))
     return replace(row, lower=lower, upper=upper)
 
 
-def _mark_unsaturated(rows: dict[str, Parameter], model: Model) -> None:
+def _mark_unsaturated(rows: dict[str, Parameter], model: HiddenMarkovModel) -> None:
     """With EC50 lost above the highest concentration, only Emax / EC50 is known."""
     for rate in RATES:
         ec50, emax = rows.get(f"ec50_{rate}"), rows.get(f"emax_{rate}")

@@ -7,8 +7,8 @@ import numpy as np
 
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.dynamics.fragmentation.chain import Smoothed, Transitions, smooth, steps_into
-from wristsleep.dynamics.fragmentation.design import Design
-from wristsleep.dynamics.fragmentation.model import RATES, Unknown, Values
+from wristsleep.dynamics.fragmentation.design import BlockDesign
+from wristsleep.dynamics.fragmentation.model import RATES, ParameterSpec, Values
 from wristsleep.dynamics.laplace import Modes, find_modes
 
 _STEP = 1e-5
@@ -17,7 +17,7 @@ VARIANCES = tuple(f"variance_{rate}" for rate in RATES)
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class ForwardBackward:
     """The likelihood given each subject's effects."""
 
     minus2loglik: Floats
@@ -30,10 +30,10 @@ class Evaluation:
     smoothed: Smoothed
 
 
-class Conditional:
+class ConditionalLikelihood:
     """A study's likelihood at given parameters, as a function of the subjects' effects."""
 
-    def __init__(self, design: Design, values: Values) -> None:
+    def __init__(self, design: BlockDesign, values: Values) -> None:
         self.design, self.values = design, values
         self.log_rates, self._slopes = design.log_rates(values)
         self.emission, self._emission_slopes = _emission(design, values)
@@ -45,7 +45,9 @@ class Conditional:
             log_rates = log_rates + effects.T.take(design.subject, axis=1)
         transitions = Transitions.of(log_rates, design.model.block_min)
         starts = design.starts
-        if design.model.misclassification == "none":  # Conditional on the first observation.
+        if (
+            design.model.misclassification == "none"
+        ):  # ConditionalLikelihood on the first observation.
             starts = np.append(starts, design.first_scored)
             awake = design.awake[starts].astype(float)
         else:
@@ -53,7 +55,7 @@ class Conditional:
             awake = np.full(len(starts), self.values.get("start_awake", usual))
         return steps_into(transitions.leave, starts, awake), transitions, starts
 
-    def __call__(self, effects: Floats | None = None) -> Evaluation:
+    def __call__(self, effects: Floats | None = None) -> ForwardBackward:
         steps, transitions, starts = self.steps(effects)
         smoothed = smooth(steps, self.emission)
         by_step = smoothed.leave_gradient
@@ -68,7 +70,7 @@ class Conditional:
         ):
             gradient[name] = float(row @ slope)
         total, *score = map(self._by_subject, (smoothed.log_likelihood, *by_rate))
-        return Evaluation(-2 * total, np.column_stack(score), gradient, steps, smoothed)
+        return ForwardBackward(-2 * total, np.column_stack(score), gradient, steps, smoothed)
 
     def modes(self, start: Floats | None = None) -> Modes:
         """Integrate over the subjects' effects by Laplace's method, as the paper does."""
@@ -90,17 +92,20 @@ class Conditional:
         )
 
 
-class Likelihood:
+class ChainLikelihood:
     """-2 log L on the search scales of the free parameters."""
 
-    def __init__(self, design: Design, free: Sequence[Unknown], fixed: Values) -> None:
+    def __init__(self, design: BlockDesign, free: Sequence[ParameterSpec], fixed: Values) -> None:
         self.design, self.free, self._fixed = design, tuple(free), fixed
         self._mixed = VARIANCES[0] in {*fixed, *(each.name for each in free)}
         self._last_score: Floats | None = None
 
     def values(self, x: Floats) -> dict[str, float]:
         """Return all the parameters on their natural scales."""
-        free = {each.name: each.natural(float(v)) for each, v in zip(self.free, x, strict=True)}
+        free = {
+            each.name: each.from_search_scale(float(v))
+            for each, v in zip(self.free, x, strict=True)
+        }
         return {**self._fixed, **free}
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
@@ -129,26 +134,32 @@ class Likelihood:
                 (moved[1] - score) / _STEP,
             )
         curvature -= 2 * np.einsum("isa,sab,jsb->ij", cross, modes.covariance, cross, optimize=True)
-        units = [[each.unit * (each.name == name) for each in self.free] for name in VARIANCES]
+        units = [
+            [each.unit if each.name == name else 0.0 for each in self.free] for name in VARIANCES
+        ]
         fisher = (_marginal_information(modes) ** 2).sum(axis=0)
         return curvature + np.transpose(units) @ fisher @ units
 
     def _given(self, x: Floats, effects: Floats | None) -> tuple[Floats, Floats]:
         values = self.values(x)
-        found = Conditional(self.design, values)(effects)
-        return -2 * self._vector(found.gradient, values), found.score
+        passes = ConditionalLikelihood(self.design, values)(effects)
+        return -2 * self._vector(passes.gradient, values), passes.score
 
     def _evaluate(self, x: Floats) -> tuple[float, Floats, Modes | None]:
         values = self.values(x)
-        conditional = Conditional(self.design, values)
+        conditional = ConditionalLikelihood(self.design, values)
         if not self._mixed:
-            found = conditional()
-            return float(found.minus2loglik.sum()), -2 * self._vector(found.gradient, values), None
+            passes = conditional()
+            return (
+                float(passes.minus2loglik.sum()),
+                -2 * self._vector(passes.gradient, values),
+                None,
+            )
         modes = conditional.modes(self._last_score)
         self._last_score = modes.score
         return float(modes.minus2loglik.sum()), self._laplace_gradient(conditional, modes), modes
 
-    def _laplace_gradient(self, conditional: Conditional, modes: Modes) -> Floats:
+    def _laplace_gradient(self, conditional: ConditionalLikelihood, modes: Modes) -> Floats:
         """Differentiate -2 log L + log det(I + H omega) at the modes, which move as well.
 
         With C the effects' covariance given the data, the determinant changes by tr(C dH). That
@@ -156,8 +167,8 @@ class Likelihood:
         """
 
         def at(shift: Floats) -> tuple[Floats, Floats]:
-            found = conditional(modes.effects + _STEP_IN_SDS * shift)
-            return self._vector(found.gradient, conditional.values), found.score
+            passes = conditional(modes.effects + _STEP_IN_SDS * shift)
+            return self._vector(passes.gradient, conditional.values), passes.score
 
         centre, score = at(np.zeros_like(modes.effects))
         gradient, by_effects = -2 * centre, np.zeros_like(score)
@@ -192,7 +203,7 @@ def _floored(information: Floats, omega: Floats) -> Floats:
     return (axes * sizes[:, None, :]) @ axes.swapaxes(1, 2)
 
 
-def _emission(design: Design, values: Values) -> tuple[Floats, list[tuple[str, Floats]]]:
+def _emission(design: BlockDesign, values: Values) -> tuple[Floats, list[tuple[str, Floats]]]:
     """Return each block's chance of its observation in each state, and their derivatives."""
     sign = np.where(design.awake, 1.0, -1.0) * design.scored
     if design.model.misclassification == "printed":  # Equations 8 to 10.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from wristsleep.core.errors import UsageError, suggestion
-from wristsleep.dynamics.fragmentation.exposure import Source
+from wristsleep.dynamics.fragmentation.exposure import ExposureSource
 from wristsleep.dynamics.terms import Term
 
 RATES = ("u", "v")
@@ -23,7 +23,7 @@ _LOGIT_LIMIT = 20.0
 
 
 @dataclass(frozen=True)
-class Model:
+class HiddenMarkovModel:
     """The structure of a model. The last three fields come from the fitted data."""
 
     block_min: float = 5.0
@@ -34,7 +34,7 @@ class Model:
     placebo: bool = False
     drug_effect: DrugEffect = "none"
     effect_compartment: Delayed = "none"
-    exposure: Source = "dose"
+    exposure: ExposureSource = "dose"
     random_effects: bool = False
     fixed: Values = field(default_factory=dict)
     terms: tuple[Term, ...] = ()
@@ -70,7 +70,7 @@ _CHOICES = {
 
 
 @dataclass(frozen=True)
-class Unknown:
+class ParameterSpec:
     """A parameter, its limits, and the scale on which it is searched for."""
 
     name: str
@@ -82,7 +82,7 @@ class Unknown:
     unit: float = 1.0
     """On the linear scale: a change that matters."""
 
-    def inner(self, value: float) -> float:
+    def to_search_scale(self, value: float) -> float:
         """Return a value on the search scale."""
         if self.scale == "linear":
             return value / self.unit
@@ -90,14 +90,14 @@ class Unknown:
             return math.log(value)
         return math.log(value / (1 - value)) if 0 < value < 1 else (2 * value - 1) * _LOGIT_LIMIT
 
-    def natural(self, inner: float) -> float:
-        """Undo `inner`."""
+    def from_search_scale(self, searched: float) -> float:
+        """Undo `to_search_scale`."""
         if self.scale == "linear":
-            return inner * self.unit
-        return math.exp(inner) if self.scale == "log" else 1 / (1 + math.exp(-inner))
+            return searched * self.unit
+        return math.exp(searched) if self.scale == "log" else 1 / (1 + math.exp(-searched))
 
     def slope(self, value: float) -> float:
-        """Return the derivative of `natural` at a natural value."""
+        """Return the derivative of `from_search_scale` at a natural value."""
         return {"linear": self.unit, "log": value, "logit": value * (1 - value)}[self.scale]
 
     def allows(self, value: float) -> bool:
@@ -108,36 +108,40 @@ class Unknown:
         return self.lower <= value <= self.upper if unsigned else math.isfinite(value)
 
 
-def unknowns(
-    model: Model, baseline: tuple[float, float] = (0.1, 0.1), spans: Values | None = None
-) -> list[Unknown]:
+def parameter_specs(
+    model: HiddenMarkovModel,
+    baseline: tuple[float, float] = (0.1, 0.1),
+    spans: Values | None = None,
+) -> list[ParameterSpec]:
     """Return the model's parameters, given rough rates and the range of each covariate term."""
     slowest, fastest = 1e-8 / model.block_min, 10 / model.block_min
-    found = [
-        Unknown(rate, "log", slowest, fastest, (start,))
+    specs = [
+        ParameterSpec(rate, "log", slowest, fastest, (start,))
         for rate, start in zip(RATES, baseline, strict=True)
     ]
-    found += _observation_unknowns(model)
+    specs += _observation_specs(model)
     for term in model.terms:
         unit = 1 / spans[term.name] if spans else 1.0
-        found += [_effect(f"{term.name}:{rate}", unit) for rate in RATES]
+        specs += [_effect(f"{term.name}:{rate}", unit) for rate in RATES]
     if model.placebo:
         # By a factor of e^8, a block is certain to end in one state.
-        found += [Unknown(f"placebo_{rate}", "linear", -8, 8) for rate in RATES]
-        found.append(_half_life("placebo_half_life_min", model, (10.0, 30.0, 120.0)))
+        specs += [ParameterSpec(f"placebo_{rate}", "linear", -8, 8) for rate in RATES]
+        specs.append(_half_life("placebo_half_life_min", model, (10.0, 30.0, 120.0)))
     for rate in RATES:
-        found += _drug_unknowns(model, rate)
+        specs += _drug_specs(model, rate)
     if model.random_effects:
-        found += [Unknown(f"variance_{rate}", "linear", 0, 25, (0.1,), 0.25) for rate in RATES]
-    return found
+        specs += [
+            ParameterSpec(f"variance_{rate}", "linear", 0, 25, (0.1,), 0.25) for rate in RATES
+        ]
+    return specs
 
 
-def drug_parameters(model: Model) -> set[str]:
+def drug_parameters(model: HiddenMarkovModel) -> set[str]:
     """Return the names of the parameters of the drug effect."""
-    return {each.name for rate in RATES for each in _drug_unknowns(model, rate)}
+    return {each.name for rate in RATES for each in _drug_specs(model, rate)}
 
 
-def check_values(values: Values, every: Sequence[Unknown]) -> None:
+def check_values(values: Values, every: Sequence[ParameterSpec]) -> None:
     """Refuse values that the user gave to parameters that do not exist, or cannot have them."""
     known = {each.name: each for each in every}
     for name, value in values.items():
@@ -147,41 +151,44 @@ def check_values(values: Values, every: Sequence[Unknown]) -> None:
             raise UsageError(f"'{name}' cannot be {value:g}.")
 
 
-def _observation_unknowns(model: Model) -> list[Unknown]:
-    found = []
+def _observation_specs(model: HiddenMarkovModel) -> list[ParameterSpec]:
+    specs = []
     if model.misclassification == "constant":  # The limits of a half keep the states' names apart.
-        found = [Unknown("p0", "logit", 0, 0.5, (0.02,)), Unknown("p1", "logit", 0.5, 1, (0.97,))]
+        specs = [
+            ParameterSpec("p0", "logit", 0, 0.5, (0.02,)),
+            ParameterSpec("p1", "logit", 0.5, 1, (0.97,)),
+        ]
     if model.misclassification == "printed":
-        found = [
-            Unknown(f"theta{state}", "linear", -100, 100, (start,), 4.0)
+        specs = [
+            ParameterSpec(f"theta{state}", "linear", -100, 100, (start,), 4.0)
             for state, start in enumerate((-3.0, 3.0))
         ]
     if model.start == "estimated":
-        found.append(Unknown("start_awake", "logit", 0, 1, (0.5,)))
-    return found
+        specs.append(ParameterSpec("start_awake", "logit", 0, 1, (0.5,)))
+    return specs
 
 
-def _drug_unknowns(model: Model, rate: str) -> list[Unknown]:
-    peak, found = model.peak_concentration, []
+def _drug_specs(model: HiddenMarkovModel, rate: str) -> list[ParameterSpec]:
+    peak, specs = model.peak_concentration, []
     if model.drug_effect == "linear":
-        found = [_effect(f"slope_{rate}", 1 / peak)]
+        specs = [_effect(f"slope_{rate}", 1 / peak)]
     elif model.drug_effect == "power":
-        exponent = Unknown(f"exponent_{rate}", "log", 0.02, 10, (0.3, 0.7, 1.5))
-        found = [_effect(f"peak_effect_{rate}"), exponent]
+        exponent = ParameterSpec(f"exponent_{rate}", "log", 0.02, 10, (0.3, 0.7, 1.5))
+        specs = [_effect(f"peak_effect_{rate}"), exponent]
     elif model.drug_effect != "none":
         starts = (0.03 * peak, 0.15 * peak, 0.5 * peak)
-        ec50 = Unknown(f"ec50_{rate}", "log", peak / 1e4, 10 * peak, starts)
-        found = [Unknown(f"emax_{rate}", "linear", -200, 200, unit=5.0), ec50]
+        ec50 = ParameterSpec(f"ec50_{rate}", "log", peak / 1e4, 10 * peak, starts)
+        specs = [ParameterSpec(f"emax_{rate}", "linear", -200, 200, unit=5.0), ec50]
     if model.is_delayed(rate):
-        found.append(_half_life(f"delay_half_life_min_{rate}", model, (10.0, 20.0, 40.0)))
-    return found
+        specs.append(_half_life(f"delay_half_life_min_{rate}", model, (10.0, 20.0, 40.0)))
+    return specs
 
 
-def _effect(name: str, unit: float = 1.0) -> Unknown:
+def _effect(name: str, unit: float = 1.0) -> ParameterSpec:
     """An addition to a log rate. At its limits the rate is, to the data, zero or infinite."""
-    return Unknown(name, "linear", -20 * unit, 20 * unit, unit=unit)
+    return ParameterSpec(name, "linear", -20 * unit, 20 * unit, unit=unit)
 
 
-def _half_life(name: str, model: Model, starts: tuple[float, ...]) -> Unknown:
+def _half_life(name: str, model: HiddenMarkovModel, starts: tuple[float, ...]) -> ParameterSpec:
     """One that outlasts the recordings could not be told from a change of baseline or of size."""
-    return Unknown(name, "log", min(model.block_min, 5) / 20, model.longest_min, starts)
+    return ParameterSpec(name, "log", min(model.block_min, 5) / 20, model.longest_min, starts)

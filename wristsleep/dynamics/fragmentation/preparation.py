@@ -7,9 +7,9 @@ import numpy as np
 
 from wristsleep.core.errors import WristsleepError
 from wristsleep.dynamics.fragmentation.blocks import Occasion
-from wristsleep.dynamics.fragmentation.design import Design
-from wristsleep.dynamics.fragmentation.model import RATES, Model, Start
-from wristsleep.dynamics.terms import Term, column_terms, require_separable
+from wristsleep.dynamics.fragmentation.design import BlockDesign
+from wristsleep.dynamics.fragmentation.model import RATES, HiddenMarkovModel, Start
+from wristsleep.dynamics.terms import column_terms, require_separable
 
 _MISCLASSIFIED = 0.1
 """Generously, the share of recordings that start awake and yet look asleep."""
@@ -19,16 +19,20 @@ class SingleDoseError(WristsleepError):
     """A form of drug effect that these doses cannot identify, though another form might do."""
 
 
-def prepared(occasions: Sequence[Occasion], model: Model) -> Design:
+def prepared(occasions: Sequence[Occasion], model: HiddenMarkovModel) -> BlockDesign:
     """Return the study laid out for the model, with the model's open choices made."""
-    design = Design(occasions, model)
+    design = BlockDesign(occasions, model)
     _require_transitions(design)
     if model.random_effects and len(design.subjects) < 2:
         raise WristsleepError(
             "Random effects cannot be identified from one subject. Leave out --random-effects, "
             "or check the 'subject' column."
         )
-    terms = tuple(term for name in model.covariates for term in _terms(design, name))
+    terms = tuple(
+        term
+        for name in model.covariates
+        for term in column_terms(name, design.column(name), "distant")
+    )
     model = replace(
         model,
         start=_start(design),
@@ -36,7 +40,7 @@ def prepared(occasions: Sequence[Occasion], model: Model) -> Design:
         peak_concentration=_peak_concentration(design) if model.drug_effect != "none" else 1.0,
         longest_min=float(design.minute.max()),
     )
-    design = Design(occasions, model)
+    design = BlockDesign(occasions, model)
     columns = dict(design.terms)
     if model.drug_effect != "none":
         columns["the drug"] = design.exposure.plasma
@@ -44,7 +48,7 @@ def prepared(occasions: Sequence[Occasion], model: Model) -> Design:
     return design
 
 
-def rough_rates(design: Design) -> tuple[float, float]:
+def rough_rates(design: BlockDesign) -> tuple[float, float]:
     """Return u and v from the observed changes of state, as a start for the search."""
     before, after = (design.awake[blocks] for blocks in design.steps_between_scored)
     u, v = (
@@ -54,7 +58,7 @@ def rough_rates(design: Design) -> tuple[float, float]:
     return u, v
 
 
-def require_possible_start(design: Design) -> None:
+def require_possible_start(design: BlockDesign) -> None:
     """Refuse a model by which some recording's first block cannot happen."""
     if design.model.start == "wake" and _surely_start_asleep(design):
         raise WristsleepError(
@@ -63,14 +67,14 @@ def require_possible_start(design: Design) -> None:
         )
 
 
-def _surely_start_asleep(design: Design) -> bool:
+def _surely_start_asleep(design: BlockDesign) -> bool:
     model = design.model
     if model.misclassification == "printed":
         return bool(design.closeness[1][design.starts].any())
     return model.fixed.get("p1") == 1 and bool((design.scored & ~design.awake)[design.starts].any())
 
 
-def _start(design: Design) -> Start:
+def _start(design: BlockDesign) -> Start:
     model = design.model
     if model.misclassification == "none":
         return "auto"
@@ -83,17 +87,7 @@ def _start(design: Design) -> Start:
     return "estimated" if mixed or "start_awake" in model.fixed else "wake"
 
 
-def _terms(design: Design, name: str) -> list[Term]:
-    """Centre a covariate that stays far from zero, so that the baseline is no extrapolation."""
-    values = design.column(name)
-    terms = column_terms(name, values)
-    if values.dtype.kind == "f" and max(values.min(), -values.max()) > 0.1 * np.ptp(values):
-        two_valued = len(np.unique(values)) == 2
-        return [Term(name, float(values.min() if two_valued else np.median(values)))]
-    return terms
-
-
-def _require_transitions(design: Design) -> None:
+def _require_transitions(design: BlockDesign) -> None:
     before, after = (design.awake[blocks] for blocks in design.steps_between_scored)
     if not (before != after).any():
         model = design.model
@@ -104,7 +98,7 @@ def _require_transitions(design: Design) -> None:
         )
 
 
-def _peak_concentration(design: Design) -> float:
+def _peak_concentration(design: BlockDesign) -> float:
     """Return the highest concentration, if the doses can identify the form of the drug effect."""
     model, plasma = design.model, design.exposure.plasma
     if not plasma.max() > 0:

@@ -10,13 +10,13 @@ from wristsleep.core.errors import UsageError, suggestion
 from wristsleep.core.limits import MAX_DURATION_S, MAX_SIMULATED_BLOCKS
 from wristsleep.dynamics.fragmentation.blocks import CONCENTRATION, ROUNDING, Occasion
 from wristsleep.dynamics.fragmentation.chain import draw_states
-from wristsleep.dynamics.fragmentation.design import Design
+from wristsleep.dynamics.fragmentation.design import BlockDesign
 from wristsleep.dynamics.fragmentation.exposure import Pharmacokinetics
 from wristsleep.dynamics.fragmentation.fitting import Estimates
-from wristsleep.dynamics.fragmentation.likelihood import VARIANCES, Conditional
-from wristsleep.dynamics.fragmentation.model import Model, Values
+from wristsleep.dynamics.fragmentation.likelihood import VARIANCES, ConditionalLikelihood
+from wristsleep.dynamics.fragmentation.model import HiddenMarkovModel, Values
 
-_FINAL_MODEL = Model(
+_FINAL_MODEL = HiddenMarkovModel(
     start="wake",
     placebo=True,
     drug_effect="emax",
@@ -45,11 +45,13 @@ PRESETS = {
 """The structure of the paper's final model. The numbers are illustrative, not the paper's."""
 
 
-def simulate(design: Design, values: Values, random: np.random.Generator) -> tuple[Bools, Bools]:
+def simulate(
+    design: BlockDesign, values: Values, random: np.random.Generator
+) -> tuple[Bools, Bools]:
     """Return the hidden and the observed state of every block, True for wake."""
     spread = np.sqrt([values.get(name, 0.0) for name in VARIANCES])
     effects = spread * random.normal(size=(len(design.subjects), 2))
-    states = draw_states(Conditional(design, values).steps(effects)[0], random)
+    states = draw_states(ConditionalLikelihood(design, values).steps(effects)[0], random)
     return states, random.random(len(design)) < seen_awake(states, values)
 
 
@@ -70,8 +72,8 @@ def preset(name: str) -> tuple[Estimates, tuple[Occasion, ...]]:
 
 
 def redesigned(
-    design: Design, subjects: int | None, doses: Sequence[float], hours: float | None
-) -> Design:
+    design: BlockDesign, subjects: int | None, doses: Sequence[float], hours: float | None
+) -> BlockDesign:
     """Return a study like this one, with another number of subjects, doses or length.
 
     Further subjects repeat the covariates and doses of the first ones. With new doses, each
@@ -92,11 +94,11 @@ def redesigned(
             replace(each, recording=each.recording + suffix, subject=each.subject + suffix)
             for each in patterns[index]
         ]
-    return Design(study, design.model)
+    return BlockDesign(study, design.model)
 
 
 def _check_changes(
-    design: Design, subjects: int | None, doses: Sequence[float], hours: float | None
+    design: BlockDesign, subjects: int | None, doses: Sequence[float], hours: float | None
 ) -> None:
     model, have = design.model, len(design.subjects)
     if doses and (model.drug_effect == "none" or model.exposure == "column"):
@@ -116,7 +118,7 @@ def _check_changes(
         )
 
 
-def _self_contained(design: Design) -> Design:
+def _self_contained(design: BlockDesign) -> BlockDesign:
     """Move concentrations that go by a recording's name into it, so that it can be renamed."""
     model = design.model
     if model.drug_effect == "none" or getattr(model.exposure, "by", "") != "recording":
@@ -126,7 +128,7 @@ def _self_contained(design: Design) -> Design:
         replace(each, columns={**each.columns, CONCENTRATION: curve})
         for each, curve in zip(design.occasions, curves, strict=True)
     ]
-    return Design(occasions, replace(model, exposure="column"))
+    return BlockDesign(occasions, replace(model, exposure="column"))
 
 
 def _dosed(pattern: Occasion, doses: Sequence[float]) -> list[Occasion]:

@@ -9,7 +9,7 @@ import pandas as pd
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.dynamics.estimation import Z_95
 from wristsleep.dynamics.fragmentation.chain import Transitions
-from wristsleep.dynamics.fragmentation.design import Design, Part, Slopes
+from wristsleep.dynamics.fragmentation.design import BlockDesign, Part, Slopes
 from wristsleep.dynamics.fragmentation.fitting import Estimates
 from wristsleep.dynamics.fragmentation.model import RATES
 from wristsleep.dynamics.terms import numbered
@@ -30,7 +30,7 @@ _VERDICTS = {
 class Groups:
     """Occasions that are drawn together. The first group is the control."""
 
-    design: Design
+    design: BlockDesign
     column: str
     """The covariate that defines the groups, if one does."""
     names: tuple[str, ...]
@@ -48,18 +48,18 @@ class Groups:
         first = np.array([each.doses[0][0] if each.doses else 0.0 for each in design.occasions])
         return design.minute - first[design.occasion]
 
-    def cells(self, most_times: int, together: bool = False) -> "Cells":
+    def cells(self, most_times: int, together: bool = False) -> "BlockSets":
         """Split the scored blocks by group and by time, in intervals of whole blocks."""
         block = np.floor(self.minute / self.design.model.block_min + 1e-9).astype(int)
         time = block // -(-(np.ptp(block) + 1) // most_times)
         key = (0 if together else self.of_block) * (np.ptp(time) + 1) + time - time.min()
         scored = np.flatnonzero(self.design.scored)
         _, first, index = np.unique(key[scored], return_index=True, return_inverse=True)
-        return Cells(self, scored, index, self.of_block[scored[first]])
+        return BlockSets(self, scored, index, self.of_block[scored[first]])
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class BlockSets:
     """Sets of blocks to average over."""
 
     groups: Groups
@@ -83,7 +83,7 @@ class Cells:
         return pd.DataFrame({"group": names, "hour": self.mean(self.groups.minute) / 60, **columns})
 
 
-def treatment_groups(design: Design) -> Groups:
+def treatment_groups(design: BlockDesign) -> Groups:
     """Group by dose, or in a model without a drug by the first covariate that has few values."""
     model = design.model
     for name in model.covariates if model.drug_effect == "none" else ():
@@ -103,7 +103,7 @@ def treatment_groups(design: Design) -> Groups:
     return Groups(design, "", ("all",), np.zeros(len(amounts), int))
 
 
-def _by_amount(design: Design, word: str, amounts: Floats) -> Groups:
+def _by_amount(design: BlockDesign, word: str, amounts: Floats) -> Groups:
     """Many different amounts, as when doses follow body weight, are grouped by quartile."""
     keys: np.ndarray = amounts
     if len(np.unique(amounts)) > _MOST_GROUPS:
@@ -112,7 +112,10 @@ def _by_amount(design: Design, word: str, amounts: Floats) -> Groups:
         )
     index = np.unique(keys, return_inverse=True)[1]
     ranges = [np.unique(amounts[index == group]) for group in range(index.max() + 1)]
-    names = [f"{word} {each[0]:.6g}" + f" to {each[-1]:.6g}" * (len(each) > 1) for each in ranges]
+    names = [
+        f"{word} {each[0]:.6g}" + (f" to {each[-1]:.6g}" if len(each) > 1 else "")
+        for each in ranges
+    ]
     return Groups(design, "", tuple(names), index)
 
 
@@ -139,7 +142,7 @@ def treatment_effects(estimates: Estimates, groups: Groups) -> pd.DataFrame:
     """
     parts, scored = _treatment(estimates, groups), np.flatnonzero(groups.design.scored)
     present, index = np.unique(groups.of_block[scored], return_inverse=True)
-    cells = Cells(groups, scored, index, present)
+    cells = BlockSets(groups, scored, index, present)
     treated = groups.design.log_rates(estimates.values)[0]
     untreated = treated - [parts[0][0], parts[1][0]]
     # At equilibrium the chain changes state 2uv / (u + v) times a minute.
@@ -183,7 +186,7 @@ def _treatment(estimates: Estimates, groups: Groups) -> list[Part]:
 
 
 def _margin(
-    estimates: Estimates, cells: Cells, parts: list[Part], weights: tuple[Floats | float, ...]
+    estimates: Estimates, cells: BlockSets, parts: list[Part], weights: tuple[Floats | float, ...]
 ) -> Floats:
     """Return half the 95% interval of each cell's mean weighted sum of the two parts."""
     gradient = {

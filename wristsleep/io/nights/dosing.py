@@ -40,26 +40,26 @@ def header_of(table: WakeTable, name: str, required: bool = True) -> str | None:
 
 def column(table: WakeTable, header: str, numeric: bool = False) -> list[Given]:
     """Return a column for each trace, as numbers unless it holds categories."""
-    found = [_given(trace.columns.get(header)) for trace in table.traces]
-    filled = [values for _, values in found if len(values)] or [np.empty(0)]
+    given = [_given(trace.columns.get(header)) for trace in table.traces]
+    filled = [values for _, values in given if len(values)] or [np.empty(0)]
     with naming(table.name):
         typed = typed_column(header, np.concatenate(filled), numeric)
-    ends = np.cumsum([len(steps) for steps, _ in found])
+    ends = np.cumsum([len(steps) for steps, _ in given])
     return [
-        (steps, typed[end - len(steps) : end]) for (steps, _), end in zip(found, ends, strict=True)
+        (steps, typed[end - len(steps) : end]) for (steps, _), end in zip(given, ends, strict=True)
     ]
 
 
 def complete_column(table: WakeTable, header: str, numeric: bool = False) -> list[Given]:
     """Return a column that every recording must have."""
-    found = column(table, header, numeric)
-    lacking = [t.recording for t, (at, _) in zip(table.traces, found, strict=True) if not len(at)]
+    given = column(table, header, numeric)
+    lacking = [t.recording for t, (at, _) in zip(table.traces, given, strict=True) if not len(at)]
     if lacking:
         raise WristsleepError(
             f"{table.name}: '{header}' is missing for {first_few(lacking, _MOST_NAMED)}. "
-            f"Fill it in{' (0 for placebo)' * numeric}, or leave those recordings out."
+            f"Fill it in{' (0 for placebo)' if numeric else ''}, or leave those recordings out."
         )
-    return found
+    return given
 
 
 def in_force(given: Given, steps: NDArray[np.intp]) -> NDArray[Any]:

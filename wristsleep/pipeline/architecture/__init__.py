@@ -1,11 +1,11 @@
 """`architecture fit`, `simulate` and `check`: the Markov chain of Bizzotto et al. 2011."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,24 +13,24 @@ import pandas as pd
 from wristsleep.batch.runner import run_batch
 from wristsleep.core.errors import UsageError, WristsleepError, naming
 from wristsleep.core.settings import Settings
-from wristsleep.dynamics.architecture.checks import Check, check_model
+from wristsleep.dynamics.architecture.checks import CHECK_TABLES, check_model
 from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
-from wristsleep.dynamics.architecture.fitting import Mapper, fit_model
-from wristsleep.dynamics.architecture.results import Fit
-from wristsleep.dynamics.architecture.specification import Specification
-from wristsleep.dynamics.architecture.storage import model_values
-from wristsleep.dynamics.architecture.trial import simulate_table
+from wristsleep.dynamics.architecture.fitting import fit_model
+from wristsleep.dynamics.architecture.results import FIT_TABLES, MarkovFit
+from wristsleep.dynamics.architecture.simulation import simulate_table
+from wristsleep.dynamics.architecture.specification import Covariance, Specification
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.io.tables.reader import TableSource, source_name
-from wristsleep.pipeline.architecture.files import (
+from wristsleep.pipeline.architecture.results import ArchitectureCheck, ArchitectureFit
+from wristsleep.pipeline.architecture.storage import (
     ModelSource,
-    Stored,
+    StoredModel,
+    model_values,
     read_stored,
-    save_check,
-    save_fit,
 )
 from wristsleep.pipeline.architecture.tables import read_study
-from wristsleep.pipeline.fits import analysis_folder, check_replicates
+from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
+from wristsleep.pipeline.fits import check_replicates, write_analysis
 
 logger = logging.getLogger(__name__)
 
@@ -38,47 +38,120 @@ _PARALLEL_EPOCHS = 400_000
 """A smaller study is fitted sooner than workers start."""
 
 
+@public
 def fit(
     epochs: TableSource,
     output: Path | str | None = None,
     *,
-    against: Fit | Path | str | None = None,
+    covariates: str | Sequence[str] = (),
+    select: str | Sequence[str] = (),
+    forward_p: float = 0.05,
+    backward_p: float = 0.01,
     drop_incomplete: bool = False,
+    night_time: bool = True,
+    stage_time: bool = True,
+    initial_sleeplessness: bool = True,
+    targets: bool = True,
+    covariance: Covariance = "block",
+    blocks: str | Sequence[str] = (),
+    stages: int | None = None,
+    rare_below: float = 0.001,
+    fix: Mapping[str, float] | None = None,
+    origins: str | Sequence[str] = (),
+    against: MarkovFit | Path | str | None = None,
     report: bool = True,
     jobs: int | None = None,
     settings: Settings | None = None,
-    **features: Any,
-) -> Fit:
-    """Fit the mixed-effect Markov chain to an epoch table, and write the results to a folder.
+    **options: Unpack[ReadingOptions],
+) -> ArchitectureFit:
+    """Fit the mixed-effect Markov chain of sleep stages. The defaults are the paper's final model.
 
-    `features` are the fields of `Specification`, such as `covariates=["drug"]`. `against` is a
-    fit of the same nights for likelihood-ratio tests. `drop_incomplete` leaves out nights that
-    lack a covariate, instead of refusing them.
+    Parameters
+    ----------
+    epochs
+        An epoch table, as a file or a DataFrame.
+    output
+        The folder for `fit.json`, the tables and the report. Without it, nothing is written.
+    covariates
+        Columns that shift every logit. Each may be followed by `:N2` or `:N2-Deep` (which logits),
+        `:ABC` (an effect at each of these night points) or `:piecewise`.
+    select
+        Columns for stepwise selection.
+    forward_p, backward_p
+        Selection adds an effect below the first, and keeps it below the second.
+    drop_incomplete
+        Leave out the nights that lack a covariate, instead of refusing them.
+    night_time, stage_time
+        Whether the logits change over the night, and with the time spent in a stage.
+    initial_sleeplessness
+        Whether wake before sleep onset has a sub-model of its own.
+    targets
+        If false, a stage has one logit: that of leaving it at all.
+    covariance, blocks
+        The structure of the random effects, and correlated ones such as "N2:Wake,N1".
+    stages
+        Merge the stages into this many, from 2 to 5.
+    rare_below
+        Transitions rarer than this are fixed at zero.
+    fix
+        Values to hold, by parameter name.
+    origins
+        Fit only the sub-models of these stages.
+    against
+        A larger or smaller fit of the same nights, or its folder, to test this one against.
+    report, jobs, settings, **options
+        As the options `--no-report`, `--jobs`, `--config`, `--timezone` and so on.
+
+    Returns
+    -------
+    ArchitectureFit
+        With the tables `parameters`, `effects`, `selection`, `comparison` and `random_effects`.
+
+    Examples
+    --------
+    >>> nights = wristsleep.architecture.simulate(nights=8, epochs=240)
+    >>> fit = wristsleep.architecture.fit(nights, stages=2, night_time=False)
+    >>> fit.submodels["submodel"].tolist()
+    ['Initial', 'Wake', 'Sleep']
     """
-    specification, settings = Specification(**features), settings or Settings()
+    settings = settings_with(settings, options)
+    specification = Specification(
+        stages=stages or 0,
+        night_time=night_time,
+        stage_time=stage_time,
+        initial_sleeplessness=initial_sleeplessness,
+        targets=targets,
+        covariance=covariance,
+        blocks=blocks,
+        rare_below=rare_below,
+        covariates=covariates,
+        select=select,
+        forward_p=forward_p,
+        backward_p=backward_p,
+        fix=dict(fix or {}),
+        origins=origins,
+    )
     other = None if against is None else read_stored(against)
-    inputs = [epochs, other and other.file]
-    with analysis_folder(output, "architecture fit", inputs, report) as folder:
+    inputs, name = [epochs, other and other.file], source_name(epochs)
+    with write_analysis(
+        output, "architecture fit", inputs=inputs, tables=FIT_TABLES, report=report
+    ) as write:
         needed = [*specification.given_covariates, *specification.select]
-        study = read_study(epochs, settings.reading, specification.stages, needed, drop_incomplete)
+        study = read_study(epochs, settings, specification.stages, needed, drop_incomplete)
         large = specification.select or sum(map(len, study.stages)) > _PARALLEL_EPOCHS
-        with naming(source_name(epochs)):
-            found = fit_model(study, specification, _mapper(jobs if large else 1, ""))
+        with naming(name):
+            fitted = fit_model(study, specification, partial(run_batch, jobs=jobs if large else 1))
         if other is not None:
-            found = replace(found, comparison=_comparison(found, other))
-        for doubt in found.doubts():
-            logger.warning("%s", doubt)
-        if folder is not None:
-            used = {"drop_incomplete": drop_incomplete, "reading": settings.reading}
-            save_fit(folder, found, model=specification, **used)
-            if report:
-                from wristsleep.report.architecture.fit import fit_page
-                from wristsleep.report.page import write_report
-
-                write_report(fit_page(found, Path(source_name(epochs)).name), folder)
-    return found
+            fitted = replace(fitted, comparison=_comparison(fitted, other))
+        result = ArchitectureFit(**vars(fitted), source=Path(name).name)
+        for warning in result.warnings():
+            logger.warning("%s", warning)
+        used = {"model": specification, "drop_incomplete": drop_incomplete}
+        write(result, {**used, "reading": settings.reading})
+    return result
 
 
+@public
 def simulate(
     source: ModelSource = "bizzotto2011",
     output: Path | str | None = None,
@@ -86,14 +159,37 @@ def simulate(
     nights: int = 116,
     nights_per_subject: int = 1,
     epochs: int | None = None,
-    covariates: Mapping[str, Any] | None = None,
+    covariates: Mapping[str, object] | None = None,
     seed: int = 0,
+    quiet: bool = False,
 ) -> pd.DataFrame:
-    """Return an epoch table drawn from a fit or a preset, and write it as CSV.
+    """Simulate hypnograms from a fit, or from the paper's Table II.
 
-    `covariates` gives each a value, or a list of values that the nights take in turn (those of the
-    first change fastest); the others are at their reference. `epochs` is the length of a night, by
-    default the model's usual one.
+    Parameters
+    ----------
+    source
+        A fit, its folder, or the preset "bizzotto2011".
+    output
+        A CSV file to write.
+    nights, nights_per_subject
+        The nights in all, and how many of them share one person's random effects.
+    epochs
+        The length of a night; by default the model's usual one.
+    covariates
+        A value for each, or a list of values that the nights take in turn. Those of the first
+        change fastest. The others are at their reference.
+    seed, quiet
+        As the options of those names.
+
+    Returns
+    -------
+    DataFrame
+        An epoch table: `recording,subject,time,stage` and the model's covariates.
+
+    Examples
+    --------
+    >>> wristsleep.architecture.simulate(nights=2, epochs=100).shape
+    (200, 4)
     """
     stored = _model_of(source)
     epochs = stored.model.epochs if epochs is None else epochs
@@ -108,6 +204,7 @@ def simulate(
     return table
 
 
+@public
 def check(
     source: ModelSource,
     epochs: TableSource,
@@ -120,54 +217,80 @@ def check(
     seed: int = 0,
     jobs: int | None = None,
     settings: Settings | None = None,
-) -> Check:
-    """Compare a study with `replicates` simulated ones, and write the results to a folder.
+    **options: Unpack[ReadingOptions],
+) -> ArchitectureCheck:
+    """Check a fit by simulation. On other nights than it was fitted to, also validate it.
 
-    The first `refits` of them (by default all) are fitted again, for the visual estimation check.
-    If these are not the nights that were fitted, the model is also validated externally.
+    Parameters
+    ----------
+    source
+        A fit, its folder, or the preset "bizzotto2011".
+    epochs
+        An epoch table, as a file or a DataFrame.
+    output
+        The folder for `check.json`, the tables and the report.
+    replicates, refits
+        The studies to simulate, and how many of them (by default all) to fit again.
+    drop_incomplete
+        Leave out the nights that lack a covariate, instead of refusing them.
+    report, seed, jobs, settings, **options
+        As the options `--no-report`, `--seed`, `--jobs`, `--config`, `--timezone` and so on.
+
+    Returns
+    -------
+    ArchitectureCheck
+        With the tables `endpoints`, `frequencies` and `profiles`, and `external` on other nights.
+
+    Examples
+    --------
+    >>> nights = wristsleep.architecture.simulate(nights=8, epochs=240)
+    >>> fit = wristsleep.architecture.fit(nights, stages=2, night_time=False)
+    >>> check = wristsleep.architecture.check(fit, nights, replicates=5, refits=0, jobs=1)
+    >>> check.endpoints["endpoint"][:3].tolist()
+    ['LPS', 'WASO', 'TST']
     """
-    settings, refits = settings or Settings(), replicates if refits is None else refits
+    settings, refits = settings_with(settings, options), replicates if refits is None else refits
     check_replicates(replicates)
     if not 0 <= refits <= replicates:
         raise UsageError(f"Refits must be from 0 to the {replicates:,} replicates, not {refits:,}.")
-    stored = _model_of(source)
-    model = stored.model
-    with analysis_folder(output, "architecture check", [epochs, stored.file], report) as folder:
-        needed = [*model.covariates, *stored.offered]
-        study = read_study(epochs, settings.reading, model.classes, needed, drop_incomplete)
-        external = study.fingerprint() != stored.fingerprint
-        used = {"replicates": replicates, "refits": refits, "seed": seed}
-        with naming(source_name(epochs)):
-            mapper = _mapper(jobs, "Batches of simulated studies")
-            found = check_model(model, study, external=external, mapper=mapper, **used)
-        if folder is not None:
-            save_check(
-                folder, found, **used, drop_incomplete=drop_incomplete, reading=settings.reading
+    stored, name = _model_of(source), source_name(epochs)
+    with write_analysis(
+        output,
+        "architecture check",
+        inputs=[epochs, stored.file],
+        tables=CHECK_TABLES,
+        report=report,
+        summary="check.json",
+    ) as write:
+        needed = [*stored.model.covariates, *stored.offered]
+        study = read_study(epochs, settings, stored.model.classes, needed, drop_incomplete)
+        with naming(name):
+            checked = check_model(
+                stored.model,
+                study,
+                external=study.fingerprint() != stored.fingerprint,
+                replicates=replicates,
+                refits=refits,
+                seed=seed,
+                mapper=partial(run_batch, jobs=jobs, description="Batches of simulated studies"),
             )
-            if report:
-                from wristsleep.report.architecture.check import check_page
-                from wristsleep.report.page import write_report
-
-                name = Path(source_name(epochs)).name
-                write_report(check_page(found, name, stored.medians, stored.doubts), folder)
-    return found
+        result = ArchitectureCheck(**vars(checked), source=Path(name).name, stored=stored)
+        used = {"replicates": replicates, "refits": refits, "seed": seed}
+        write(result, {**used, "drop_incomplete": drop_incomplete, "reading": settings.reading})
+    return result
 
 
-def _mapper(jobs: int | None, description: str) -> Mapper:
-    return partial(run_batch, jobs=jobs, description=description)
-
-
-def _model_of(source: ModelSource) -> Stored:
+def _model_of(source: ModelSource) -> StoredModel:
     stored = read_stored(source)
-    for doubt in stored.doubts:
-        logger.warning("%s", doubt)
+    for warning in stored.warnings:
+        logger.warning("%s", warning)
     return stored
 
 
-def _comparison(found: Fit, other: Stored) -> pd.DataFrame:
+def _comparison(fitted: MarkovFit, other: StoredModel) -> pd.DataFrame:
     with naming(f"{other.file or 'The other fit'} cannot be compared"):
-        if other.totals is None or other.fingerprint != found.study.fingerprint():
+        if other.totals is None or other.fingerprint != fitted.study.fingerprint():
             raise WristsleepError("it is of other nights or stages. Fit the same table.")
-        if other.model.pooled != found.model.pooled:
+        if other.model.pooled != fitted.model.pooled:
             raise WristsleepError("only one of the fits has --no-targets.")
-        return nested_tests(Totals.of(found), other.totals)
+        return nested_tests(Totals.of(fitted), other.totals)

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from wristsleep.core.errors import WristsleepError, naming
 from wristsleep.core.hypnogram import Night
-from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.core.settings import Settings
 from wristsleep.core.stages import finest_scheme
-from wristsleep.dynamics.architecture.covariates import lacks, listed
-from wristsleep.dynamics.architecture.study import Study, is_scored
+from wristsleep.dynamics.architecture.study import Study, is_scored, lacks, listed
 from wristsleep.io.nights.reader import one_device, read_scored
 from wristsleep.io.tables.columns import find_column
 from wristsleep.io.tables.reader import TableSource, source_name
@@ -24,13 +23,13 @@ _PREDICTED = (
 
 def read_study(
     epochs: TableSource,
-    settings: ReadingSettings,
+    settings: Settings,
     classes: int,
     covariates: Sequence[str],
     drop_incomplete: bool,
 ) -> Study:
     """Read one device of each recording, with its covariates under the names given."""
-    changing = dict(read_scored(epochs, settings))
+    changing = dict(read_scored(epochs, settings.reading))
     nights = one_device(list(changing))
     if empty := [night for night in nights if not is_scored(night)]:
         logger.warning("Left out for having no scored epoch: %s.", listed(empty))
@@ -54,8 +53,8 @@ def _with_covariates(changing: dict[Night, list[str]], names: Sequence[str]) -> 
     """Find each name's column as the other commands do. `changing` lists those that vary."""
     every = (header for night, own in changing.items() for header in (*night.covariates, *own))
     headers = list(dict.fromkeys([*every, "period"]))
-    found = {name: header for name in names if (header := find_column(headers, name, {}))}
-    for header in found.values():
+    chosen = {name: header for name in names if (header := find_column(headers, name, {}))}
+    for header in chosen.values():
         if varying := [night for night, own in changing.items() if header in own]:
             raise WristsleepError(
                 f"The covariate '{header}' changes during {listed(varying)}, and this model needs "
@@ -65,7 +64,7 @@ def _with_covariates(changing: dict[Night, list[str]], names: Sequence[str]) -> 
     nights = []
     for night in changing:
         own = {"period": float(night.period), **night.covariates}
-        named = {name: own[header] for name, header in found.items() if header in own}
+        named = {name: own[header] for name, header in chosen.items() if header in own}
         # A colon starts an option of the covariate, so offer such a column without it.
         plain = {header.replace(":", ""): value for header, value in own.items()}
         nights.append(replace(night, covariates=plain | named))

@@ -6,30 +6,32 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from wristsleep.batch.machine import worker_count
 from wristsleep.core.errors import UsageError, naming
+from wristsleep.core.mapper import Mapper
 from wristsleep.core.settings import Settings
 from wristsleep.dynamics.estimation import parameter_table, parameter_warnings
 from wristsleep.dynamics.fragmentation import simulation
-from wristsleep.dynamics.fragmentation.checks import CheckResult, Map, check_model
+from wristsleep.dynamics.fragmentation.checks import CHECK_TABLES, check_model
 from wristsleep.dynamics.fragmentation.comparison import best_fit, with_drug_effects
 from wristsleep.dynamics.fragmentation.decoding import Decoded, decode
-from wristsleep.dynamics.fragmentation.design import Design
-from wristsleep.dynamics.fragmentation.fitting import Fit
+from wristsleep.dynamics.fragmentation.design import BlockDesign
+from wristsleep.dynamics.fragmentation.fitting import HiddenMarkovFit
 from wristsleep.dynamics.fragmentation.model import (
     Delayed,
+    HiddenMarkovModel,
     Misclassification,
-    Model,
     Start,
     check_values,
-    unknowns,
+    parameter_specs,
 )
 from wristsleep.dynamics.fragmentation.preparation import require_possible_start
-from wristsleep.dynamics.fragmentation.results import FitResult, Fitted
+from wristsleep.dynamics.fragmentation.results import FIT_TABLES, Fitted
 from wristsleep.dynamics.fragmentation.treatments import (
     treatment_effects,
     treatment_groups,
@@ -38,23 +40,19 @@ from wristsleep.dynamics.fragmentation.treatments import (
 from wristsleep.dynamics.terms import names_of
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.io.tables.reader import TableSource
-from wristsleep.pipeline.fits import (
-    analysis_folder,
-    check_replicates,
-    fit_file,
-    headline,
-    stored_fit,
-    write_fit,
-    write_tables,
-)
+from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
+from wristsleep.pipeline.fits import check_replicates, fit_file, stored_fit, write_analysis
 from wristsleep.pipeline.fragmentation import tables
+from wristsleep.pipeline.fragmentation.results import FragmentationCheck, FragmentationFit
+from wristsleep.pipeline.fragmentation.storage import fitted_from, model_values
 
 logger = logging.getLogger(__name__)
 
-FitSource = FitResult | Path | str
+FitSource = FragmentationFit | Path | str
 """A fit, or the folder that it was written to."""
 
 
+@public
 def fit(
     table: TableSource,
     output: Path | str | None = None,
@@ -76,23 +74,66 @@ def fit(
     report: bool = True,
     jobs: int | None = None,
     settings: Settings | None = None,
-) -> FitResult:
-    """Fit the hidden Markov model to an epoch table, or to wake minutes per block.
+    **options: Unpack[ReadingOptions],
+) -> FragmentationFit:
+    """Fit the two-state hidden Markov model of sleep and wake.
 
-    Each keyword is the command's option of that name. Several forms of `drug_effect` are compared
-    by BIC, and the best is returned. The cut-off defaults to half a block.
+    Parameters
+    ----------
+    table
+        An epoch table, or one of `recording,time,wake_min`, as a file or a DataFrame.
+    output
+        The folder for `fit.json`, the tables and the report. Without it, nothing is written.
+    block_minutes, cutoff_minutes
+        The length of a block, and the wake above which it looks awake: by default half of it.
+    misclassification, start
+        How a block may look unlike its state, and the state of each recording's first block.
+    covariates
+        Columns that act on both rates.
+    placebo
+        Add an effect of dosing that washes out.
+    drug_effect
+        "linear", "power", "emax", "printed", "none" or "all". Of several, BIC chooses one.
+    effect_compartment
+        The rates on which the drug acts with a delay.
+    pk, concentrations
+        Pharmacokinetics per hour (`ka`, `cl`, `v`, perhaps `q` and `v2`), or measurements.
+    dose, dose_time
+        The columns of the amounts and of the dosing times, if they have other names.
+    random_effects
+        Let both rates vary between subjects.
+    fix
+        Values to hold, by parameter name.
+    report, jobs, settings, **options
+        As the options `--no-report`, `--jobs`, `--config`, `--timezone` and so on.
+
+    Returns
+    -------
+    FragmentationFit
+        With the tables `treatment_effects`, `parameters`, `states`, `typical_course`,
+        `comparison` and `subject_effects`.
+
+    Examples
+    --------
+    >>> rats = wristsleep.fragmentation.simulate(preset="lengthening")
+    >>> fit = wristsleep.fragmentation.fit(rats, drug_effect="linear")
+    >>> fit.treatment_effects["verdict"].iloc[-1]
+    'lengthens bouts'
     """
-    reading, covariates = (settings or Settings()).reading, names_of(covariates)
+    reading, covariates = settings_with(settings, options).reading, names_of(covariates)
     forms = list(names_of(drug_effect)) or ["none"]
     with_drug = forms != ["none"]
     if not with_drug and (pk or concentrations is not None):
         raise UsageError("Concentrations matter only to a drug effect: add --drug-effect.")
     cutoff = block_minutes / 2 if cutoff_minutes is None else cutoff_minutes
-    base = Model(block_minutes, cutoff, misclassification, start, covariates, placebo)
+    base = HiddenMarkovModel(block_minutes, cutoff, misclassification, start, covariates, placebo)
     base = replace(base, random_effects=random_effects, fixed=dict(fix or {}))
     models = with_drug_effects(base, forms, effect_compartment)
     source = tables.exposure_source(pk, concentrations, reading)
-    with analysis_folder(output, "fragmentation fit", [table, concentrations], report) as folder:
+    inputs = [table, concentrations]
+    with write_analysis(
+        output, "fragmentation fit", inputs=inputs, tables=FIT_TABLES, report=report
+    ) as write:
         study = tables.read_study(
             table, reading, models[-1], (dose, dose_time), with_drug and not source
         )
@@ -103,19 +144,11 @@ def fit(
             )
         decoded = decode(best.design, best.estimates.values)
         result = _fit_result(best, comparison, decoded, study, (dose, dose_time))
-        if folder:
-            summary = headline(result) | result.fitted.stored()
-            options = {"drug_effect": forms, "start": start, "reading": reading}
-            write_fit(folder, "fragmentation", summary, result.parameters, **options)
-            write_tables(result, folder)
-        if folder and report:
-            from wristsleep.report.fragmentation.pages import fit_page
-            from wristsleep.report.page import write_report
-
-            write_report(fit_page(result, decoded), folder)
+        write(result, {"drug_effect": forms, "start": start, "reading": reading})
     return result
 
 
+@public
 def simulate(
     fit: FitSource | None = None,
     output: Path | str | None = None,
@@ -127,11 +160,34 @@ def simulate(
     pk: Mapping[str, float] | None = None,
     values: Mapping[str, float] | None = None,
     seed: int = 0,
+    quiet: bool = False,
 ) -> pd.DataFrame:
-    """Simulate a study from a fit, or from the `lengthening` or `fragmenting` preset.
+    """Simulate a study like the fitted one, or a crossover of 8 rats from a preset.
 
-    The study is like the fitted one, or for a preset 8 rats on placebo and three doses for 12 h.
-    `subjects`, `doses` (a crossover) and `hours` change that; `values` changes parameters.
+    Parameters
+    ----------
+    fit
+        A fit, or its folder.
+    output
+        A CSV file to write.
+    preset
+        "lengthening" or "fragmenting", in place of a fit: placebo and three doses, for 12 h.
+    subjects, doses, hours
+        Another number of subjects, a crossover of these doses, or another length of recording.
+    pk, values
+        Other pharmacokinetics, and other values of parameters.
+    seed, quiet
+        As the options of those names.
+
+    Returns
+    -------
+    DataFrame
+        A row per block, which `fit` reads, with the truth in `hidden_state`.
+
+    Examples
+    --------
+    >>> len(wristsleep.fragmentation.simulate(preset="fragmenting", subjects=2, hours=1))
+    96
     """
     if (fit is None) == (preset is None):
         raise UsageError("Give either a fit or --preset.")
@@ -142,14 +198,14 @@ def simulate(
     if model.misclassification == "printed":
         logger.info("Equations 8 to 10 cannot be simulated: their average rates stand in.")
         model = replace(model, misclassification="constant")
-    check_values(changed, unknowns(model))
-    design = simulation.redesigned(Design(fitted.occasions, model), subjects, doses, hours)
+    check_values(changed, parameter_specs(model))
+    design = simulation.redesigned(BlockDesign(fitted.occasions, model), subjects, doses, hours)
     random = np.random.default_rng(seed)
     states, awake = simulation.simulate(design, {**fitted.estimates.values, **changed}, random)
     table = tables.simulated_table(design, states, awake)
     if output is not None:
         study = {"preset": preset, "subjects": subjects, "doses": doses, "hours": hours}
-        record = provenance(model=model, values=changed, seed=seed, study=study)
+        record = provenance(model=model_values(model), values=changed, seed=seed, study=study)
         with output_file(
             output, "fragmentation simulate", inputs=_files(fit), record=record
         ) as draft:
@@ -157,6 +213,7 @@ def simulate(
     return table
 
 
+@public
 def check(
     fit: FitSource,
     table: TableSource,
@@ -168,49 +225,79 @@ def check(
     report: bool = True,
     jobs: int | None = None,
     settings: Settings | None = None,
-) -> CheckResult:
-    """Compare a fit with a study, its own or another, as in the paper's Figures 2 to 7."""
+    **options: Unpack[ReadingOptions],
+) -> FragmentationCheck:
+    """Check a fit against a study, its own or another, as in the paper's Figures 2 to 7.
+
+    Parameters
+    ----------
+    fit
+        A fit, or its folder.
+    table
+        The study, as `fit` takes it.
+    output
+        The folder for `check.json`, the tables and the report.
+    replicates
+        The studies to simulate.
+    concentrations
+        This study's measured concentrations, in place of the fit's.
+    seed, report, jobs, settings, **options
+        As the options `--seed`, `--no-report`, `--jobs`, `--config`, `--timezone` and so on.
+
+    Returns
+    -------
+    FragmentationCheck
+        With `auc`, and the tables `residuals`, `wake_frequency`, `transitions_per_hour`,
+        `typical_course` and `roc`.
+
+    Examples
+    --------
+    >>> rats = wristsleep.fragmentation.simulate(preset="lengthening", subjects=4)
+    >>> check = wristsleep.fragmentation.check(wristsleep.fragmentation.fit(rats), rats)
+    >>> check.auc > check.persistence_auc
+    True
+    """
     check_replicates(replicates)
-    reading, fitted = (settings or Settings()).reading, _fitted(fit)
+    reading, fitted = settings_with(settings, options).reading, _fitted(fit)
     estimates = fitted.estimates
     source = tables.exposure_source(None, concentrations, reading) or estimates.model.exposure
     model = replace(estimates.model, exposure=source)
     inputs = [table, concentrations, *_files(fit)]
-    with analysis_folder(output, "fragmentation check", inputs, report) as folder:
+    with write_analysis(
+        output,
+        "fragmentation check",
+        inputs=inputs,
+        tables=CHECK_TABLES,
+        report=report,
+        summary="check.json",
+    ) as write:
         study = tables.read_study(table, reading, model, fitted.dose_columns, source == "column")
-        design = Design(study.occasions, model)
+        design = BlockDesign(study.occasions, model)
         with naming(study.name), _threads(jobs, replicates) as each:
             require_possible_start(design)
             decoded, groups = decode(design, estimates.values), treatment_groups(design)
-            result = check_model(estimates, decoded, groups, replicates, seed, each)
-        if folder:
-            record = provenance(model=model, seed=seed, reading=reading)
-            folder.json("check.json", headline(result) | record)
-            write_tables(result, folder)
-        if folder and report:
-            from wristsleep.report.fragmentation.pages import check_page
-            from wristsleep.report.page import write_report
-
-            write_report(check_page(result, decoded, study.predicted), folder)
+            checked = check_model(estimates, decoded, groups, replicates, seed, each)
+        result = FragmentationCheck(**vars(checked), predicted_stages=study.predicted)
+        write(result, {"model": model_values(model), "seed": seed, "reading": reading})
     return result
 
 
 def _fit_result(
-    best: Fit,
+    best: HiddenMarkovFit,
     comparison: pd.DataFrame,
     decoded: Decoded,
-    study: tables.Study,
+    study: tables.BlockStudy,
     dose_columns: tuple[str | None, str | None],
-) -> FitResult:
+) -> FragmentationFit:
     design, groups = best.design, treatment_groups(best.design)
     if design.model.start == "estimated":
         logger.info("The chance that a recording starts awake is estimated (see --start).")
-    for doubt in parameter_warnings(parameter_table(best.parameters)):
-        logger.warning("%s", doubt)
+    for warning in parameter_warnings(parameter_table(best.parameters)):
+        logger.warning("%s", warning)
     effects = pd.DataFrame({"subject": design.subjects}).assign(
         eta_u=decoded.effects[:, 0], eta_v=decoded.effects[:, 1]
     )
-    return FitResult(
+    return FragmentationFit(
         minus2loglik=best.minus2loglik,
         bic=best.bic,
         converged=best.converged,
@@ -228,15 +315,16 @@ def _fit_result(
         subject_effects=effects if design.model.random_effects else effects[:0],
         states=tables.states_table(decoded),
         fitted=Fitted(best.estimates, design.occasions, dose_columns),
+        decoded=decoded,
     )
 
 
 def _fitted(fit: FitSource) -> Fitted:
-    if isinstance(fit, FitResult):
+    if isinstance(fit, FragmentationFit):
         fitted, converged = fit.fitted, fit.converged
     else:
         with stored_fit(fit, "fragmentation") as stored:
-            fitted, converged = Fitted.restored(stored), stored["converged"]
+            fitted, converged = fitted_from(stored), stored["converged"]
     if not converged:
         logger.warning("This fit did not converge, so its values are not estimates.")
     return fitted
@@ -247,7 +335,7 @@ def _files(fit: FitSource | None) -> list[Path]:
 
 
 @contextmanager
-def _threads(jobs: int | None, items: int) -> Iterator[Map]:
+def _threads(jobs: int | None, items: int) -> Iterator[Mapper]:
     """Threads share the study without copying it, and numpy lets them run side by side."""
     pool = ThreadPoolExecutor(workers := worker_count(jobs, items))
     try:

@@ -19,15 +19,15 @@ from wristsleep.dynamics.fragmentation.blocks import (
     wake_per_block,
 )
 from wristsleep.dynamics.fragmentation.decoding import Decoded
-from wristsleep.dynamics.fragmentation.design import Design
+from wristsleep.dynamics.fragmentation.design import BlockDesign
 from wristsleep.dynamics.fragmentation.exposure import (
+    ExposureSource,
     Pharmacokinetics,
     Profile,
     Profiles,
-    Source,
     latest_dose,
 )
-from wristsleep.dynamics.fragmentation.model import Model
+from wristsleep.dynamics.fragmentation.model import HiddenMarkovModel
 from wristsleep.dynamics.terms import require_one_spelling
 from wristsleep.io.nights import dosing
 from wristsleep.io.nights.wake_tables import WakeTable, WakeTrace, read_wake
@@ -37,14 +37,14 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class BlockStudy:
     """A table, cut into blocks."""
 
     name: str
     occasions: list[Occasion]
     predicted: bool
 
-    def own_exposure(self) -> Source:
+    def own_exposure(self) -> ExposureSource:
         """Return what drives a drug effect when no concentrations are given beside the table."""
         if CONCENTRATION in self.occasions[0].columns:
             return "column"
@@ -55,10 +55,10 @@ class Study:
 def read_study(
     source: TableSource,
     settings: ReadingSettings,
-    model: Model,
+    model: HiddenMarkovModel,
     dose_columns: tuple[str | None, str | None],
     with_concentration: bool,
-) -> Study:
+) -> BlockStudy:
     """Read a table, with the covariates that the model names and any doses."""
     table = read_wake(source, settings)
     covariates = {
@@ -89,12 +89,12 @@ def read_study(
         require_one_spelling(each.subject for each in occasions)
     if len(occasions) < len(table.traces):
         logger.warning("Left out %d recordings: %s.", len(table.traces) - len(occasions), empty)
-    return Study(table.name, occasions, any(trace.predicted for trace in table.traces))
+    return BlockStudy(table.name, occasions, any(trace.predicted for trace in table.traces))
 
 
 def exposure_source(
     pk: Mapping[str, float] | None, concentrations: TableSource | None, settings: ReadingSettings
-) -> Source | None:
+) -> ExposureSource | None:
     """Return the concentrations that are given beside the study, if any."""
     if concentrations is None:
         return pharmacokinetics(pk) if pk else None
@@ -137,7 +137,7 @@ def states_table(decoded: Decoded) -> pd.DataFrame:
     )
 
 
-def simulated_table(design: Design, states: Bools, awake: Bools) -> pd.DataFrame:
+def simulated_table(design: BlockDesign, states: Bools, awake: Bools) -> pd.DataFrame:
     """Return a simulated study as a table that `fit` reads."""
     model, table = design.model, _keys(design, "recording", "subject")
     table["time"] = (60 * design.minute).round(6)
@@ -162,7 +162,7 @@ def _dosing(occasion: Occasion, minute: Floats) -> Floats:
     return np.array([amounts, minute - since])
 
 
-def _keys(design: Design, *names: str) -> pd.DataFrame:
+def _keys(design: BlockDesign, *names: str) -> pd.DataFrame:
     each = {name: [getattr(occasion, name) for occasion in design.occasions] for name in names}
     return pd.DataFrame(each).take(design.occasion).reset_index(drop=True)
 
@@ -205,6 +205,6 @@ def _sampled(
     if (levels < 0).any():
         raise WristsleepError(f"{table.name}: '{trace.recording}' has a negative concentration.")
     if not len(steps):
-        return minute * np.nan
+        return np.full(len(minute), np.nan)
     first = doses[0][0] if doses else 0.0
     return Profile(tuple(steps * trace.step_s / 60 - first), tuple(levels))(minute - first)

@@ -4,16 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from wristsleep.dynamics.architecture.checks import Check, External, within_band
+from wristsleep.dynamics.architecture.checks import ExternalValidation, MarkovCheck, within_band
 from wristsleep.report.architecture import figures
-from wristsleep.report.architecture.fit import cautions, model_sections, page_table
+from wristsleep.report.architecture.fit import cautions, model_sections
 from wristsleep.report.page import Block, Facts, Figure, Page, Section, Text, number
+from wristsleep.report.tables import shown
 
 
-def check_page(
-    check: Check, source: str, fitted_medians: Mapping[str, float], doubts: Sequence[str]
-) -> Page:
-    """Return the report. `fitted_medians` are the endpoints of the study that was fitted."""
+def check_lead(check: MarkovCheck, warnings: Sequence[str]) -> list[Block]:
+    """Return the headline figures, and what the reader must know before any other."""
     outside = f"{len(check.outside_range)} of {len(check.endpoints)}"
     facts = Facts(
         [
@@ -24,6 +23,13 @@ def check_page(
             ("Profiles within the band", number(within_band(check.profiles), ".0%")),
         ]
     )
+    return [facts, *cautions(check.study, warnings)]
+
+
+def check_page(
+    check: MarkovCheck, source: str, fitted_medians: Mapping[str, float], warnings: Sequence[str]
+) -> Page:
+    """Return the report. `fitted_medians` are the endpoints of the study that was fitted."""
     frequencies = Figure(
         "visual_predictive_check",
         figures.frequency_bands(check.frequencies),
@@ -38,18 +44,19 @@ def check_page(
         Section("External validation", external),
         *model_sections(check.model, check.study),
     ]
-    lead = [facts, *cautions(check.study, list(doubts))]
-    return Page("Checks of a sleep architecture model", sections, source, lead)
+    return Page(
+        "Checks of a sleep architecture model", sections, source, check_lead(check, warnings)
+    )
 
 
-def _endpoints(check: Check) -> Iterator[Block]:
+def _endpoints(check: MarkovCheck) -> Iterator[Block]:
     yield Figure(
         "posterior_predictive_check",
         figures.endpoint_deviations(check.deviations),
         "Each simulated study's median against the observed one: quartiles and whole range. "
         "After Figure 3 of Bizzotto et al. 2011.",
     )
-    yield page_table(
+    yield shown(
         check.endpoints,
         "Medians over nights, with the middle 95% of the simulated studies. LPS is the latency to "
         "10 minutes of unbroken sleep, and WASO all wake after it. t is time in a stage and mean "
@@ -58,7 +65,7 @@ def _endpoints(check: Check) -> Iterator[Block]:
     )
 
 
-def _estimation(check: Check) -> Iterator[Block]:
+def _estimation(check: MarkovCheck) -> Iterator[Block]:
     if failed := [f"{name} ({count})" for name, count in check.failed_refits.items() if count]:
         yield Text(
             "Refits that did not converge or had too little data are in no band: "
@@ -74,13 +81,13 @@ def _estimation(check: Check) -> Iterator[Block]:
         )
 
 
-def _external(external: External, fitted_medians: Mapping[str, float]) -> Iterator[Block]:
+def _external(external: ExternalValidation, fitted_medians: Mapping[str, float]) -> Iterator[Block]:
     yield Text(
         "These are not the nights that the model was fitted to. The checks above use the stored "
         "parameters; here they are compared with parameters estimated afresh."
     )
-    yield from (Text(doubt, "warning") for doubt in external.refitted.grave_doubts())
-    yield page_table(
+    yield from (Text(warning, "warning") for warning in external.refitted.model_warnings())
+    yield shown(
         external.objectives,
         "As in Table III. p tests the stored parameters as if they were known exactly.",
     )
@@ -92,7 +99,7 @@ def _external(external: External, fitted_medians: Mapping[str, float]) -> Iterat
         "The posterior predictive check of the refitted model. After Figure 6.",
     )
     if len(effects := external.random_effects):
-        yield page_table(
+        yield shown(
             effects,
             "The empirical Bayes estimates of this study's subjects. Under a model that suits "
             "them their mean is near zero.",

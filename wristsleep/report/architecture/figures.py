@@ -3,17 +3,23 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Drawing
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from wristsleep.dynamics.architecture.model import ANY, SubModel
-from wristsleep.dynamics.architecture.profiles import STATISTICS, Viewpoint
+from wristsleep.dynamics.architecture.model import ANY, MarkovModel, SubModel
+from wristsleep.dynamics.architecture.profiles import (
+    STATISTICS,
+    ProfileGrid,
+    profile_grids,
+    typical_table,
+)
+from wristsleep.dynamics.architecture.study import Study
 from wristsleep.report.page import shortened
 from wristsleep.report.style import (
     BLUE,
@@ -47,7 +53,7 @@ def _matrix(table: pd.DataFrame) -> tuple[Drawing, list[tuple[Axes, pd.DataFrame
     """Return a row of panels for each stage left and a column for each entered, with their data."""
     origins, targets = table["from"].unique(), _in_order(table["to"].unique())
     figure, axes = _panels(len(origins) * len(targets), len(targets), 1.3)
-    groups, found = dict(list(table.groupby(["from", "to"]))), []
+    groups, panels = dict(list(table.groupby(["from", "to"]))), []
     for panel, (origin, target) in zip(axes, product(origins, targets), strict=True):
         if (rows := groups.get((origin, target))) is None:
             panel.remove()
@@ -55,8 +61,8 @@ def _matrix(table: pd.DataFrame) -> tuple[Drawing, list[tuple[Axes, pd.DataFrame
         panel.set_title(f"{origin} → {target}" if origin else f"In {target}")
         if not (rows[["observed", "upper"]] > _NEARLY_NEVER).any(axis=None):
             panel.set_ylim(-0.05 * _NEARLY_NEVER, _NEARLY_NEVER)
-        found.append((panel, rows))
-    return figure, found
+        panels.append((panel, rows))
+    return figure, panels
 
 
 def _in_order(labels: Iterable[str]) -> list[str]:
@@ -71,13 +77,15 @@ def _target_legend(figure: Drawing, targets: Sequence[str]) -> None:
     _legend(figure, lines)
 
 
-def _legend(figure: Drawing, entries: Mapping[str, Any]) -> None:
+def _legend(figure: Drawing, entries: Mapping[str, Artist]) -> None:
     figure.legend(list(entries.values()), list(entries), loc="outside upper right", ncols=6)
 
 
 @drawn
-def typical_profiles(table: pd.DataFrame, origins: Mapping[str, str]) -> Drawing:
+def typical_profiles(model: MarkovModel, study: Study) -> Drawing:
     """Figure 1. Staying is what is left, and is not drawn."""
+    table = typical_table(model, profile_grids(model, study))
+    origins = {sub.name: sub.origin for sub in model.submodels}
     leaving = table[table["to"] != table["from"].map(origins)]
     groups = leaving.groupby("from", sort=False)
     figure, axes = _panels(len(groups), 3, 2.0)
@@ -92,14 +100,14 @@ def typical_profiles(table: pd.DataFrame, origins: Mapping[str, str]) -> Drawing
 
 
 @drawn
-def stage_time_effects(subs: Sequence[SubModel], views: Mapping[str, Viewpoint]) -> Drawing:
+def stage_time_effects(subs: Sequence[SubModel], grids: Mapping[str, ProfileGrid]) -> Drawing:
     """Figure 2."""
     figure, axes = _panels(len(subs), 3, 2.0)
     for panel, sub in zip(axes, subs, strict=True):
         times = np.union1d(np.geomspace(1, sub.stage_knots[2], 60), sub.stage_knots)
         for target, effect in zip(sub.targets, np.exp(sub.stage_effect(times)).T, strict=True):
             panel.plot(times, effect, color=_COLOURS.get(target, INK))
-        panel.axvline(views[sub.name].stage_time, color=GREY, linestyle=":")
+        panel.axvline(grids[sub.name].stage_time, color=GREY, linestyle=":")
         # The last knot rests on a few long bouts, and must not flatten the rest.
         top = max(min(panel.get_ylim()[1], 4), 1.3 * np.exp(sub.stage[0].max()))
         panel.set(title=f"From {sub.name}", xscale="log", ylim=(0, top))

@@ -1,12 +1,12 @@
 """The report of `architecture fit`, and the sections that it shares with `architecture check`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from wristsleep.dynamics.architecture.model import Model
-from wristsleep.dynamics.architecture.profiles import covariate_table, typical_table, viewpoints
-from wristsleep.dynamics.architecture.results import Fit
+from wristsleep.dynamics.architecture.model import MarkovModel
+from wristsleep.dynamics.architecture.profiles import covariate_table, profile_grids
+from wristsleep.dynamics.architecture.results import MarkovFit
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.report.architecture import figures
 from wristsleep.report.estimates import estimates_blocks
@@ -17,19 +17,18 @@ from wristsleep.report.page import (
     Figure,
     Page,
     Section,
-    Table,
     Text,
     number,
 )
+from wristsleep.report.tables import shown
 
 _VISIBLE_CHANGE = 0.01
 """Figure 7 shows the transitions whose probability a covariate changes by more than this."""
 _FEWEST_PANELS, _MOST_PANELS = 4, 20
-_TWO_PLACES = ("minus2loglik", "bic", "change", "fall")
 
 
-def fit_page(fit: Fit, source: str) -> Page:
-    """Return the report of a fit."""
+def fit_lead(fit: MarkovFit) -> list[Block]:
+    """Return the headline figures, and what the reader must know before any other."""
     study = fit.study
     facts = Facts(
         [
@@ -39,58 +38,52 @@ def fit_page(fit: Fit, source: str) -> Page:
             ("Converged", number(fit.converged)),
         ]
     )
+    return [facts, *cautions(study, fit.model_warnings())]
+
+
+def fit_page(fit: MarkovFit, source: str) -> Page:
+    """Return the report of a fit."""
     sections = [
         Section("Sub-models", list(_submodels(fit))),
         Section("Covariate effects", list(_effects(fit))),
-        *model_sections(fit.model, study),
+        *model_sections(fit.model, fit.study),
         Section("Differences between people", list(_shrinkage(fit))),
         Section("Parameters", [Text(_NAMES), *estimates_blocks(fit.parameters)]),
     ]
-    lead = [facts, *cautions(study, fit.grave_doubts())]
-    return Page("Sleep architecture", sections, source, lead)
+    return Page("Sleep architecture", sections, source, fit_lead(fit))
 
 
-def cautions(study: Study, doubts: list[str]) -> list[Block]:
+def cautions(study: Study, warnings: Sequence[str]) -> list[Block]:
     """Return what the reader must know before any figure."""
-    return [*[PREDICTED_STAGES] * study.predicted, *(Text(doubt, "warning") for doubt in doubts)]
+    return [
+        *[PREDICTED_STAGES] * study.predicted,
+        *(Text(warning, "warning") for warning in warnings),
+    ]
 
 
-def page_table(frame: pd.DataFrame, caption: str) -> Table:
-    """Return a table that the output folder already holds, with headings for reading."""
-    headings = {
-        name: name.replace("_", " ")
-        .capitalize()
-        .replace("Minus2loglik", "-2 log L")
-        .replace("Sd", "SD")
-        for name in frame
-    } | {"bic": "BIC", "bic_change": "BIC change", "p": "p", "submodel": "Sub-model"}
-    formats = {headings[name]: ",.2f" for name in frame if name.startswith(_TWO_PLACES)}
-    return Table("", frame.rename(columns=headings), caption, formats, most_rows=200)
-
-
-def model_sections(model: Model, study: Study) -> list[Section]:
+def model_sections(model: MarkovModel, study: Study) -> list[Section]:
     """Return Figures 1, 2 and 7."""
-    views = viewpoints(model, study)
-    if not views:
+    grids = profile_grids(model, study)
+    if not grids:
         return []
     origins = {sub.name: sub.origin for sub in model.submodels}
     profiles: list[Block] = [
         Figure(
             "transition_probabilities",
-            figures.typical_profiles(typical_table(model, views), origins),
+            figures.typical_profiles(model, study),
             "The typical person's chance of each transition, at the median stage time and sleep "
             "onset and the reference covariates. Initial is wake before sleep onset. "
             "After Figure 1 of Bizzotto et al. 2011.",
         )
     ]
-    if timed := [sub for sub in model.submodels if sub.stage_knots and sub.name in views]:
+    if timed := [sub for sub in model.submodels if sub.stage_knots and sub.name in grids]:
         caption = (
             "How the odds of leaving a stage change with the time spent in it. The dotted line is "
             "the median stage time. After Figure 2."
         )
-        profiles.append(Figure("stage_time", figures.stage_time_effects(timed, views), caption))
+        profiles.append(Figure("stage_time", figures.stage_time_effects(timed, grids), caption))
     by_covariate = []
-    if len(table := covariate_table(model, study, views)):
+    if len(table := covariate_table(model, study, grids)):
         caption = (
             "Typical profiles with one covariate at its 5th and 95th percentiles, or in each "
             f"category. Shown are changes of more than {_VISIBLE_CHANGE}, or else the "
@@ -110,9 +103,9 @@ def _largest_changes(table: pd.DataFrame, origins: dict[str, str]) -> pd.DataFra
     return table[table.index.isin(changes.nlargest(count).index)].reset_index()
 
 
-def _submodels(fit: Fit) -> Iterator[Block]:
+def _submodels(fit: MarkovFit) -> Iterator[Block]:
     caption = "A step leads from one scored epoch to the next; an exit is a step to another stage."
-    yield page_table(fit.submodels, caption)
+    yield shown(fit.submodels, caption)
     if fit.zeroed:
         listed = ", ".join(f"{name} ({count:,})" for name, count in fit.zeroed.items())
         yield Text(f"Fixed at zero for being rare, with the steps left out: {listed}.", "note")
@@ -121,30 +114,30 @@ def _submodels(fit: Fit) -> Iterator[Block]:
             "This fit less the other. The tests hold only if one is a special case of the other. "
             "For covariates, read the robust p."
         )
-        yield page_table(fit.comparison, caption)
+        yield shown(fit.comparison, caption)
 
 
-def _effects(fit: Fit) -> Iterator[Block]:
+def _effects(fit: MarkovFit) -> Iterator[Block]:
     if len(effects := fit.effects):
         references = ", ".join(
             f"{name} {number(regressor.reference, 'g')}"
             for name, regressor in fit.model.covariates.items()
         )
-        yield page_table(
+        yield shown(
             effects,
             "Odds of a transition against staying, per unit of a number or against the reference "
             f"category, with 95% intervals. The reference night has {references}. Intervals and "
             "p use the robust errors, and are not adjusted for the number of effects.",
         )
     if len(selection := fit.selection):
-        yield page_table(
+        yield shown(
             selection,
             "Stepwise selection. It makes many tests, so some effects pass by chance, and those "
             "that pass are overestimated.",
         )
 
 
-def _shrinkage(fit: Fit) -> Iterator[Block]:
+def _shrinkage(fit: MarkovFit) -> Iterator[Block]:
     if shrinkage := fit.shrinkage:
         variances = fit.parameters.set_index("name")["estimate"]
         table = pd.DataFrame(
@@ -154,7 +147,7 @@ def _shrinkage(fit: Fit) -> Iterator[Block]:
                 "shrinkage": [number(share, ".0%") for share in shrinkage.values()],
             }
         )
-        yield page_table(
+        yield shown(
             table,
             "The spread of each logit between people. Above 25% shrinkage, a person's own "
             "estimate in random_effects.csv says little.",

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from wristsleep.dynamics.fragmentation.checks import CheckResult
+from wristsleep.dynamics.fragmentation.checks import HiddenMarkovCheck
 from wristsleep.dynamics.fragmentation.decoding import Decoded
 from wristsleep.dynamics.fragmentation.exposure import Pharmacokinetics
-from wristsleep.dynamics.fragmentation.model import Model
-from wristsleep.dynamics.fragmentation.results import FitResult
+from wristsleep.dynamics.fragmentation.model import HiddenMarkovModel
+from wristsleep.dynamics.fragmentation.results import HiddenMarkovResult
 from wristsleep.dynamics.fragmentation.treatments import treatment_groups
-from wristsleep.report.estimates import estimates_blocks, interval_if_any
+from wristsleep.report.estimates import estimates_blocks
 from wristsleep.report.fragmentation import figures
 from wristsleep.report.page import (
     PREDICTED_STAGES,
@@ -17,10 +17,10 @@ from wristsleep.report.page import (
     Figure,
     Page,
     Section,
-    Table,
     Text,
     number,
 )
+from wristsleep.report.tables import shown, value, with_interval
 
 _PREDICTED: list[Block] = [
     PREDICTED_STAGES,
@@ -39,8 +39,8 @@ _MISCLASSIFICATION = {
 _OUTCOMES = {"wake_bout": "Wake bouts", "sleep_bout": "Sleep bouts", "transitions": "Transitions"}
 
 
-def fit_page(result: FitResult, decoded: Decoded) -> Page:
-    """Return the estimates, the treatment's effects and the decoded states."""
+def fit_lead(result: HiddenMarkovResult) -> list[Block]:
+    """Return the headline figures, and what the reader must know before any other."""
     estimates = result.fitted.estimates
     status = result.parameters.set_index("name")["status"]
     bouts = [
@@ -50,27 +50,30 @@ def fit_page(result: FitResult, decoded: Decoded) -> Page:
     ]
     fit = [("-2 log L", f"{result.minus2loglik:.2f}"), ("BIC", f"{result.bic:.1f}")]
     facts = Facts([*fit, ("Converged", number(result.converged)), *bouts])
-    formats = dict.fromkeys(("minus2loglik", "bic"), ".2f")
-    comparison = Table("", result.comparison, "Forms of the drug effect.", formats)
+    return [facts, *(_PREDICTED if result.predicted_stages else [])]
+
+
+def fit_page(result: HiddenMarkovResult) -> Page:
+    """Return the estimates, the treatment's effects and the decoded states."""
+    estimates, decoded, forms = result.fitted.estimates, result.decoded, result.comparison
     sections = [
         Section(
             "Estimates",
             [
                 Text(_description(estimates.model)),
                 *estimates_blocks(result.parameters, "Maximum likelihood, with Wald intervals."),
-                *[comparison] * (len(result.comparison) > 1),
+                *([shown(forms, "Forms of the drug effect.")] if len(forms) > 1 else []),
             ],
         ),
         Section("What the treatment does", _effects(result.treatment_effects)),
         _typical(result.typical_course),
         _transitions(decoded),
     ]
-    lead = [facts, *_PREDICTED * result.predicted_stages]
-    return Page("Sleep fragmentation", sections, _study(decoded), lead)
+    return Page("Sleep fragmentation", sections, _study(decoded), fit_lead(result))
 
 
-def check_page(result: CheckResult, decoded: Decoded, predicted: bool) -> Page:
-    """Return the counterparts of the paper's Figures 2 to 7."""
+def check_lead(result: HiddenMarkovCheck, predicted: bool) -> list[Block]:
+    """Return the headline figures, and what the reader must know before any other."""
     repeating = f"{number(result.persistence_auc, '.3f')} by repeating the last block"
     facts = Facts(
         [
@@ -80,6 +83,13 @@ def check_page(result: CheckResult, decoded: Decoded, predicted: bool) -> Page:
             ("Within the band", f"{result.share_within_band:.0%}", "95% or more is expected"),
         ]
     )
+    model = Text(_description(result.decoded.design.model))
+    return [facts, model, *(_PREDICTED if predicted else [])]
+
+
+def check_page(result: HiddenMarkovCheck, predicted: bool) -> Page:
+    """Return the counterparts of the paper's Figures 2 to 7."""
+    decoded = result.decoded
     residuals = (
         "Figure 3. Observed less predicted blocks awake at each time, over the SD of that "
         "difference. Each block is predicted from the earlier ones; 95% should lie between the "
@@ -101,13 +111,13 @@ def check_page(result: CheckResult, decoded: Decoded, predicted: bool) -> Page:
             "Observed against simulated",
             [
                 Figure("wake_frequency", figures.wake_frequency(result.wake_frequency), frequency),
-                Table("", result.transitions_per_hour, counts),
+                shown(result.transitions_per_hour, counts),
             ],
         ),
         _typical(result.typical_course),
         Section("Predictive performance", [Figure("roc", figures.roc(result.roc), roc)]),
     ]
-    lead = [facts, Text(_description(decoded.design.model)), *_PREDICTED * predicted]
+    lead = check_lead(result, predicted)
     return Page("Checks of the fragmentation model", sections, _study(decoded), lead)
 
 
@@ -119,7 +129,7 @@ def _study(decoded: Decoded) -> str:
     )
 
 
-def _description(model: Model) -> str:
+def _description(model: HiddenMarkovModel) -> str:
     sentences = [
         f"The two-state model of Diack et al. (2011), whose figure numbers are used here. A block "
         f"of {model.block_min:g} min looks awake if more than {model.cutoff_min:g} min of it is. "
@@ -139,19 +149,16 @@ def _description(model: Model) -> str:
 
 
 def _effects(effects: pd.DataFrame) -> list[Block]:
-    shown = pd.DataFrame({"Group": effects["group"]})
-    for name, label in _OUTCOMES.items():
-        rows = effects[[f"{name}_{part}" for part in ("factor", "lower", "upper")]].to_numpy()
-        shown[label] = [
-            f"{number(each)} ({interval_if_any(*limits) or 'no interval'})"
-            for each, *limits in rows
-        ]
-    shown["Verdict"] = effects["verdict"]
+    factors = {
+        label: with_interval(f"{name}_factor", limits=(f"{name}_lower", f"{name}_upper"))
+        for name, label in _OUTCOMES.items()
+    }
+    layout = {"Group": value("group"), **factors, "Verdict": value("verdict")}
     caption = (
         "The factors by which the treatment multiplies the length of bouts and the number of "
         "transitions, averaged over the recording, with 95% intervals."
     )
-    return [Table("", effects, caption, shown=shown)] if len(effects) else []
+    return [shown(effects, caption, layout)] if len(effects) else []
 
 
 def _typical(course: pd.DataFrame) -> Section:
