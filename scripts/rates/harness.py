@@ -32,7 +32,7 @@ class Case:
 
 
 def rates(case: Case, replicates: int, seed: int = 0) -> pd.DataFrame:
-    """Return each outcome's `rate`, its simulation `error` (one SE), and the `studies` behind it."""
+    """Return each outcome's `rate`, its standard `error`, and the `studies` behind it."""
     shares = pd.DataFrame(
         {name: np.mean(truths) for name, truths in outcomes.items() if np.size(truths)}
         for outcomes in map(case.study, np.random.default_rng(seed).spawn(replicates))

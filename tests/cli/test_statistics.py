@@ -61,6 +61,43 @@ def test_a_subject_in_two_spellings_is_not_taken_for_two_people(epochs, fit):
         fit(epochs.assign(subject=subject))
 
 
+@each_fit
+def test_a_mistyped_number_is_not_fitted_as_a_category(epochs, fit):
+    mg = (
+        epochs["recording"].str[-2:].astype(int).mod(4).map(dict(enumerate(["0", "5", "10", "1O"])))
+    )
+    with pytest.raises(WristsleepError, match="'1O' in 'mg' is not a number"):
+        fit(epochs.assign(mg=mg), covariates="mg")
+
+
+@each_fit
+def test_a_misspelt_keyword_is_wrong_usage(epochs, fit):
+    with pytest.raises(UsageError, match="Did you mean 'covariates'"):
+        fit(epochs, covariate="drug")
+
+
+@each_fit
+def test_a_clash_with_a_users_table_is_found_before_the_work(fit, tmp_path):
+    (tmp_path / "comparison.csv").write_text("mine")
+    with pytest.raises(UsageError, match="will not be overwritten"):
+        fit(pd.DataFrame({"not": ["epochs"]}), output=tmp_path)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_fits_and_checks_can_be_plotted_and_shown_in_a_notebook(epochs, name):
+    analysis = {"architecture": architecture, "fragmentation": fragmentation}[name]
+    fit = FITS[name](epochs, covariates="drug")
+    for result in (fit, analysis.check(fit, epochs, replicates=2, jobs=1)):
+        assert result.plot().axes[0].lines
+        assert "<dt" in result._repr_html_() or "<td" in result._repr_html_()
+
+
+@pytest.mark.parametrize("group", ["", "architecture", "fragmentation"])
+def test_a_simulation_refuses_settings_since_it_has_none(cli, group):
+    result = cli(*group.split(), "simulate", "--config", __file__)
+    assert (result.exit_code, "No such option" in result.stderr) == (2, True)
+
+
 def test_a_covariate_that_changes_during_a_night_is_not_dropped_as_missing(epochs):
     table = epochs.assign(drug=epochs["drug"] * (epochs["time"] > 600))
     with pytest.raises(WristsleepError, match="'drug' changes during night02"):

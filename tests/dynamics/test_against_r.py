@@ -22,7 +22,9 @@ FITS = {
 def epochs():
     nights = pd.read_csv(FOLDER / "nights.csv")
     table = nights.assign(stage=nights.pop("stages").map(list)).explode("stage")
-    return table.assign(time=30 * table.groupby(level=0).cumcount(), stage=table["stage"].map(STAGES))
+    return table.assign(
+        time=30 * table.groupby(level=0).cumcount(), stage=table["stage"].map(STAGES)
+    )
 
 
 @pytest.mark.parametrize("name", FITS)

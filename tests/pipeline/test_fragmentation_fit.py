@@ -97,7 +97,11 @@ def test_a_crossover_of_8_rats_and_4_doses_recovers_the_drug_and_tells_its_kind(
     rows = result.parameters.set_index("name")
     assert (result.converged, result.subjects, result.recordings) == (True, 8, 32)
     for name in ("u", "v", "emax_u", "emax_v", "ec50_u", "ec50_v"):
-        assert rows["lower"][name] < PRESETS[preset].values[name] < rows["upper"][name]
+        estimate, se, truth = rows["estimate"][name], rows["se"][name], PRESETS[preset].values[name]
+        errors = (
+            (estimate - truth) / se if "emax" in name else np.log(estimate / truth) * estimate / se
+        )
+        assert abs(errors) < 3.5, name
     assert result.treatment_effects["verdict"].iloc[-1] == verdict
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wristsleep.report.page import Facts, Figure, Page, Section, Table, Text, number, render
+from wristsleep.report.page import Facts, Figure, Page, PageTable, Section, Text, number, render
 from wristsleep.report.style import drawn, new_figure
 
 
@@ -22,7 +22,7 @@ def test_a_users_text_stays_text_wherever_it_stands():
     blocks = [
         Text(name),
         Facts([(name, name, name)]),
-        Table("", pd.DataFrame({name: [name]}), name),
+        PageTable("", pd.DataFrame({name: [name]}), name),
         Figure("", titled(name), name),
     ]
     html = render(Page(name, [Section(name, blocks)], name))
@@ -59,6 +59,6 @@ def test_values_are_shown_as_a_reader_expects(value, spec, text):
 
 
 def test_a_long_table_is_cut_and_says_so():
-    html = render(Page("", [], lead=[Table("", pd.DataFrame({"n": range(2000)}), most_rows=5)]))
+    html = render(Page("", [], lead=[PageTable("", pd.DataFrame({"n": range(2000)}), most_rows=5)]))
     assert html.count("<td") == 5
     assert "The first 5 of 2,000 rows" in html

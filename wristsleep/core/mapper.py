@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
-Argument = TypeVar("Argument")
+Mapped = TypeVar("Mapped")
 Returned = TypeVar("Returned")
 
 
@@ -11,5 +11,5 @@ class Mapper(Protocol):
     """`map`, or something that does the same in parallel."""
 
     def __call__(
-        self, function: Callable[[Argument], Returned], items: Sequence[Argument], /
+        self, function: Callable[[Mapped], Returned], items: Sequence[Mapped], /
     ) -> Iterable[Returned]: ...

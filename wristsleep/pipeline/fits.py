@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import fields
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from wristsleep.report.page import Page
 
 FORMAT_VERSION = 1
-_WRITTEN_ELSEWHERE = ("parameters", "rows")
 
 
 class Analysis(Protocol):
@@ -70,45 +68,10 @@ def write_analysis(
         yield write
 
 
-def analysis_folder(
-    output: Path | str | None, command: str, inputs: Iterable[object], report: bool
-) -> AbstractContextManager[OutputFolder | None]:
-    """Open the folder, if one is wanted, so that a clash is found before the work."""
-    if output is None:
-        return nullcontext()
-    names = ["check.json"] if command.endswith("check") else ["fit.json", "parameters.csv"]
-    return OutputFolder(output, command, inputs=inputs, names=[*names, *["report.html"] * report])
-
-
 def check_replicates(replicates: int) -> None:
     """Refuse a number of simulated studies that gives no band, or is over the limit."""
     if not 2 <= replicates <= MAX_REPLICATES:
         raise UsageError(f"Replicates must be from 2 to {MAX_REPLICATES:,}, not {replicates:,}.")
-
-
-def headline(result: Any) -> dict[str, Any]:
-    """Return the fields that a result prints, which leave out its tables."""
-    return {each.name: getattr(result, each.name) for each in fields(result) if each.repr}
-
-
-def write_tables(result: Any, folder: OutputFolder) -> None:
-    """Write each of a result's tables that has rows as `<field>.csv`."""
-    for name, value in vars(result).items():
-        if isinstance(value, pd.DataFrame) and len(value) and name not in _WRITTEN_ELSEWHERE:
-            folder.csv(f"{name}.csv", value)
-
-
-def write_fit(
-    folder: OutputFolder,
-    analysis: str,
-    summary: Mapping[str, Any],
-    parameters: pd.DataFrame,
-    **settings: Any,
-) -> None:
-    """Write both files. `summary` holds `minus2loglik`, `converged` and the model's own figures."""
-    record = provenance(FORMAT_VERSION, **settings)
-    folder.json("fit.json", {"analysis": analysis, **summary, **record})
-    folder.csv("parameters.csv", parameters)
 
 
 def fit_file(path: Path | str) -> Path:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from wristsleep.core.recording import Spans
 from wristsleep.report import style
-from wristsleep.report.page import Table, notebook_view
+from wristsleep.report.page import PageTable, notebook_view
 
 _MOST_ROWS = 60
 
@@ -30,4 +30,4 @@ def timeline(rows: Sequence[tuple[str, Spans]]) -> style.Drawing:
 def findings_view(rows: Sequence[tuple[str, str, str]]) -> str:
     """Return rows of a recording, a label and a finding as HTML."""
     frame = pd.DataFrame(rows, columns=["recording", "item", "finding"])
-    return notebook_view(Table("", frame, most_rows=200))
+    return notebook_view(PageTable("", frame, most_rows=200))

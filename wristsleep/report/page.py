@@ -35,7 +35,7 @@ class Facts:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class PageTable:
     """A table. `frame` goes to `tables/<name>.csv` in full, unless the name is empty."""
 
     name: str
@@ -58,7 +58,7 @@ class Figure:
     caption: str = ""
 
 
-Block = Text | Facts | Table | Figure
+Block = Text | Facts | PageTable | Figure
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def write_report(page: Page, folder: OutputFolder, tables: bool = True) -> None:
     """Write `report.html`, its figures as SVG and, unless the caller does, its tables as CSV."""
     folder.text("report.html", render(page))
     for block in page.blocks():
-        if isinstance(block, Table) and block.name and tables:
+        if isinstance(block, PageTable) and block.name and tables:
             folder.csv(f"tables/{block.name}.csv", block.frame)
         elif isinstance(block, Figure) and block.name:
             folder.text(f"figures/{block.name}.svg", block.svg)
@@ -152,7 +152,7 @@ def shortened(name: str, most: int = 28) -> str:
     return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
 
 
-def _grid(table: Table) -> dict[str, Any]:
+def _grid(table: PageTable) -> dict[str, Any]:
     frame = table.frame if table.shown is None else table.shown
     top = frame.head(table.most_rows)
     columns = [

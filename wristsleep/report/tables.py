@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from wristsleep.report.page import UNDEFINED, Table, interval, number
+from wristsleep.report.page import UNDEFINED, PageTable, interval, number
 
 Cell = Callable[[Mapping[str, Any]], object]
 TableLayout = Mapping[str, Cell]
@@ -22,10 +22,10 @@ def laid_out(table: pd.DataFrame, layout: TableLayout) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(layout), dtype=object)
 
 
-def shown(table: pd.DataFrame, caption: str, layout: TableLayout | None = None) -> Table:
+def shown(table: pd.DataFrame, caption: str, layout: TableLayout | None = None) -> PageTable:
     """Return a page's block for a table that has a file of its own. Every row is shown."""
     cells = laid_out(table, layout or default_layout(table))
-    return Table("", cells, caption, most_rows=len(table))
+    return PageTable("", cells, caption, most_rows=len(table))
 
 
 def default_layout(table: pd.DataFrame) -> TableLayout:

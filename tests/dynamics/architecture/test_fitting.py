@@ -1,6 +1,6 @@
 import json
-from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -216,13 +216,17 @@ def test_covariates_that_say_the_same_are_refused(simulated):
         st.lists(BOUT, min_size=1, max_size=8).map(lambda night: night * 9), min_size=1, max_size=5
     )
 )
-def test_any_short_nights_give_a_fit_or_a_message(bouts):
+def test_any_short_nights_that_change_stage_are_fitted_and_others_get_a_message(bouts):
     nights = [
         Night(str(i), str(i), Hypnogram(np.repeat(*np.array(night).T).astype(np.int8)))
         for i, night in enumerate(bouts)
     ]
-    with suppress(WristsleepError):
-        fit = fitted(Study.of(nights))
-        table = fit.parameters
-        assert np.isfinite([fit.minus2loglik, *table["estimate"]]).all()
-        assert (table["se"].notna() == (table["status"] == "estimated")).all()
+    steps = [pair for night in nights for pair in pairwise(night.hypnogram.stages)]
+    if not any(left != to and Stage.UNSCORED not in (left, to) for left, to in steps):
+        with pytest.raises(WristsleepError, match=r"ever changes stage|no night with a scored"):
+            fitted(Study.of(nights))
+        return
+    fit = fitted(Study.of(nights))
+    table = fit.parameters
+    assert np.isfinite([fit.minus2loglik, *table["estimate"]]).all()
+    assert (table["se"].notna() == (table["status"] == "estimated")).all()

@@ -1,6 +1,5 @@
 """A truncated or altered file always ends in a result or a clear error."""
 
-import contextlib
 import gzip
 import io
 
@@ -71,5 +70,12 @@ def test_damage_gives_a_result_or_a_message(tmp_path_factory, name, edits, kept,
     path = tmp_path_factory.getbasetemp() / name
     content = content if isinstance(content, bytes) else content.encode()
     path.write_bytes(changed := damaged(content, edits, kept))
-    with contextlib.suppress(WristsleepError) if changed != content else contextlib.nullcontext():
+    message = None
+    try:
         read(path, ReadingSettings(timezone=zone))
+    except WristsleepError as error:
+        message = str(error)
+    if message is not None:
+        assert changed != content
+        assert name in message
+        assert message.endswith((".", "?"))

@@ -19,8 +19,9 @@ from wristsleep.dynamics.architecture.fitting import fit_model
 from wristsleep.dynamics.architecture.results import FIT_TABLES, MarkovFit
 from wristsleep.dynamics.architecture.simulation import simulate_table
 from wristsleep.dynamics.architecture.specification import Covariance, Specification
+from wristsleep.io.nights.reader import EpochSource
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
-from wristsleep.io.tables.reader import TableSource, source_name
+from wristsleep.io.tables.reader import source_name
 from wristsleep.pipeline.architecture.results import ArchitectureCheck, ArchitectureFit
 from wristsleep.pipeline.architecture.storage import (
     ModelSource,
@@ -40,7 +41,7 @@ _PARALLEL_EPOCHS = 400_000
 
 @public
 def fit(
-    epochs: TableSource,
+    epochs: EpochSource,
     output: Path | str | None = None,
     *,
     covariates: str | Sequence[str] = (),
@@ -207,7 +208,7 @@ def simulate(
 @public
 def check(
     source: ModelSource,
-    epochs: TableSource,
+    epochs: EpochSource,
     output: Path | str | None = None,
     *,
     replicates: int = 100,

@@ -9,9 +9,9 @@ from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import finest_scheme
 from wristsleep.dynamics.architecture.study import Study, is_scored, lacks, listed
-from wristsleep.io.nights.reader import one_device, read_scored
+from wristsleep.io.nights.reader import EpochSource, one_device, read_scored
 from wristsleep.io.tables.columns import find_column
-from wristsleep.io.tables.reader import TableSource, source_name
+from wristsleep.io.tables.reader import source_name
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _PREDICTED = (
 
 
 def read_study(
-    epochs: TableSource,
+    epochs: EpochSource,
     settings: Settings,
     classes: int,
     covariates: Sequence[str],

@@ -38,6 +38,7 @@ from wristsleep.dynamics.fragmentation.treatments import (
     typical_course,
 )
 from wristsleep.dynamics.terms import names_of
+from wristsleep.io.nights.reader import EpochSource
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.io.tables.reader import TableSource
 from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
@@ -54,7 +55,7 @@ FitSource = FragmentationFit | Path | str
 
 @public
 def fit(
-    table: TableSource,
+    table: EpochSource,
     output: Path | str | None = None,
     *,
     block_minutes: float = 5.0,
@@ -216,7 +217,7 @@ def simulate(
 @public
 def check(
     fit: FitSource,
-    table: TableSource,
+    table: EpochSource,
     output: Path | str | None = None,
     *,
     replicates: int = 100,

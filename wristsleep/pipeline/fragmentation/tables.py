@@ -30,6 +30,7 @@ from wristsleep.dynamics.fragmentation.exposure import (
 from wristsleep.dynamics.fragmentation.model import HiddenMarkovModel
 from wristsleep.dynamics.terms import require_one_spelling
 from wristsleep.io.nights import dosing
+from wristsleep.io.nights.reader import EpochSource
 from wristsleep.io.nights.wake_tables import WakeTable, WakeTrace, read_wake
 from wristsleep.io.tables.reader import TableSource
 
@@ -53,7 +54,7 @@ class BlockStudy:
 
 
 def read_study(
-    source: TableSource,
+    source: EpochSource,
     settings: ReadingSettings,
     model: HiddenMarkovModel,
     dose_columns: tuple[str | None, str | None],

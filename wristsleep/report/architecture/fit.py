@@ -55,10 +55,8 @@ def fit_page(fit: MarkovFit, source: str) -> Page:
 
 def cautions(study: Study, warnings: Sequence[str]) -> list[Block]:
     """Return what the reader must know before any figure."""
-    return [
-        *[PREDICTED_STAGES] * study.predicted,
-        *(Text(warning, "warning") for warning in warnings),
-    ]
+    predicted = [PREDICTED_STAGES] if study.predicted else []
+    return [*predicted, *(Text(warning, "warning") for warning in warnings)]
 
 
 def model_sections(model: MarkovModel, study: Study) -> list[Section]:

@@ -17,8 +17,8 @@ from wristsleep.report.page import (
     Facts,
     Figure,
     Page,
+    PageTable,
     Section,
-    Table,
     Text,
     notebook_view,
     number,
@@ -124,13 +124,17 @@ def _periods(nights: pd.DataFrame) -> list[Block]:
         shown["Bounds"] = nights["bounds_source"]
     shown = shown.join(nights[list(_MEASURES)].rename(columns=_MEASURES))
     caption = "Minutes, and efficiency in per cent. nights.csv has every period and measure."
-    return [Table("", shown, caption, dict.fromkeys(_MEASURES.values(), ".0f"), None, MOST_NIGHTS)]
+    return [
+        PageTable("", shown, caption, dict.fromkeys(_MEASURES.values(), ".0f"), None, MOST_NIGHTS)
+    ]
 
 
 def _messages(recordings: pd.DataFrame) -> list[Block]:
     noted = recordings[recordings["message"] != ""].sort_values("status", kind="stable")
     names = ["recording", *(["device"] if noted["device"].any() else []), "status", "message"]
-    table = Table("", noted[names].rename(columns=str.capitalize), "recordings.csv has them all.")
+    table = PageTable(
+        "", noted[names].rename(columns=str.capitalize), "recordings.csv has them all."
+    )
     return [table] if len(noted) else []
 
 

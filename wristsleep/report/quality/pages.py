@@ -16,8 +16,8 @@ from wristsleep.report.page import (
     Facts,
     Figure,
     Page,
+    PageTable,
     Section,
-    Table,
     Text,
     number,
     render,
@@ -116,7 +116,7 @@ def _doubts(row: Mapping[Hashable, Any]) -> list[str]:
 def _failures(failed: pd.DataFrame) -> list[Block]:
     shown = failed[["name", "message"]].set_axis(["Recording", "Cause"], axis="columns")
     caption = "recordings.csv lists them all."
-    return [Table("", shown, caption, most_rows=MOST_DRAWN)] if len(failed) else []
+    return [PageTable("", shown, caption, most_rows=MOST_DRAWN)] if len(failed) else []
 
 
 def _overview(done: pd.DataFrame) -> list[Block]:
@@ -139,7 +139,7 @@ def _overview(done: pd.DataFrame) -> list[Block]:
 
 def _figures(done: pd.DataFrame) -> list[Block]:
     shown = done[list(_HEADINGS)].rename(columns=_HEADINGS).dropna(axis="columns", how="all")
-    return [Table("", shown, "Doubtful recordings come first.", _FORMATS, most_rows=MOST_DRAWN)]
+    return [PageTable("", shown, "Doubtful recordings come first.", _FORMATS, most_rows=MOST_DRAWN)]
 
 
 def _recordings(done: pd.DataFrame) -> list[Block]:

@@ -10,8 +10,8 @@ from wristsleep.report.page import (
     Facts,
     Figure,
     Page,
+    PageTable,
     Section,
-    Table,
     Text,
     interval,
     number,
@@ -232,12 +232,12 @@ class _Report:
         if not largest["device"].any():
             largest = largest.drop(columns="device")
         return [
-            Table(
+            PageTable(
                 "",
                 totals.reset_index(names="Reason"),
                 f"{self.metrics['epochs']:,} epochs were compared; these were not.",
             ),
-            Table(
+            PageTable(
                 "left_out",
                 entries,
                 "By recording, most first.",
@@ -245,8 +245,8 @@ class _Report:
             ),
         ]
 
-    def _table(self, name: str, shown: pd.DataFrame) -> Table:
-        return Table(name, self.tables[name], _CAPTIONS[name], shown=shown, most_rows=MOST_ROWS)
+    def _table(self, name: str, shown: pd.DataFrame) -> PageTable:
+        return PageTable(name, self.tables[name], _CAPTIONS[name], shown=shown, most_rows=MOST_ROWS)
 
     def _kappas(self, table: str, names: pd.Series) -> list[Block]:
         rows = self.tables[table].head(MOST_ROWS)

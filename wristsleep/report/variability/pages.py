@@ -13,8 +13,8 @@ from wristsleep.report.page import (
     Facts,
     Figure,
     Page,
+    PageTable,
     Section,
-    Table,
     Text,
     notebook_view,
     number,
@@ -119,7 +119,7 @@ def _icc(result: IccEstimates) -> list[Section]:
         Section(
             "Nights for a reliable personal mean",
             [
-                Table("nights_needed", needed, "At the ICC and its 95% limits.", shown=shown),
+                PageTable("nights_needed", needed, "At the ICC and its 95% limits.", shown=shown),
                 Figure("reliability", figures.reliability(result), curve),
             ],
         ),
@@ -164,7 +164,7 @@ def _trend(result: TrendEstimates) -> list[Section]:
         Section(
             "Three methods",
             [
-                Table("", result.methods, table_1),
+                PageTable("", result.methods, table_1),
                 Figure("methods", figures.methods(result), "The profile of theta, and shrinkage."),
             ],
         ),
