@@ -1,26 +1,62 @@
 """The rows of `nights.csv`, for `stage`, `evaluate` and `summarize`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from wristsleep.core.covariates import column_names
 from wristsleep.core.hypnogram import Night
+from wristsleep.core.settings import Settings
+from wristsleep.core.stages import Stage
+from wristsleep.core.validity import VALIDITY_COLUMNS
 from wristsleep.measures.sleep import MEASURES, night_measures, shown_scheme
+from wristsleep.measures.timing import CLOCK_TIMES, DAYS, night_timing
+from wristsleep.measures.validity import night_validities
 
 _KEYS = (
     *("recording", "subject", "device", "period"),
     *("start", "end", "bounds_source", "stages_source"),
 )
 
+LEAST_SCORED = 0.9
+"""The share of a period that its reference must cover, to be measured in its place."""
 
-def nights_table(nights: Sequence[Night]) -> pd.DataFrame:
-    """Return a row per night: its names, its covariates and its measures."""
-    covariates = dict.fromkeys(name for night in nights for name in night.covariates)
-    keys = pd.DataFrame([_keys(night) for night in nights], columns=list(_KEYS))
-    for name, column in column_names(covariates, (*_KEYS, *MEASURES)).items():
-        keys[column] = pd.Series([night.covariates.get(name) for night in nights])
+
+def nights_table(
+    nights: Sequence[Night], settings: Settings, extra: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """Return a row per night: its names, validity, timing, covariates and measures.
+
+    `extra` has further columns for the same rows, which no covariate may overwrite.
+    """
+    validities = night_validities(nights, settings.periods)
+    nights = [replace(night, validity=own) for night, own in zip(nights, validities, strict=True)]
+    measures = _measures(nights)
+    asleep = zip(nights, measures["sol_min"], measures["spt_min"], strict=True)
+    zone = settings.reading.timezone
+    timing = pd.DataFrame(
+        [night_timing(*row, zone) for row in asleep], columns=[*DAYS, *CLOCK_TIMES]
+    )
+    validity = pd.DataFrame([own.cells for own in validities], columns=list(VALIDITY_COLUMNS))
+    before = [
+        pd.DataFrame([_keys(night) for night in nights], columns=list(_KEYS)),
+        timing[list(DAYS)],
+        validity.astype({"valid": bool}),
+        timing[list(CLOCK_TIMES)],
+    ]
+    after = [measures, *([] if extra is None else [extra]), *_reference_measures(nights)]
+    own_columns = [name for part in (*before, *after) for name in part.columns]
+    names = dict.fromkeys(name for night in nights for name in night.covariates)
+    covariates = {
+        header: [night.covariates.get(name) for night in nights]
+        for name, header in column_names(names, own_columns).items()
+    }
+    return pd.concat([*before, pd.DataFrame(covariates), *after], axis="columns")
+
+
+def _measures(nights: Sequence[Night]) -> pd.DataFrame:
     # A night of wake alone fits any scheme, so it takes that of the nights around it.
     schemes = [shown_scheme(night.hypnogram.stages) for night in nights]
     usual = min(filter(None, schemes), default=5)
@@ -29,8 +65,21 @@ def nights_table(nights: Sequence[Night]) -> pd.DataFrame:
         for night, scheme in zip(nights, schemes, strict=True)
     ]
     measures = pd.DataFrame(rows, columns=list(MEASURES), dtype=float).round(4)
-    counts = {"awakenings": "Int64", "transitions": "Int64"}
-    return pd.concat([keys, measures.astype(counts)], axis="columns")
+    return measures.astype({"awakenings": "Int64", "transitions": "Int64"})
+
+
+def _reference_measures(nights: Sequence[Night]) -> list[pd.DataFrame]:
+    """Return `<measure>_reference` for the periods that a reference covers, if there are any."""
+    scored = {
+        position: Night(night.recording, night.subject, reference)
+        for position, night in enumerate(nights)
+        if (reference := night.reference)
+        and np.mean(reference.stages != Stage.UNSCORED) >= LEAST_SCORED
+    }
+    if not scored:
+        return []
+    measures = _measures(list(scored.values())).set_axis(list(scored))
+    return [measures.reindex(range(len(nights))).add_suffix("_reference")]
 
 
 def _keys(night: Night) -> tuple[object, ...]:

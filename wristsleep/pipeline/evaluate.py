@@ -83,7 +83,7 @@ def evaluate(
     with folder or nullcontext():
         held = run() if model is None else apply_model(stored, model, settings, workers)
         refused = _refused(held)
-        epochs, nights = _epochs(held), _nights(held)
+        epochs, nights = _epochs(held), _nights(held, settings)
         failed = {entry.path.parent: None for entry in stored}
         extras = Extras(
             **_comparisons(comparisons, lambda **changes: _sample(run(**changes), device)),
@@ -143,10 +143,10 @@ def _sample(held: HeldOut, device: str | None) -> Sample:
     return choose_sample([each.whole() for each in held.predictions], device)
 
 
-def _nights(held: HeldOut) -> pd.DataFrame:
+def _nights(held: HeldOut, settings: Settings) -> pd.DataFrame:
     nights = (staged_nights(each.features, each.staged) for each in held.predictions)
     return nights_table(
-        [replace(night, bounds_source="detection") for own in nights for night in own]
+        [replace(night, bounds_source="detection") for own in nights for night in own], settings
     )
 
 

@@ -64,7 +64,8 @@ def summarize(
        tst_min  waso_min
     0      1.5       0.5
     """
-    reading = settings_with(settings, options).reading
+    settings = settings_with(settings, options)
+    reading = settings.reading
     nights = list(_separated(_nights(epochs, reading)))
     if long := [night.recording for night in nights if _lasts_days(night)]:
         logger.warning(
@@ -73,7 +74,7 @@ def summarize(
             len(long),
             long[0],
         )
-    table = nights_table(nights)
+    table = nights_table(nights, settings)
     if output is not None:
         record = provenance(reading=reading)
         with output_file(output, "summarize", inputs=[epochs], record=record) as draft:
@@ -104,7 +105,8 @@ def sleep_measures(
     >>> wristsleep.sleep_measures(["Wake", "Light", "Deep", "REM"], epoch_s=60)["tst_min"]
     3.0
     """
-    table = nights_table(_nights(stages, settings_with(None, options).reading))
+    settings = settings_with(None, options)
+    table = nights_table(_nights(stages, settings.reading), settings)
     return {name: float(table[name].astype(float).item()) for name in MEASURES}
 
 

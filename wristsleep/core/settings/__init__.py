@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from wristsleep.core.settings.people import PeopleSettings
 from wristsleep.core.settings.periods import PeriodSettings
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.settings.signals import SignalSettings
@@ -15,6 +16,7 @@ class Settings:
     reading: ReadingSettings = field(default_factory=ReadingSettings)
     signals: SignalSettings = field(default_factory=SignalSettings)
     periods: PeriodSettings = field(default_factory=PeriodSettings)
+    people: PeopleSettings = field(default_factory=PeopleSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
     network: NetworkSettings = field(default_factory=NetworkSettings)
     smoothing: SmoothingSettings = field(default_factory=SmoothingSettings)

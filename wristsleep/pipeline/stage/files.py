@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
-from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.io.results.hypnogram_export import EXPORTS
 from wristsleep.io.results.outputs import OutputFolder
 from wristsleep.pipeline.stage.result import Staging
 from wristsleep.staging.track import Track
 
-TABLES = ("epochs.csv", "nights.csv", "recordings.csv", "run.json")
+TABLES = ("epochs.csv", "nights.csv", "people.csv", "recordings.csv", "run.json")
 
 
 def write_tables(result: Staging, folder: OutputFolder, record: Mapping[str, object]) -> None:
     """Write `TABLES`, with times as the input wrote them."""
     folder.csv("epochs.csv", result.epoch_parts())
     folder.csv("nights.csv", result.night_rows)
+    folder.csv("people.csv", result.people)
     folder.csv("recordings.csv", result.recordings)
     folder.json("run.json", record)
 
@@ -28,12 +28,10 @@ def write_exports(
     """Write each track's hypnogram in each of the formats."""
     for track in tracks:
         features = track.features
-        start_s = float(features.columns["time"][0])
-        hypnogram = Hypnogram(track.staged.stages, start_s, clock=features.clock)
         # A folder per device, so that no recording's name can clash with another's device.
         stem = "/".join(filter(None, ("hypnograms", features.device, features.recording)))
         for name in exports:
-            EXPORTS[name](hypnogram, folder, stem, record)
+            EXPORTS[name](track.hypnogram(), folder, stem, record)
 
 
 def write_staging_report(result: Staging, folder: OutputFolder, model_name: str) -> None:

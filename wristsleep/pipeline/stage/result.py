@@ -1,10 +1,11 @@
 """What `stage` returns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from wristsleep.batch.status import log_messages, status_table
@@ -14,6 +15,8 @@ from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.settings import Settings
 from wristsleep.core.status import RecordingStatus
 from wristsleep.io.study.layout import RecordingSource
+from wristsleep.measures.people import Wear, people_table
+from wristsleep.measures.sleep import MEASURES
 from wristsleep.measures.table import nights_table
 from wristsleep.pipeline.epoch_tables import (
     EPOCH_COLUMNS,
@@ -23,6 +26,7 @@ from wristsleep.pipeline.epoch_tables import (
     staged_nights,
 )
 from wristsleep.staging.track import Track
+from wristsleep.staging.vitals import VITALS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,6 +47,8 @@ class Staging:
         A row per 30 s, as in `epochs.csv`.
     nights : DataFrame
         A row per sleep period and device, as in `nights.csv`.
+    people : DataFrame
+        A row per subject, or subject and visit, as in `people.csv`.
     recordings : DataFrame
         A row per recording and device, with its status and any message.
     hypnograms : list of Hypnogram
@@ -51,7 +57,9 @@ class Staging:
 
     recordings: pd.DataFrame
     tracks: Sequence[Track]
-    settings: Settings = field(default_factory=Settings)
+    settings: Settings
+    failed: Sequence[RecordingSource]
+    """The recordings of which no device was staged. Their people still get a row."""
 
     @cached_property
     def epochs(self) -> pd.DataFrame:
@@ -62,6 +70,16 @@ class Staging:
     def nights(self) -> pd.DataFrame:
         """A row per sleep period and device."""
         return with_datetimes(self.night_rows, self.settings.reading.timezone)
+
+    @cached_property
+    def people(self) -> pd.DataFrame:
+        """A row per subject, or subject and visit."""
+        wears = [Wear(each.name, each.subject, covariates=each.covariates) for each in self.failed]
+        for track in self.local_tracks:
+            own, hypnogram = track.features, track.hypnogram(only_valid=True)
+            wears.append(Wear(own.recording, own.subject, own.device, own.covariates, hypnogram))
+        wears.sort(key=lambda wear: (wear.subject, wear.recording))
+        return people_table(self.night_rows, wears, (*MEASURES, *VITALS), self.settings.people)
 
     @property
     def hypnograms(self) -> list[Hypnogram]:
@@ -109,7 +127,11 @@ class Staging:
     @cached_property
     def night_rows(self) -> pd.DataFrame:
         """The rows of `nights.csv`, with times as the input wrote them."""
-        return nights_table(self.sleep_periods)
+        vitals = [row for track in self.tracks for row in track.vitals]
+        extra = pd.DataFrame(vitals, columns=list(VITALS), dtype=float).round(2)
+        table = nights_table(self.sleep_periods, self.settings, extra)
+        table.loc[table["tst_min"].isna(), list(VITALS)] = np.nan  # They are of whole nights too.
+        return table
 
     def epoch_parts(self) -> Iterator[pd.DataFrame]:
         """Yield the rows of `epochs.csv`, track by track, all with the same columns."""
@@ -119,7 +141,7 @@ class Staging:
         names = dict.fromkeys(name for track in self.tracks for name in track.features.covariates)
         for track in self.tracks:
             features = replace(track.features, covariates=names | dict(track.features.covariates))
-            yield epochs_table(features, track.staged, with_reference)
+            yield epochs_table(features, track.staged, with_reference, track.periods)
 
     def __repr__(self) -> str:
         failed = int((self.recordings["status"] == "failed").sum())
@@ -141,4 +163,5 @@ def gathered(
     """Return the result of a run, and log its messages."""
     recordings = status_table(sources, statuses, _RECORDING_COLUMNS).astype({"periods": "Int64"})
     log_messages(recordings)
-    return Staging(recordings, tracks, settings)
+    staged = {track.features.recording for track in tracks}
+    return Staging(recordings, tracks, settings, [s for s in sources if s.name not in staged])

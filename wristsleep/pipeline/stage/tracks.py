@@ -23,11 +23,12 @@ from wristsleep.io.results.serialisation import plain
 from wristsleep.io.study.reader import RecordingSource, read_recording
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.epoch_tables import has_reference
-from wristsleep.staging.evidence import signals_in
+from wristsleep.staging.evidence import signals_in, within
 from wristsleep.staging.fingerprint import is_among
 from wristsleep.staging.screening import Period
 from wristsleep.staging.stager import Staged, stage_epochs
 from wristsleep.staging.track import KEPT_COLUMNS, Track
+from wristsleep.staging.vitals import VITALS, sleep_vitals
 
 _SPARSE = "Heart rate is too sparse to stage: it takes about a sample a minute."
 _TRAINED_ON = "The model was trained on this recording, so its agreement here is flattering."
@@ -98,7 +99,16 @@ def stage_track(features: EpochFeatures, model: Model, bounds: Bounds) -> Track:
     staged = replace(staged, probabilities=staged.probabilities.astype(np.float32), notes=notes)
     kept = {name: columns[name] for name in KEPT_COLUMNS}
     kept["quality_off_wrist"] = sleep.columns["quality_off_wrist"]
-    return Track(replace(features, columns=kept), staged, sleep.periods)
+    vitals = [
+        sleep_vitals(within(sleep.columns, period.epochs), staged.stages[period.epochs])
+        for period in sleep.periods
+    ]
+    return Track(
+        replace(features, columns=kept),
+        staged,
+        sleep.periods,
+        np.reshape(vitals, (-1, len(VITALS))),
+    )
 
 
 def _encoded(track: Track) -> bytes:
@@ -109,6 +119,7 @@ def _encoded(track: Track) -> bytes:
         stages=staged.stages,
         probabilities=staged.probabilities,
         period=staged.period.astype(np.int32),
+        vitals=track.vitals,
         facts=json.dumps(plain({"clock": track.features.clock, "periods": track.periods})),
         allow_pickle=False,
         **track.features.columns,
@@ -126,6 +137,7 @@ def decoded_track(file: Path | bytes, source: RecordingSource, device: str) -> T
             EpochFeatures(source.name, source.subject, columns, device, clock, source.covariates),
             Staged(arrays["stages"], arrays["probabilities"], arrays["period"]),
             tuple(map(_decoded_period, facts["periods"])),
+            arrays["vitals"],
         )
 
 
