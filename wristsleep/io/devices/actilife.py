@@ -1,9 +1,10 @@
 """ActiLife's CSV exports of an ActiGraph: raw acceleration, or counts per epoch."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Acceleration, Motion, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.devices.export import Export
+from wristsleep.io.devices.export import Export, has_header, vendor_table
 from wristsleep.io.tables.columns import plain_name
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import head as first_lines
@@ -30,14 +31,18 @@ _THREE_AXES = 0b1100
 
 
 def recognises(source: Source, head: bytes) -> bool:
-    """Look for ActiLife's title line."""
-    return re.search(_TITLE.encode(), head[:200]) is not None
+    """Look for ActiLife's title line, or for its columns of dated counts without that header."""
+    dated = has_header(head, "axis1", "timestamp") or has_header(head, "axis1", "date", "time")
+    return dated or re.search(_TITLE.encode(), head[:400]) is not None
 
 
 def read(source: Source, export: Export) -> Iterator[Wrist]:
     """Yield acceleration, or the vector magnitude of the counts."""
     lines = first_lines(source, export.settings.encoding).split("\n")
-    top = next(at for at, line in enumerate(lines) if re.search(_TITLE, line))
+    top = next((at for at, line in enumerate(lines) if re.search(_TITLE, line)), None)
+    if top is None:
+        yield from _without_header(source, export.settings)
+        return
     header = "\n".join(lines[top : top + _HEADER_LINES])
     hours, minutes, seconds = map(int, _field(source, header, r"(?:Epoch|Cycle) \w+" + _TIME))
     bin_s = float(3600 * hours + 60 * minutes + seconds)
@@ -52,16 +57,33 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
     if (first := next(below, None)) is None:
         return
     names = _names(source, header, lines[first], raw=not bin_s)
-    start_s = _start_s(source, header, order)
+    start_s = partial(_start_s, source, header, order)
     first += _has_names(lines[first])
     for time_s, values in _rows(source, settings, first, names, start_s, step_s):
         if bin_s:
-            counts = np.sqrt(np.square(values).sum(axis=1))
+            counts = np.linalg.norm(values.astype(float), axis=1)
             yield Wrist(clock=Clock("local"), motion=Motion(time_s, bin_s, counts))
         else:
             # ActiLife writes 0,0,0 where the device recorded nothing.
             real = values.any(axis=1)
             yield Wrist(clock=Clock("local"), acceleration=Acceleration(time_s[real], values[real]))
+
+
+def _without_header(source: Source, settings: ReadingSettings) -> Iterator[Wrist]:
+    """Yield the counts of a table whose stamps must give the epoch length."""
+    from wristsleep.io.devices.epoch_times import epoch_times
+    from wristsleep.io.tables import rows
+    from wristsleep.io.timestamps.times import with_dates
+
+    table = vendor_table(source, settings, ["date", "time", "axis1", "axis2", "axis3"])
+    names = next(names for names in _COUNT_NAMES if all(map(table.find, names)))
+    axes, time, date = list(map(table.require, names)), table.require("time"), table.find("date")
+    cells = rows.whole(table, filter(None, [time, date, *axes]), needed=axes[-1])
+    if len(cells[time]):
+        stamps = with_dates(cells[date], cells[time]) if date else cells[time]
+        time_s, bin_s = epoch_times(source, stamps, settings)
+        counts = np.linalg.norm(rows.numbers(table, cells, axes), axis=1)
+        yield Wrist(clock=Clock("local"), motion=Motion(time_s, bin_s, counts))
 
 
 def _field(source: Source, header: str, pattern: str) -> tuple[str, ...]:
@@ -122,7 +144,7 @@ def _rows(
     settings: ReadingSettings,
     first_line: int,
     names: dict[str, str],
-    start_s: float,
+    start_s: Callable[[], float],
     step_s: float,
 ) -> Iterator[tuple[Floats, Floats]]:
     from wristsleep.io.tables import rows
@@ -133,7 +155,7 @@ def _rows(
     date = names.get("date")
     time = names.get("timestamp") or (names.get("time") if date else None)
     if time is None:
-        yield from rows.evenly(table, axes, start_s, step_s)
+        yield from rows.evenly(table, axes, start_s(), step_s)
         return
     for cells in table.batches(names.values()):
         cells = rows.filled(cells, axes[-1])

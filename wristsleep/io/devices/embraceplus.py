@@ -1,5 +1,6 @@
 """Empatica EmbracePlus raw data: Avro files of about half an hour each."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,15 +10,30 @@ from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Beats, Ppg, Wrist
+from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices.export import Export
 from wristsleep.io.tables.sources import Source
 
 COMPANIONS = r"/(digital_biomarkers|metadata)/.*\.csv$"
+FOLDERS = "raw_data|v6|digital_biomarkers"
+
+_NAME = re.compile(r"(.+)_(\d{10})\.avro")
 
 
 def recognises(source: Source, head: bytes) -> bool:
     """Look for an Avro file whose schema is Empatica's."""
     return head.startswith(b"Obj\x01") and b"empatica" in head.lower()
+
+
+def people(source: Source, settings: ReadingSettings) -> list[str]:
+    """Return the participant's id, which opens the file's name."""
+    named = _NAME.fullmatch(source.name)
+    return [named[1]] if named else []
+
+
+def in_order(sources: list[Source]) -> list[Source]:
+    """Sort the files by the start that ends each name."""
+    return sorted(sources, key=lambda s: int(named[2]) if (named := _NAME.fullmatch(s.name)) else 0)
 
 
 def read(source: Source, export: Export) -> Iterator[Wrist]:

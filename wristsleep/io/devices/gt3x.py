@@ -54,9 +54,9 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
     if not (rate_hz >= 1 and 1 <= per_g <= 2**15):
         raise ValueError("the sampling rate or scale is impossible")
     if source.name == "activity.bin":
-        parts = _continuous(source, _seconds(info["Start Date"]), rate_hz, per_g)
+        parts = _continuous(source, ticks_to_seconds(info["Start Date"]), rate_hz, per_g)
     else:
-        parts = _logged(source, _seconds(info.get("Last Sample Time", "0")), rate_hz, per_g)
+        parts = _logged(source, ticks_to_seconds(info.get("Last Sample Time", "0")), rate_hz, per_g)
     for part in parts:
         yield Wrist(clock=_CLOCK, acceleration=part)
 
@@ -78,7 +78,8 @@ def _folder(source: Source) -> object:
     return (source.archive, PurePosixPath(source.member or source.path).parent)
 
 
-def _seconds(ticks: str) -> float:
+def ticks_to_seconds(ticks: str | int) -> float:
+    """Return .NET's count of 100 ns since the year 1 as seconds since 1970."""
     return (int(ticks) - _TICKS_AT_1970) / 10**7
 
 

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Beats, HeartRate, Ppg, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.devices.export import Export
+from wristsleep.io.devices.export import Export, vendor_table
 from wristsleep.io.tables.sources import Source
 
 if TYPE_CHECKING:
@@ -19,14 +20,21 @@ if TYPE_CHECKING:
 COMPANIONS = r"(MARKER|_ECG|_GYRO|_MAGN?)[^/]*\.txt$"
 
 _SIGNAL = re.compile(rb"(?i)channel 0|x \[mg\]|(pp|rr)-interval|hr \[bpm\]")
-_PHONE, _SENSOR = "phone timestamp", "sensor timestamp"
+_PHONE = ("phone timestamp", "phone data rx timestamp")
+_SENSOR = "sensor timestamp"
 _SAME_SESSION_S = 30.0
 """Offsets between the two clocks that differ by less than this differ only by radio delay."""
+_LOOK_AHEAD = 60
+"""Among this many beats, one reaches the phone with little delay."""
+_LOST_S = 2.0
+"""A chain of intervals that falls this far behind its stamps has lost beats."""
 
 
 def recognises(source: Source, head: bytes) -> bool:
     """Look for the phone's time beside a signal that is used."""
-    return _PHONE.encode() in head.lower() and _SIGNAL.search(head) is not None
+    return (
+        any(name.encode() in head.lower() for name in _PHONE) and _SIGNAL.search(head) is not None
+    )
 
 
 def read(source: Source, export: Export) -> Iterator[Wrist]:
@@ -39,10 +47,11 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
 
 
 def _open(source: Source, settings: ReadingSettings) -> "Table":
-    from wristsleep.io.tables.reader import open_table
+    return vendor_table(source, settings, _PHONE)
 
-    # The app's own column names hold, whatever the configuration maps for other tables.
-    return open_table(source, replace(settings, columns={}, units={}), [_PHONE])
+
+def _phone(table: "Table") -> str:
+    return table.find(_PHONE[1]) or table.require(_PHONE[0])
 
 
 def _is_raw(table: "Table") -> bool:
@@ -77,7 +86,7 @@ def _phone_less_sensor(table: "Table") -> tuple[float, Clock] | None:
     from wristsleep.io.tables import rows
     from wristsleep.io.timestamps.times import column_times
 
-    phone, sensor = table.require(_PHONE), table.require(_SENSOR)
+    phone, sensor = _phone(table), table.require(_SENSOR)
     for cells in table.batches([phone, sensor]):
         first = {name: column[:1] for name, column in rows.filled(cells, sensor).items()}
         if len(first[sensor]):
@@ -91,22 +100,40 @@ def _reported(table: "Table") -> Wrist:
     from wristsleep.io.tables import rows
     from wristsleep.io.timestamps.times import column_times
 
-    phone, interval = table.require(_PHONE), table.find("interval")
+    phone, interval = _phone(table), table.find("interval")
     headers = list(filter(None, [interval or table.require("bpm"), table.find("blocker")]))
-    blocks = [rows.filled(cells, headers[0]) for cells in table.batches([phone, *headers])]
-    if not any(len(cells[phone]) for cells in blocks):
+    cells = rows.whole(table, [phone, *headers], needed=headers[0])
+    if not len(cells[phone]):
         return Wrist()
-    cells = rows.filled(table.read([phone, *headers]), headers[0])
     time_s, clock = column_times(table, cells, phone)
     value, *blocker = rows.numbers(table, cells, headers).T
     if not interval:
         return Wrist(clock=clock, heart_rate=HeartRate(time_s[value > 0], value[value > 0]))
     interval_s = value / 1000
-    if blocker:
-        # An optical sensor's rows are stamped where the interval starts.
+    steps_s = np.diff(time_s)
+    ordered = steps_s.min(initial=0) > -5
+    if ordered and np.sum(steps_s < 0.1) > 0.3 * len(steps_s) and np.isfinite(interval_s).all():
+        time_s = _unbatched(time_s, interval_s)
+    elif blocker:
+        # Where the app spreads out an optical sensor's rows, it stamps each interval's start.
         time_s = time_s + interval_s
+    if blocker:
         interval_s[blocker[0] == 1] = np.nan
     # Rows arrive in bursts whose stamps may overlap, but they are in the order of the beats.
-    time_s = np.where(-np.diff(time_s).min(initial=0) < 5, np.maximum.accumulate(time_s), time_s)
+    time_s = np.maximum.accumulate(time_s) if ordered else time_s
     known = not np.isnan(interval_s).all()
     return Wrist(clock=clock, beats=Beats(time_s, interval_s) if known else None)
+
+
+def _unbatched(arrival_s: Floats, interval_s: Floats) -> Floats:
+    """Return the times of beats that were stamped in batches, as each batch reached the phone.
+
+    No beat comes after its arrival, so each chain of summed intervals is placed by the least delay.
+    """
+    summed_s = np.cumsum(interval_s)
+    lag_s = np.pad(arrival_s - summed_s, (0, _LOOK_AHEAD - 1), constant_values=np.inf)
+    origins_s = sliding_window_view(lag_s, _LOOK_AHEAD).min(axis=1).tolist()
+    for at in range(1, len(origins_s)):
+        if abs(origins_s[at] - origins_s[at - 1]) < _LOST_S:
+            origins_s[at] = origins_s[at - 1]
+    return np.asarray(summed_s + origins_s)

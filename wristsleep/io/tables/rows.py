@@ -1,9 +1,11 @@
 """The rows of devices' text files, through the one reader of tables."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.settings.reading import ReadingSettings
@@ -51,6 +53,28 @@ def filled(cells: Cells, header: str) -> Cells:
     """Keep the rows that have a value in one column: a log's last row is often cut short."""
     present = to_text(cells[header]).is_valid()
     return {name: column.filter(present) for name, column in cells.items()}
+
+
+def whole(
+    table: Table, headers: Iterable[str], needed: str, matching: Mapping[str, str] | None = None
+) -> Cells:
+    """Return the rows, if any, that have a `needed` value and the texts `matching` by column."""
+    blocks: dict[str, list[pa.Array]] = {header: [] for header in headers}
+    for cells in table.batches(blocks):
+        kept = to_text(cells[needed]).is_valid()
+        for header, text in (matching or {}).items():
+            kept = pc.and_(kept, pc.equal(to_text(cells[header]), text))
+        for header, column in cells.items():
+            blocks[header].append(column.filter(kept))
+    return {
+        header: pa.concat_arrays(parts or [pa.array([], pa.string())])
+        for header, parts in blocks.items()
+    }
+
+
+def texts(cells: pa.Array) -> list[str]:
+    """Return each cell's text, without the spaces around it."""
+    return list(to_text(cells).fill_null("").to_pylist())
 
 
 def evenly(

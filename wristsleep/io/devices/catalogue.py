@@ -1,0 +1,88 @@
+"""Every device whose export is read, in the order in which files are offered to them."""
+
+from wristsleep.io.devices import (
+    actilife,
+    actiwatch,
+    agd,
+    apple_health,
+    axivity,
+    e4,
+    embraceplus,
+    geneactiv,
+    gt3x,
+    labfront,
+    polar,
+    wearable_edf,
+)
+from wristsleep.io.devices.export import Device
+from wristsleep.io.devices.fitbit import fitabase, json_files, takeout
+
+DEVICES = (
+    Device("Axivity", axivity.recognises, axivity.read, one_file=True),
+    Device("GENEActiv", geneactiv.recognises, geneactiv.read, one_file=True),
+    Device("ActiGraph gt3x", gt3x.recognises, gt3x.read, gt3x.COMPANIONS, one_file=True),
+    Device("ActiGraph agd", agd.recognises, agd.read, one_file=True),
+    Device("ActiLife CSV", actilife.recognises, actilife.read, one_file=True),
+    Device("Actiwatch AWD", actiwatch.is_awd, actiwatch.read_awd, one_file=True),
+    Device("Actiware CSV", actiwatch.is_actiware, actiwatch.read_actiware, one_file=True),
+    Device("Empatica E4", e4.recognises, e4.read, e4.COMPANIONS),
+    Device(
+        "EmbracePlus",
+        embraceplus.recognises,
+        embraceplus.read,
+        embraceplus.COMPANIONS,
+        embraceplus.FOLDERS,
+        people=embraceplus.people,
+        choose=embraceplus.in_order,
+    ),
+    Device("Polar Sensor Logger", polar.recognises, polar.read, polar.COMPANIONS),
+    Device(
+        "Fitbit Takeout",
+        takeout.recognises,
+        takeout.read,
+        takeout.COMPANIONS,
+        takeout.FOLDERS,
+        read_sleep=takeout.read_sleep,
+        complete=takeout.complete,
+    ),
+    Device(
+        "Fitbit PMData",
+        json_files.in_pmdata,
+        json_files.read_series,
+        json_files.PMDATA_COMPANIONS,
+        json_files.PMDATA_FOLDERS,
+    ),
+    Device(
+        "Fitbit Web API",
+        json_files.from_web_api,
+        json_files.read_web_api,
+        read_sleep=json_files.read_sleep,
+    ),
+    Device(
+        "Fitabase",
+        fitabase.recognises,
+        fitabase.read,
+        fitabase.COMPANIONS,
+        read_sleep=fitabase.read_sleep,
+        people=fitabase.people,
+        choose=fitabase.choose,
+    ),
+    Device(
+        "Garmin Labfront",
+        labfront.recognises,
+        labfront.read,
+        labfront.COMPANIONS,
+        labfront.FOLDERS,
+        read_sleep=labfront.read_sleep,
+        people=labfront.people,
+        choose=labfront.choose,
+    ),
+    Device(
+        "Apple Health",
+        apple_health.recognises,
+        apple_health.read,
+        apple_health.COMPANIONS,
+        read_sleep=apple_health.read_sleep,
+    ),
+    Device("Wearable EDF", wearable_edf.recognises, wearable_edf.read),
+)
