@@ -4,8 +4,10 @@ Each writer takes a folder and a length in seconds, and returns the path that a 
 """
 
 import json
+import sqlite3
 import struct
 import zipfile
+from contextlib import closing
 
 import fastavro
 import numpy as np
@@ -30,6 +32,10 @@ def pulse(since_s):
 
 def bpm(since_s):
     return np.round(60 + 10 * np.sin(since_s / 50))
+
+
+def counts(since_s):
+    return np.round(since_s // 15 * 7 % 50)
 
 
 def grid(seconds, rate_hz):
@@ -119,8 +125,8 @@ def geneactiv(folder, seconds):
     )
     # A real header has 59 lines, which other readers count on.
     path = saved(folder / "wrist.bin", header + "\r\n" * (59 - header.count("\n")))
-    counts = np.round(acceleration_g(grid(seconds // 6 * 6, 50)) * 256 - 5).astype(np.int16)
-    pages = twelve_bit(np.pad(counts, ((0, 0), (0, 1)), constant_values=77)).reshape(-1, 1800)
+    raw = np.round(acceleration_g(grid(seconds // 6 * 6, 50)) * 256 - 5).astype(np.int16)
+    pages = twelve_bit(np.pad(raw, ((0, 0), (0, 1)), constant_values=77)).reshape(-1, 1800)
     with path.open("ab") as file:
         for number, stamp in enumerate(iso(6 * np.arange(len(pages)))):
             file.write(
@@ -138,10 +144,10 @@ def gt3x_record(kind, since_s, payload):
 
 
 def gt3x_seconds(seconds, kind):
-    counts = np.round(acceleration_g(grid(seconds, 30)) * 256).astype("<i2")
+    raw = np.round(acceleration_g(grid(seconds, 30)) * 256).astype("<i2")
     if kind == 26:
-        return counts.reshape(seconds, -1)
-    return twelve_bit(counts[:, [1, 0, 2] if kind == 0 else [0, 1, 2]].reshape(seconds, -1))
+        return raw.reshape(seconds, -1)
+    return twelve_bit(raw[:, [1, 0, 2] if kind == 0 else [0, 1, 2]].reshape(seconds, -1))
 
 
 GT3X_INFO = (
@@ -172,14 +178,68 @@ def actilife(folder, seconds):
     return saved(folder / "wristRAW.csv", header.encode() + rows)
 
 
+def written(since_s, form):
+    return pd.to_datetime(START_S + np.asarray(since_s), unit="s").strftime(form).tolist()
+
+
+def agd(folder, seconds):
+    since_s = grid(seconds, 1 / 10)
+    ticks = ((START_S + since_s.astype(int) + 62_135_596_800) * 10**7).tolist()
+    with closing(sqlite3.connect(folder / "wrist.agd")) as database, database:
+        database.execute("CREATE TABLE settings (settingName VARCHAR, settingValue VARCHAR)")
+        database.execute("CREATE TABLE data (dataTimestamp INTEGER, axis1, axis2, axis3, steps)")
+        stated = [("subjectname", "Jane Doe"), ("epochlength", "10")]
+        database.executemany("INSERT INTO settings VALUES (?, ?)", stated)
+        rows = zip(ticks, counts(since_s).tolist(), strict=True)
+        database.executemany("INSERT INTO data VALUES (?, 0, ?, 0, 9)", rows)
+    return folder / "wrist.agd"
+
+
+def awd(folder, seconds):
+    header = "Jane Doe\r\n01-Mar-2024\r\n23:59\r\n 2 \r\n34\r\nL123456\r\nF\r\n"
+    rows = "".join(
+        f"{n:.0f} , 12,50{' M' if n == 14 else ''}\r\n" for n in counts(grid(seconds, 1 / 30))
+    )
+    return saved(folder / "wrist.AWD", header + rows)
+
+
+def actiware_text(
+    since_s, names=("Off-Wrist Status", "Activity"), forms=("%Y-%m-%d", "%X"), mark=","
+):
+    """The wear sensor, if it is among the `names`, finds the watch off while the count is 7."""
+    above = [
+        ["Actiware Export File  (Version 05.00 )"],
+        ["Full Name:", "Jane Doe"],
+        ["Interval Type", "Interval#", "Start Date", "Start Time"],
+        ["REST", "1", "2024-03-01", "23:59:00"],
+        ["Line", "Date", "Time", "Marker", "Interval Status"],
+        ["1", "2024-03-01", "23:59:00", "Marker!", "ACTIVE"],
+        [],
+        ["Line", "Date", "Time", *names, "Marker", "White Light", "Interval Status"],
+        [],
+    ]
+    columns = zip(
+        counts(since_s).astype(int), *(written(since_s, form) for form in forms), strict=True
+    )
+    rows = (
+        [line, date, time, *[int(n == 7), n][-len(names) :], 0, "310.25", "ACTIVE"]
+        for line, (n, date, time) in enumerate(columns, 1)
+    )
+    return "".join("".join(f'"{cell}"{mark}' for cell in row) + "\r\n" for row in (*above, *rows))
+
+
+def actiware(folder, seconds):
+    return saved(folder / "analysis.csv", actiware_text(grid(seconds, 1 / 15)))
+
+
 def e4(folder, seconds):
     def opening(rate_hz, width=1):
         return "".join(", ".join([f"{x:.6f}"] * width) + "\n" for x in (START_S, rate_hz)).encode()
 
-    counts = np.round(acceleration_g(grid(seconds, 32)) * 64).astype(int)
+    raw = np.round(acceleration_g(grid(seconds, 32)) * 64).astype(int)
     beats_s = np.arange(1.0, seconds)
     members = {
-        "ACC.csv": opening(32, 3) + csv(*counts.T),
+        "ACC.csv": opening(32, 3) + csv(*raw.T),
         "BVP.csv": opening(64) + csv(pulse(grid(seconds, 64)).round(2)),
         "HR.csv": opening(1) + csv(bpm(grid(seconds, 1))),
         "IBI.csv": f"{START_S:.6f}, IBI\n".encode() + csv(beats_s, np.ones(len(beats_s))),
@@ -274,12 +334,76 @@ def fitbit_takeout(folder, seconds):
     inside = "Takeout/Fitbit/Global Export Data/"
     members = {
         inside + "heart_rate-2024-03-01.json": entries(since_s, heart),
-        inside + "steps-2024-03-01.json": entries(minutes_s, ["7"] * len(minutes_s)),
+        inside + "steps-2024-03-01.json": entries(
+            minutes_s, [f"{n:.0f}" for n in counts(minutes_s)]
+        ),
         inside + "distance-2024-03-01.json": entries(minutes_s, ["9"] * len(minutes_s)),
         inside + "sleep-2024-03-01.json": json.dumps([fitbit_sleep_log()]),
         "Takeout/Fitbit/Temperature/Wrist Temperature.csv": "recorded_time,temperature\n",
     }
     return zipped(folder / "takeout.zip", members)
+
+
+def pmdata(folder, seconds):
+    def series(name, since_s, values):
+        entries = zip(written(since_s, "%Y-%m-%d %X"), values, strict=True)
+        content = json.dumps([{"dateTime": stamp, "value": value} for stamp, value in entries])
+        saved(folder / "p01" / "fitbit" / name, content)
+
+    since_s, minutes_s = grid(seconds, 1 / 5), grid(seconds, 1 / 60)
+    series("heart_rate.json", since_s, [{"bpm": int(n), "confidence": 2} for n in bpm(since_s)])
+    series("steps.json", minutes_s, [f"{n:.0f}" for n in counts(minutes_s)])
+    series("calories.json", minutes_s, ["1.39"] * len(minutes_s))
+    saved(folder / "p01" / "pmsys" / "wellness.csv", "effective_time_frame,fatigue\n")
+    return folder / "p01"
+
+
+def fitabase_rows(person, since_s, *columns):
+    stamps = (t.lstrip("0").replace("/0", "/") for t in written(since_s, "%m/%d/%Y %I:%M:%S %p"))
+    rows = zip(stamps, *columns, strict=True)
+    return "".join(",".join(map(str, (person, *row))) + "\r\n" for row in rows)
+
+
+def fitabase(folder, seconds):
+    since_s, minutes_s = grid(seconds, 1 / 5), grid(seconds, 1 / 60)
+    for name, header, rows in (
+        ("heartrate_seconds", "Time,Value", (since_s, bpm(since_s).astype(int))),
+        ("minuteStepsNarrow", "ActivityMinute,Steps", (minutes_s, counts(minutes_s).astype(int))),
+        ("minuteMETsNarrow", "ActivityMinute,METs", ([0], [10])),
+    ):
+        content = f"Id,{header}\r\n" + fitabase_rows(2022484408, *rows)
+        saved(folder / "fitabase" / f"{name}_merged.csv", content)
+    return folder / "fitabase"
+
+
+def labfront_file(folder, kind, header, since_s, *columns, person="6732ab82"):
+    above = (
+        "Header Length,5\nPowered by Labfront\nDocumentation,\n"
+        "projectTitle,participantId,participantInsignia,firstSampleUnixTimestampInMs\n"
+        f'"Sleep, 2024",{person},Jane Doe,{START_S}000\n\nunixTimestampInMs,isoDate,{header}\n'
+    )
+    times = (START_S + since_s.astype(int)) * 1000, np.char.add(iso(since_s + 3600, "ms"), "+01:00")
+    path = folder / f"garmin-{kind}" / f"000000_garmin-{kind}_{person}.csv"
+    return saved(path, above.encode() + csv(*times, *columns))
+
+
+def labfront(folder, seconds):
+    beats_s, bins_s = grid(seconds, 1), grid(seconds, 1 / 30)
+    for kind, header, *columns in (
+        ("device-bbi", "bbi", beats_s, np.full(len(beats_s), 1000)),
+        ("device-heart-rate", "beatsPerMinute", beats_s, bpm(beats_s)),
+        ("device-stress", "stressLevel", bins_s, bins_s),
+        (
+            "device-zero-crossing",
+            "durationInMs,count,energy",
+            bins_s,
+            np.full(len(bins_s), 30),
+            counts(bins_s),
+            bins_s,
+        ),
+    ):
+        labfront_file(folder / "participant", kind, header, *columns)
+    return folder / "participant"
 
 
 def fitbit_web_api(folder, seconds):
@@ -338,12 +462,18 @@ WRITERS = {
     "Axivity": axivity,
     "GENEActiv": geneactiv,
     "ActiGraph gt3x": gt3x,
+    "ActiGraph agd": agd,
     "ActiLife CSV": actilife,
+    "Actiwatch AWD": awd,
+    "Actiware CSV": actiware,
     "Empatica E4": e4,
     "EmbracePlus": embraceplus,
     "Polar Sensor Logger": polar,
     "Fitbit Takeout": fitbit_takeout,
+    "Fitbit PMData": pmdata,
     "Fitbit Web API": fitbit_web_api,
+    "Fitabase": fitabase,
+    "Garmin Labfront": labfront,
     "Apple Health": apple_health,
     "Wearable EDF": wearable_edf,
 }

@@ -26,12 +26,18 @@ SIGNALS = {
     "Axivity": ("local", "acceleration"),
     "GENEActiv": ("local", "acceleration"),
     "ActiGraph gt3x": ("local", "acceleration"),
+    "ActiGraph agd": ("local", "motion"),
     "ActiLife CSV": ("local", "acceleration"),
+    "Actiwatch AWD": ("local", "motion"),
+    "Actiware CSV": ("local", "motion"),
     "Empatica E4": ("unix", "acceleration ppg beats heart_rate"),
     "EmbracePlus": ("zoned", "acceleration ppg beats"),
     "Polar Sensor Logger": ("local", "acceleration ppg beats heart_rate"),
     "Fitbit Takeout": ("zoned", "motion heart_rate"),
+    "Fitbit PMData": ("local", "motion heart_rate"),
     "Fitbit Web API": ("local", "heart_rate"),
+    "Fitabase": ("local", "motion heart_rate"),
+    "Garmin Labfront": ("zoned", "motion beats heart_rate"),
     "Apple Health": ("zoned", "heart_rate"),
     "Wearable EDF": ("local", "acceleration ppg"),
 }
@@ -39,7 +45,7 @@ TRUTH = {
     "acceleration": ("xyz_g", exports.acceleration_g, 0.009),
     "ppg": ("value", exports.pulse, 0.51),
     "heart_rate": ("bpm", exports.bpm, 0),
-    "motion": ("counts", lambda since_s: 7, 0),
+    "motion": ("counts", exports.counts, 0),
 }
 
 
@@ -47,6 +53,11 @@ def read(*paths, **settings):
     (wrist,), unrecognised = read_device_files(paths, ReadingSettings(**settings))
     assert unrecognised == []
     return wrist
+
+
+def nights_in(path, **settings):
+    (nights,) = read_sleep_logs([path], ReadingSettings(**settings)).values()
+    return nights
 
 
 def assert_true(wrist, kinds="acceleration", seconds=120):
@@ -198,7 +209,7 @@ def test_polar_blocked_intervals_are_unknown_and_stamps_mark_their_start(tmp_pat
 @pytest.mark.parametrize("wrap", [lambda log: [log], lambda log: {"sleep": [log]}])
 def test_fitbit_short_awakenings_cover_the_stages(wrap, tmp_path):
     path = saved(tmp_path / "log.json", json.dumps(wrap(exports.fitbit_sleep_log(short=[150]))))
-    (night,) = read_sleep_logs([path], ReadingSettings())
+    (night,) = nights_in(path)
     assert night.stages.tolist() == [0, 0, 1, 1, 2, 0, 3, 3]
     assert (night.start_s, night.clock.kind) == (START_S, "local")
 
@@ -206,7 +217,7 @@ def test_fitbit_short_awakenings_cover_the_stages(wrap, tmp_path):
 def test_unknown_sleep_level_is_an_error_and_never_wake(tmp_path):
     path = saved(tmp_path / "log.json", json.dumps([exports.fitbit_sleep_log(["light", "doze"])]))
     with pytest.raises(WristsleepError, match=r"log\.json.*'doze'"):
-        read_sleep_logs([path], ReadingSettings())
+        nights_in(path)
 
 
 def test_fitbit_heart_rate_in_both_json_and_csv_counts_once(tmp_path):
@@ -286,11 +297,12 @@ def test_apple_nights_come_from_the_finest_scorer_and_holes_stay_unscored(tmp_pa
         sleep(86_400, 86_490, "InBed", "App"),
     ]
     path = saved(tmp_path / "export.xml", exports.apple_xml(records))
-    first, second = read_sleep_logs([path], ReadingSettings())
-    assert first.stages.tolist() == [Stage.LIGHT] * 2 + [Stage.WAKE, Stage.UNSCORED, Stage.REM]
+    first, second = nights_in(path)
+    staged = [Stage.LIGHT] * 2 + [Stage.WAKE, Stage.UNSCORED, Stage.REM]
+    assert first.stages.tolist() == [Stage.WAKE] * 20 + staged + [Stage.WAKE] * 25
     assert second.stages.tolist() == [Stage.WAKE, Stage.SLEEP, Stage.WAKE]
-    assert (first.start_s, second.start_s) == (START_S, START_S + 86_400)
-    assert len(read_sleep_logs([path], ReadingSettings(first_day="2024-03-03"))) == 1
+    assert (first.start_s, second.start_s) == (START_S - 600, START_S + 86_400)
+    assert len(nights_in(path, first_day="2024-03-03")) == 1
 
 
 def test_export_of_years_asks_for_days_and_then_reads_only_those(tmp_path):

@@ -23,7 +23,7 @@ from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices.catalogue import DEVICES
 from wristsleep.io.devices.export import Device, Export
-from wristsleep.io.devices.sleep_logs import nights_of, on_wall_clock
+from wristsleep.io.devices.sleep_logs import SleepLog, nights_of, on_wall_clock
 from wristsleep.io.tables.archives import opened
 from wristsleep.io.tables.blocks import blocks
 from wristsleep.io.tables.sources import Source
@@ -135,7 +135,7 @@ def read_sleep_logs(
     paths: Iterable[str | Path], settings: ReadingSettings
 ) -> dict[str, list[Hypnogram]]:
     """Return the nights that a tracker scored, in order of time, by person; "" if none is named."""
-    logs = defaultdict(list)
+    logs: dict[str, list[SleepLog]] = defaultdict(list)
     with opened(paths) as sources:
         for device, own in _sorted_out(sources)[0].items():
             for source in own if device.read_sleep else ():

@@ -73,7 +73,7 @@ def _without_header(source: Source, settings: ReadingSettings) -> Iterator[Wrist
     """Yield the counts of a table whose stamps must give the epoch length."""
     from wristsleep.io.devices.epoch_times import epoch_times
     from wristsleep.io.tables import rows
-    from wristsleep.io.timestamps.times import with_dates
+    from wristsleep.io.tables.cells import with_dates
 
     table = vendor_table(source, settings, ["date", "time", "axis1", "axis2", "axis3"])
     names = next(names for names in _COUNT_NAMES if all(map(table.find, names)))

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -119,7 +120,7 @@ def _last_table(text: str) -> tuple[list[str], list[list[str]], int]:
 
 
 def _date_column(cells: list[str]) -> int:
-    pairs = enumerate(zip(cells, cells[1:], strict=False))
+    pairs = enumerate(pairwise(cells))
     return next(
         (at for at, (a, b) in pairs if _DATE.fullmatch(a.strip()) and _TIME.fullmatch(b.strip())), 0
     )

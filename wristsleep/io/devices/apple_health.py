@@ -127,9 +127,9 @@ def _records(source: Source, *kinds: bytes) -> Iterator[tuple[bytes, dict[bytes,
                 if not (block.startswith(b"<Record", start) and b">" in block[at:end]):
                     continue
                 record = dict(_ATTRIBUTE.findall(block, start, end))
-                if kind == _SLEEP and block.startswith(b"<Metadata", end):
-                    if zone := _ZONE.search(block, end, _next(block, b"</Record", end)):
-                        record[b"zone"] = zone[1]
+                described = kind == _SLEEP and block.startswith(b"<Metadata", end)
+                if described and (zone := _ZONE.search(block, end, _next(block, b"</Record", end))):
+                    record[b"zone"] = zone[1]
                 yield kind, record
 
 

@@ -14,8 +14,8 @@ from wristsleep.io.tables.sources import Source
 from wristsleep.io.timestamps.times import TimeColumn
 
 _MINUTE_S, _HOUR_S = 60.0, 3600.0
-_LAG = 120
-"""The epoch length is measured across this many rows, since stamps may lack their seconds."""
+_LAGS = (60, 12, 4, 1)
+"""The epoch length is measured across one of these numbers of rows, as stamps may lack seconds."""
 
 
 def epoch_times(
@@ -28,9 +28,9 @@ def epoch_times(
     """
     stamp_s = _stamps_s(source, stamps, settings)
     number = np.arange(float(len(stamp_s))) if number is None else number - number[:1]
-    lag = min(_LAG, len(stamp_s) - 1)
+    lag = next((lag for lag in _LAGS if lag <= len(stamp_s) / 4), 1)
     bin_s = 0.0
-    if lag > 0:
+    if len(stamp_s) > 1:
         steps_s = (stamp_s[lag:] - stamp_s[:-lag]) / (number[lag:] - number[:-lag])
         bin_s = float(np.round(np.nanmedian(steps_s)))
     if not 1 <= bin_s <= _HOUR_S:
@@ -38,7 +38,7 @@ def epoch_times(
             f"{source}: its rows are not epochs of 1 s to 1 h in order of time. Export it again."
         )
     slip_s = stamp_s - number * bin_s
-    start_s = slip_s[:_LAG][np.abs(slip_s[:_LAG] - slip_s[0]) < _MINUTE_S].max()
+    start_s = slip_s[: _LAGS[0]][np.abs(slip_s[: _LAGS[0]] - slip_s[0]) < _MINUTE_S].max()
     late_s = start_s - slip_s
     # Rows that were deleted, or a clock that was set, show in the stamps alone.
     changed = (np.abs(late_s) > _MINUTE_S) & _clocks_may_change(stamp_s, late_s)

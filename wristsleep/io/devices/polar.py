@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Floats, runs
 from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Beats, HeartRate, Ppg, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
@@ -24,6 +24,9 @@ _PHONE = ("phone timestamp", "phone data rx timestamp")
 _SENSOR = "sensor timestamp"
 _SAME_SESSION_S = 30.0
 """Offsets between the two clocks that differ by less than this differ only by radio delay."""
+_BATCH_S = 0.1
+"""Rows stamped closer together than this arrived in one batch."""
+_LONGEST_BATCH_S = 15.0
 _LOOK_AHEAD = 60
 """Among this many beats, one reaches the phone with little delay."""
 _LOST_S = 2.0
@@ -112,7 +115,11 @@ def _reported(table: "Table") -> Wrist:
     interval_s = value / 1000
     steps_s = np.diff(time_s)
     ordered = steps_s.min(initial=0) > -5
-    if ordered and np.sum(steps_s < 0.1) > 0.3 * len(steps_s) and np.isfinite(interval_s).all():
+    if (
+        ordered
+        and np.sum(steps_s < _BATCH_S) > 0.3 * len(steps_s)
+        and np.isfinite(interval_s).all()
+    ):
         time_s = _unbatched(time_s, interval_s)
     elif blocker:
         # Where the app spreads out an optical sensor's rows, it stamps each interval's start.
@@ -133,7 +140,12 @@ def _unbatched(arrival_s: Floats, interval_s: Floats) -> Floats:
     summed_s = np.cumsum(interval_s)
     lag_s = np.pad(arrival_s - summed_s, (0, _LOOK_AHEAD - 1), constant_values=np.inf)
     origins_s = sliding_window_view(lag_s, _LOOK_AHEAD).min(axis=1).tolist()
+    first, end = runs(np.cumsum(np.diff(arrival_s, prepend=-np.inf) >= _BATCH_S))
+    origins_s = [origins_s[at] for at in first]
     for at in range(1, len(origins_s)):
-        if abs(origins_s[at] - origins_s[at - 1]) < _LOST_S:
+        # The batch that ends a session is short, and so seems late although nothing was lost.
+        lasting = at + 1 < len(origins_s) and origins_s[at + 1] - origins_s[at] < _LOST_S
+        late_s = origins_s[at] - origins_s[at - 1]
+        if -_LOST_S < late_s < (_LOST_S if lasting else _LONGEST_BATCH_S):
             origins_s[at] = origins_s[at - 1]
-    return np.asarray(summed_s + origins_s)
+    return np.asarray(summed_s + np.repeat(origins_s, end - first))

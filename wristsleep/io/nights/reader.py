@@ -73,7 +73,7 @@ def read_scored(
     if path.is_dir():
         return _folder(path, settings, whole)
     file = Source(path)
-    if (kind := hypnograms.format_of(file, settings)) is None:
+    if (kind := _format_of(file, settings)) is None:
         if logs := _sleep_logs([path], name_of(path), settings):
             return logs
         with opened([path]) as sources:
@@ -130,8 +130,16 @@ def _hypnogram_files(
 def _file(source: Source, settings: ReadingSettings, whole: bool) -> list[Scored]:
     """Read one file among others. Unless it is named as a hypnogram, it may hold no stages."""
     needed = hypnograms.is_named_so(source.name)
-    kind = hypnograms.format_of(source, settings) or (hypnograms.TABLE if needed else None)
+    kind = _format_of(source, settings) or (hypnograms.TABLE if needed else None)
     return _scored(source, kind, settings, whole, needed) if kind else []
+
+
+def _format_of(source: Source, settings: ReadingSettings) -> hypnograms.Format | None:
+    """A tracker's table of stages holds many nights, which its own reader tells apart."""
+    from wristsleep.io.devices import is_sleep_log
+
+    kind = hypnograms.format_of(source, settings)
+    return None if kind == hypnograms.TABLE and is_sleep_log(source) else kind
 
 
 def _scored(
@@ -200,9 +208,21 @@ def _top(place: Path, file: Path) -> Path:
 
 
 def _sleep_logs(paths: Sequence[Path], name: str, settings: ReadingSettings) -> list[Scored]:
-    from wristsleep.io.devices import read_sleep_logs  # Epoch tables need none of them.
+    """An export that holds several people gives a recording of each, named by their id."""
+    from wristsleep.io.devices import read_sleep_logs
 
+    people = read_sleep_logs(paths, settings)
+    names = {person: (person if len(people) > 1 else "") or name for person in people}
     return [
-        (Night(name, name, hypnograms.in_zone(hypnogram, settings.timezone), period=period), {})
-        for period, hypnogram in enumerate(read_sleep_logs(paths, settings), 1)
+        (
+            Night(
+                names[person],
+                names[person],
+                hypnograms.in_zone(night, settings.timezone),
+                period=period,
+            ),
+            {},
+        )
+        for person, nights in people.items()
+        for period, night in enumerate(nights, 1)
     ]

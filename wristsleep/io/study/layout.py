@@ -13,7 +13,7 @@ from pathlib import Path
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Covariates
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.devices import device_of
+from wristsleep.io.devices import DEVICES, device_of, is_vendor_folder
 from wristsleep.io.results.outputs import MARKER
 from wristsleep.io.tables.archives import is_litter
 from wristsleep.io.tables.columns import plain_name
@@ -26,9 +26,6 @@ logger = logging.getLogger(__name__)
 _EXTENSIONS = re.compile(r"(?i)(\.[a-z][a-z0-9]{0,6})?(\.gz)?$")
 _SIDES = re.compile(r"(left|right|l|r|(non)?dominant)(wrist|hand|arm)?|wrist(left|right|\d)?")
 _EXPORTS = ("takeout", "applehealthexport", "participantdata")
-_INSIDE_EXPORTS = ("Global Export Data", "Physical Activity", "raw_data/v6", "v6")
-_WHOLE_RECORDINGS = ("Axivity", "GENEActiv", "ActiGraph gt3x", "ActiLife CSV")
-"""Formats that keep a whole wear period in one file."""
 
 
 @dataclass(frozen=True)
@@ -110,9 +107,9 @@ def side_of(member: str) -> str:
 
 def is_export(folder: Path) -> bool:
     """Tell whether a folder's subfolders are a vendor's, rather than recordings or devices."""
-    if plain_name(folder.name) in _EXPORTS or any((folder / n).is_dir() for n in _INSIDE_EXPORTS):
-        return True
     inner = [entry for entry in _entries(folder, None) if entry.is_dir()]
+    if plain_name(folder.name) in _EXPORTS or any(is_vendor_folder(each.name) for each in inner):
+        return True
     return len(inner) == 1 and plain_name(inner[0].name) in _EXPORTS
 
 
@@ -235,7 +232,8 @@ def _kind(file: Path, settings: ReadingSettings) -> str:
     if suffix == ".zip":
         return "zip"
     if device:
-        return device if device in _WHOLE_RECORDINGS or suffix in (".edf", ".bdf") else "part"
+        whole = any(each.one_file for each in DEVICES if each.name == device)
+        return device if whole or suffix in (".edf", ".bdf") else "part"
     with suppress(WristsleepError):
         if table := open_wrist_table(Source(file), settings):
             return " ".join(table.columns)
