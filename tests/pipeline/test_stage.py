@@ -18,6 +18,8 @@ from wristsleep.io.results.model_file import BUNDLED
 from wristsleep.pipeline.simulate import simulate
 from wristsleep.pipeline.stage import stage
 from wristsleep.pipeline.summarize import summarize
+from wristsleep.staging.intervals import INTERVAL_COLUMNS
+from wristsleep.staging.vitals import VITALS
 
 DAY = (("up", 1), ("bed", 3.5), ("up", 1))
 
@@ -86,7 +88,7 @@ def test_epochs_have_the_documented_columns_and_the_inputs_times(run):
     epochs = table(run, "epochs.csv")
     assert list(epochs) == [
         *("recording", "subject", "device", "period", "time", "stage"),
-        *(*PROBABILITY_COLUMNS, "reference", "age"),
+        *(*PROBABILITY_COLUMNS, "reference", "kind", "valid", "flags", "stager", "age"),
     ]
     first = epochs.drop_duplicates("recording").set_index("recording")
     assert first.loc["both", ["subject", "time", "age"]].tolist() == [
@@ -131,7 +133,7 @@ def test_nights_are_what_summarize_makes_of_the_epochs(tmp_path):
     for epochs in (tmp_path / "out/epochs.csv", result.epochs):
         pd.testing.assert_frame_equal(
             summarize(epochs).drop(columns="bounds_source"),
-            result.nights.drop(columns="bounds_source"),
+            result.nights.drop(columns=["bounds_source", *VITALS, *INTERVAL_COLUMNS]),
         )
 
 

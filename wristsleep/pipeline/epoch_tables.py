@@ -1,6 +1,6 @@
 """Staged recordings as the rows of `epochs.csv` and `nights.csv`, for `stage` and `evaluate`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,6 @@ from wristsleep.core.stages import (
     collapse,
     finest_scheme,
 )
-from wristsleep.core.validity import VALIDITY_COLUMNS
-from wristsleep.staging.screening import Period
 from wristsleep.staging.stager import Staged
 
 EPOCH_COLUMNS = ("recording", "subject", "device", "period", "time", "stage", *PROBABILITY_COLUMNS)
@@ -28,7 +26,6 @@ def epochs_table(
     features: EpochFeatures,
     staged: Staged,
     with_reference: bool = False,
-    periods: Sequence[Period] | None = None,
 ) -> pd.DataFrame:
     """Return the rows of `epochs.csv` for one recording and device.
 
@@ -48,9 +45,6 @@ def epochs_table(
     }
     if with_reference or has_reference(features):
         columns["reference"] = labels[_reference(features)]
-    if periods is not None:
-        cells = np.array([(None, None, None), *(each.validity.cells for each in periods)], object)
-        columns |= dict(zip(VALIDITY_COLUMNS, cells[staged.period].T, strict=True))
     for name, header in column_names(features.covariates, (*columns, "reference")).items():
         columns[header] = features.covariates[name]
     return pd.DataFrame(columns)

@@ -119,10 +119,10 @@ def stage(
         if not isinstance(path, Path):
             result = stage_wrist(path, loaded, settings, diary=diary, in_bed=in_bed)
         elif folder is None:
-            result = _decoded(sources, run_uncached(work, tasks, **batch), settings)
+            result = _decoded(sources, run_uncached(work, tasks, **batch), settings, loaded)
         else:
             outcomes = run_cached(work, tasks, folder, hidden=True, **batch)
-            result = _decoded(sources, outcomes, settings)
+            result = _decoded(sources, outcomes, settings, loaded)
         if folder is not None:
             record = provenance(**method, diary=diary is not None, in_bed=in_bed)
             write_tables(result, folder, record)
@@ -145,6 +145,7 @@ def _decoded(
     sources: Sequence[RecordingSource],
     outcomes: Sequence[Outcome[Path]] | Sequence[Outcome[bytes]],
     settings: Settings,
+    model: Model,
 ) -> Staging:
     tracks = [
         decoded_track(outcomes[number].files[status.file], source, status.device)
@@ -152,4 +153,4 @@ def _decoded(
         for status in outcomes[number].statuses
         if status.file
     ]
-    return gathered(sources, [outcome.statuses for outcome in outcomes], tracks, settings)
+    return gathered(sources, [outcome.statuses for outcome in outcomes], tracks, settings, model)

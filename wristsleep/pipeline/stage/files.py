@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from wristsleep.io.results.hypnogram_export import EXPORTS
 from wristsleep.io.results.outputs import OutputFolder
 from wristsleep.pipeline.stage.result import Staging
+from wristsleep.staging.intervals import stagers
 from wristsleep.staging.track import Track
 
 TABLES = ("epochs.csv", "nights.csv", "people.csv", "recordings.csv", "run.json")
@@ -16,7 +17,7 @@ def write_tables(result: Staging, folder: OutputFolder, record: Mapping[str, obj
     folder.csv("nights.csv", result.night_rows)
     folder.csv("people.csv", result.people)
     folder.csv("recordings.csv", result.recordings)
-    folder.json("run.json", record)
+    folder.json("run.json", {**record, "stagers": stagers(result.model.errors, result.digest)})
 
 
 def write_exports(

@@ -1,30 +1,27 @@
 """What `stage` returns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from wristsleep.batch.status import log_messages, status_table
 from wristsleep.core.datetimes import with_datetimes
 from wristsleep.core.errors import UsageError
 from wristsleep.core.hypnogram import Hypnogram, Night
+from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
 from wristsleep.core.status import RecordingStatus
+from wristsleep.io.results.model_file import model_digest
 from wristsleep.io.study.layout import RecordingSource
 from wristsleep.measures.people import Wear, people_table
 from wristsleep.measures.sleep import MEASURES
-from wristsleep.measures.table import nights_table
 from wristsleep.pipeline.epoch_tables import (
-    EPOCH_COLUMNS,
-    epochs_table,
-    has_reference,
     join_tables,
-    staged_nights,
 )
+from wristsleep.pipeline.staged_tables import epoch_parts, night_rows, track_nights
 from wristsleep.staging.track import Track
 from wristsleep.staging.vitals import VITALS
 
@@ -58,6 +55,7 @@ class Staging:
     recordings: pd.DataFrame
     tracks: Sequence[Track]
     settings: Settings
+    model: Model
     failed: Sequence[RecordingSource]
     """The recordings of which no device was staged. Their people still get a row."""
 
@@ -111,13 +109,7 @@ class Staging:
     @cached_property
     def sleep_periods(self) -> list[Night]:
         """Each row of `nights`, as the analyses take it."""
-        return [
-            replace(night, bounds_source=period.bounds_source, validity=period.validity)
-            for track in self.tracks
-            for night, period in zip(
-                staged_nights(track.features, track.staged), track.periods, strict=True
-            )
-        ]
+        return track_nights(self.tracks, self.digest)
 
     @cached_property
     def local_tracks(self) -> list[Track]:
@@ -127,21 +119,16 @@ class Staging:
     @cached_property
     def night_rows(self) -> pd.DataFrame:
         """The rows of `nights.csv`, with times as the input wrote them."""
-        vitals = [row for track in self.tracks for row in track.vitals]
-        extra = pd.DataFrame(vitals, columns=list(VITALS), dtype=float).round(2)
-        table = nights_table(self.sleep_periods, self.settings, extra)
-        table.loc[table["tst_min"].isna(), list(VITALS)] = np.nan  # They are of whole nights too.
-        return table
+        return night_rows(self.tracks, self.settings, self.digest, self.model.errors)
 
     def epoch_parts(self) -> Iterator[pd.DataFrame]:
         """Yield the rows of `epochs.csv`, track by track, all with the same columns."""
-        if not self.tracks:
-            yield pd.DataFrame(columns=list(EPOCH_COLUMNS))
-        with_reference = any(has_reference(track.features) for track in self.tracks)
-        names = dict.fromkeys(name for track in self.tracks for name in track.features.covariates)
-        for track in self.tracks:
-            features = replace(track.features, covariates=names | dict(track.features.covariates))
-            yield epochs_table(features, track.staged, with_reference, track.periods)
+        return epoch_parts(self.tracks, self.digest)
+
+    @cached_property
+    def digest(self) -> str:
+        """The name of the model, by its content."""
+        return model_digest(self.model)
 
     def __repr__(self) -> str:
         failed = int((self.recordings["status"] == "failed").sum())
@@ -159,9 +146,12 @@ def gathered(
     statuses: Sequence[Sequence[RecordingStatus]],
     tracks: Sequence[Track],
     settings: Settings,
+    model: Model,
 ) -> Staging:
     """Return the result of a run, and log its messages."""
     recordings = status_table(sources, statuses, _RECORDING_COLUMNS).astype({"periods": "Int64"})
     log_messages(recordings)
     staged = {track.features.recording for track in tracks}
-    return Staging(recordings, tracks, settings, [s for s in sources if s.name not in staged])
+    return Staging(
+        recordings, tracks, settings, model, [s for s in sources if s.name not in staged]
+    )

@@ -136,5 +136,6 @@ def _staged(
         raise WristsleepError(result.error)
     source = RecordingSource(result.features.recording, result.features.subject, Path(), ())
     (bounds,) = bounds_of([source], diary, in_bed, settings)
-    status, track = stage_device(result, load_model(model), bounds)
-    return gathered([source], [[status]], [track], settings)
+    loaded = load_model(model)
+    status, track = stage_device(result, loaded, bounds)
+    return gathered([source], [[status]], [track], settings, loaded)

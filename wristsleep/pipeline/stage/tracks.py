@@ -120,6 +120,7 @@ def _encoded(track: Track) -> bytes:
         probabilities=staged.probabilities,
         period=staged.period.astype(np.int32),
         vitals=track.vitals,
+        input_kinds=np.array(staged.input_kinds, str),
         facts=json.dumps(plain({"clock": track.features.clock, "periods": track.periods})),
         allow_pickle=False,
         **track.features.columns,
@@ -135,7 +136,12 @@ def decoded_track(file: Path | bytes, source: RecordingSource, device: str) -> T
         columns = {name: arrays[name] for name in KEPT_COLUMNS}
         return Track(
             EpochFeatures(source.name, source.subject, columns, device, clock, source.covariates),
-            Staged(arrays["stages"], arrays["probabilities"], arrays["period"]),
+            Staged(
+                arrays["stages"],
+                arrays["probabilities"],
+                arrays["period"],
+                input_kinds=tuple(arrays["input_kinds"].tolist()),
+            ),
             tuple(map(_decoded_period, facts["periods"])),
             arrays["vitals"],
         )
