@@ -30,6 +30,13 @@ def night(start, zone="Europe/Paris"):
         ("3/14/2024 11:05:30 PM", "local"),
         ("14-Mar-2024 23:05:30", "local"),
         ("Thu, March 14, 2024 23:05:30", "local"),
+        (20240314230530, "local"),
+        (20240314230530.0, "local"),
+        ("20240314230530000", "local"),
+        ("20240314T230530", "local"),
+        ("20240314_230530", "local"),
+        ("2024-03-14_23-05-30", "local"),
+        ("20240315T000530+0100", "zoned"),
         ("2024-03-14T23:05:30Z", "zoned"),
         ("2024-03-15T04:35:30+05:30", "zoned"),
         ("2024-03-14 18:05:30 -0500", "zoned"),
@@ -52,6 +59,61 @@ def test_day_and_month_are_never_guessed():
     assert np.diff(parse_times(dates, ReadingSettings(date_order="dmy"))[0]) == [30]
     settled, _ = parse_times([*dates, "13/02/2024 00:00:00"])
     assert settled[0] == pd.Timestamp("2024-02-01 23:59:30Z").timestamp()
+
+
+EVENING = pd.date_range("2024-05-01 22:30", periods=960, freq="30s")
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d%H%M%S", "%Y%m%d%H%M%S.%f", "%Y%m%d %H%M%S"])
+def test_compact_stamps_keep_their_fractions(form):
+    moments = EVENING + pd.Timedelta(125 if "f" in form else 0, "ms")
+    assert (parse_times(moments.strftime(form))[0] == moments.as_unit("ms").asi8 / 1e3).all()
+
+
+@pytest.mark.parametrize("form", ["%H%M%S", "%H%M", "%y%m%d%H%M", "%y%m%d%H%M%S"])
+def test_clock_digits_are_not_taken_for_seconds(form):
+    with pytest.raises(WristsleepError, match="digits of a clock"):
+        parse_times(EVENING.strftime(form).astype(int))
+
+
+@pytest.mark.parametrize("step_s", [0.04, 1, 5, 30, 50, 60, 100, 300, 600])
+@pytest.mark.parametrize("start_s", [0, 81_000, 1_705_011_200])
+def test_seconds_are_not_taken_for_clock_digits(start_s, step_s):
+    for rows in (12, 40, 960):
+        time_s = start_s + step_s * np.arange(rows)
+        assert (parse_times(time_s)[0] == time_s).all()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("form", ["%H:%M:%S", "%I:%M:%S %p", "%H:%M:%S+00:00"])
+def test_a_date_that_stays_the_evenings_moves_on_at_midnight(form, order):
+    days = [(day, EVENING + pd.Timedelta(days=day - 1)) for day in (1, 2)]
+    written = [text for day, own in days for text in own.strftime(f"2024-05-0{day} {form}")]
+    expected = np.concatenate([own.as_unit("s").asi8 for _, own in days])
+    assert (parse_times(written[::order])[0] == expected[::order]).all()
+
+
+def test_two_whole_days_of_one_date_are_not_put_end_to_end():
+    day = pd.date_range("2024-05-01", periods=1440, freq="min").astype(str).tolist()
+    assert np.ptp(parse_times(day + day)[0]) < 86_400
+
+
+@pytest.mark.parametrize("arrange", [list, sorted])
+@pytest.mark.parametrize("form", ["%I:%M:%S", "2024-05-01 %I:%M:%S", "%Y-%m-%d %I:%M:%S"])
+def test_a_12_hour_clock_without_am_or_pm_is_refused(form, arrange):
+    with pytest.raises(WristsleepError, match="12-hour clock"):
+        parse_times(arrange(EVENING.strftime(form)))
+
+
+def test_a_morning_on_a_24_hour_clock_is_read():
+    morning = pd.date_range("2024-05-01 01:00", "2024-05-01 12:59", freq="min")
+    assert set(np.diff(parse_times(morning.strftime("%H:%M"))[0])) == {60}
+
+
+def test_a_files_own_offset_outranks_the_zone():
+    for written, offset_s in (("2024-05-01T23:00:00+09:00", 9 * 3600), ("2024-05-01T23:00Z", 7200)):
+        (time_s,), clock = parse_times([written], PARIS)
+        assert clock.shown_in("Europe/Paris", time_s, time_s).offset_at(time_s) == offset_s
 
 
 def test_times_of_day_count_on_past_midnight():

@@ -106,8 +106,11 @@ class Clock:
         return clock, clock.to_unix(first_s) - first_s
 
     def shown_in(self, zone: str, first_s: float, last_s: float) -> "Clock":
-        """Give Unix time and UTC a zone, for whatever shows the time of day. No time moves."""
-        if zone and self.kind in ("unix", "zoned"):
+        """Give Unix time and UTC a zone, for whatever shows the time of day. No time moves.
+
+        A file's own UTC offset outranks the zone.
+        """
+        if zone and self.kind in ("unix", "zoned") and not self.has_local_zone:
             return Clock.of_zone(zone, first_s, last_s)
         return self
 

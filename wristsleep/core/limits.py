@@ -26,6 +26,9 @@ LOWEST_THINNED_HZ = 24.0
 """The paper's devices sample at 25 Hz, and activity counts need the band up to 11 Hz."""
 MAX_LINE_CHARACTERS = 2**20
 MAX_COLUMNS = 4_096
+MAX_SHEET_CELLS = 20_000_000
+"""Of a sheet of a workbook, which is held in memory whole."""
+MAX_WORKBOOK_BYTES = 256 * 2**20
 MIN_EPOCH_S = 1.0
 MAX_EPOCH_S = 300.0
 MAX_SIMULATED_NIGHTS = 200_000

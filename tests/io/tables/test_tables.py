@@ -2,6 +2,7 @@ import gzip
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -9,7 +10,7 @@ from wristsleep.core import limits
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.results.outputs import write_csv
-from wristsleep.io.tables.reader import read_table
+from wristsleep.io.tables.reader import open_table, read_table
 
 CLEAN = "recording,subject,dose,site\nn1,007,1234.5,Genève\nn2,NA,-0.25,Oslo\n"
 EXPECTED = {
@@ -116,10 +117,58 @@ def test_a_bad_file_is_refused_with_its_cause(read, content, cause):
 
 def test_a_fault_far_down_a_long_table_is_placed_on_its_line(read):
     with pytest.raises(WristsleepError, match="line 300002: 3 cells"):
-        read("time,ppg\n" + "100.25,7\n" * 300_000 + "1,2,3\n")
+        read("time,ppg\n" + "".join(f"{row}.25,7\n" for row in range(300_000)) + "1,2,3\n")
 
 
 def test_a_gzip_bomb_is_refused_part_way(read, monkeypatch):
     monkeypatch.setattr(limits, "EXPANSION_ALLOWANCE_BYTES", 2**20)
     with pytest.raises(WristsleepError, match="expands past the limit"):
         read(gzip.compress(b"time,ppg\n" + b"1,1\n" * 2**21))
+
+
+@pytest.mark.parametrize("cycle", [1, 400])
+def test_rows_that_repeat_for_megabytes_are_refused_in_the_first_few(tmp_path, cycle):
+    rows = b"".join(b"17000%05d.25,0.01,-0.6,0.8\n" % row for row in range(cycle))
+    path = tmp_path / "log.csv.gz"
+    path.write_bytes(gzip.compress(b"time,x,y,z\n" + rows * (400_000 // cycle), 1))
+    batches = []
+    with pytest.raises(WristsleepError, match="repeats the same rows"):
+        batches.extend(open_table(path, ReadingSettings(), ["time"]).batches(["time"]))
+    assert len(batches) <= 3
+
+
+def test_utf_16_without_a_byte_order_mark_is_read_once_it_is_named(read):
+    with pytest.raises(WristsleepError, match="--encoding utf-16-le"):
+        read(CLEAN.encode("utf-16-le"))
+    assert read(CLEAN.encode("utf-16-le"), encoding="utf-16-le").to_dict("list") == EXPECTED
+    assert read(CLEAN.encode("utf-16"), encoding="cp1252").to_dict("list") == EXPECTED
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
+def test_a_workbook_reads_like_its_csv_beside_a_title_and_notes(tmp_path, suffix):
+    path = tmp_path / f"table.{suffix}"
+    with pd.ExcelWriter(path) as writer:
+        pd.DataFrame({"Notes": ["Checked in May"]}).to_excel(writer, sheet_name="a", index=False)
+        pd.DataFrame({"My study": []}).to_excel(writer, sheet_name="b", index=False)
+        pd.DataFrame(EXPECTED).to_excel(writer, sheet_name="b", index=False, startrow=2)
+    assert read_table(path, ReadingSettings(encoding="cp1252")).to_dict("list") == EXPECTED
+
+
+def test_a_workbook_of_two_tables_or_a_damaged_one_is_refused(tmp_path):
+    path = tmp_path / "table.xlsx"
+    with pd.ExcelWriter(path) as writer:
+        for name in ("May", "June"):
+            pd.DataFrame(EXPECTED).to_excel(writer, sheet_name=name, index=False)
+    with pytest.raises(WristsleepError, match="sheets 'May' and 'June'"):
+        read_table(path)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(WristsleepError, match="damaged or locked workbook"):
+        read_table(path)
+
+
+def test_a_stray_cell_far_out_in_a_sheet_is_refused_unread(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD900000"] = "time", 1
+    book.save(tmp_path / "table.xlsx")
+    with pytest.raises(WristsleepError, match="reaches to XFD900000"):
+        read_table(tmp_path / "table.xlsx")

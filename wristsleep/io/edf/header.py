@@ -18,7 +18,7 @@ from wristsleep.io.tables.sources import Source
 WITHHELD_DATE = datetime(1985, 1, 1, tzinfo=UTC)
 """What EDF+ writes where the date is unknown or anonymised."""
 
-_BYTES_PER_SAMPLE = {b"0       ": 2, b"\xffBIOSEMI": 3}
+_VERSIONS = (b"0       ", b"\xffBIOSEMI")
 _BLOCK = 256
 _SIGNAL_FIELDS = {
     "label": 16,
@@ -88,8 +88,12 @@ class Header:
 
 
 def starts_like_edf(head: bytes) -> bool:
-    """Tell from a file's first 256 bytes whether it is EDF or BDF."""
-    return head[:8] in _BYTES_PER_SAMPLE and b"\n" not in head[:_BLOCK][168:]
+    """Tell from a file's first 256 bytes whether it is EDF or BDF.
+
+    Some recorders garble the version, so a header that states its own length rightly will do.
+    """
+    measured = _number(head[184:192]) == _BLOCK * (_number(head[252:256]) + 1)
+    return (head[:8] in _VERSIONS or measured) and b"\n" not in head[168:_BLOCK]
 
 
 def read_header(source: Source) -> Header:
@@ -102,7 +106,7 @@ def read_header(source: Source) -> Header:
         described = file.read(_BLOCK * count)
     if count == 0 or len(described) < _BLOCK * count:
         raise _damaged(source, "its header is cut short")
-    sample_bytes = _BYTES_PER_SAMPLE[fixed[:8]]
+    sample_bytes = 3 if fixed[0] == 0xFF or fixed[1:8].upper() == b"BIOSEMI" else 2
     signals = _signals(source, described, count, sample_bytes)
     record_s = _number(fixed[244:252])
     only_text = all(signal.is_annotations for signal in signals)

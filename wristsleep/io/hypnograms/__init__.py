@@ -52,7 +52,7 @@ def format_of(source: Source, settings: ReadingSettings) -> Format | None:
     """Return the kind of hypnogram that a file looks like."""
     if starts_like_edf(source.read(256)):
         return EDF
-    if source.read(4) == ZIP_MAGIC:
+    if source.read(4) == ZIP_MAGIC and not source.is_workbook:
         return None
     try:
         if source.read(4) != b"PAR1":

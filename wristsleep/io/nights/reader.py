@@ -56,7 +56,7 @@ def one_device(nights: Sequence[Night]) -> list[Night]:
     kept = of_chosen_device(
         (night.recording for night in nights),
         (night.device for night in nights),
-        (np.count_nonzero(night.hypnogram.stages != Stage.UNSCORED) for night in nights),
+        (int(np.count_nonzero(night.hypnogram.stages != Stage.UNSCORED)) for night in nights),
     )
     return list(compress(nights, kept))
 

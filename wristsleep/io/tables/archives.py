@@ -53,7 +53,7 @@ class _Expansion:
         self._bytes = self._members = 0
 
     def sources(self) -> list[Source]:
-        zipped = self._outer.read(len(ZIP_MAGIC)) == ZIP_MAGIC
+        zipped = self._outer.read(len(ZIP_MAGIC)) == ZIP_MAGIC and not self._outer.is_workbook
         limits.check_size(self._outer, self._outer.size)
         return list(self._expand(self._outer, depth=1)) if zipped else [self._outer]
 

@@ -13,8 +13,8 @@ UNITS = {
         **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e3),
         **dict.fromkeys(("us", "μs", "micros", "microseconds"), 1e6),
         **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e9),
-        **dict.fromkeys(("min", "minutes"), 1 / 60),
-        **dict.fromkeys(("h", "hours"), 1 / 3600),
+        **dict.fromkeys(("min", "mins", "minutes"), 1 / 60),
+        **dict.fromkeys(("h", "hrs", "hours"), 1 / 3600),
     },
     "acceleration": {
         "g": 1.0,
@@ -66,8 +66,8 @@ _NAMES = {
 }
 """For each role, the names that fill it, best first, as `plain_name` writes them."""
 
-_BRACKETED = re.compile(r"(.*?)\s*[\[(]([^\[\]()]*)[\])]")
-_SUFFIXED = re.compile(r"(.+?)[\s_,]+([^\s_,]+)")
+_BRACKETED = re.compile(r"(.*?)\s*[\[(](?:in )?([^\[\]()]*)[\])]")
+_SUFFIXED = re.compile(r"(.+?)(?:[\s_](?i:in)|(?<=[a-z])In)?[\s_,]+([^\s_,]+)")
 
 
 def plain_name(text: str) -> str:
@@ -82,7 +82,7 @@ def plain_unit(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def name_and_unit(header: str) -> tuple[str, str]:
-    """Split a header such as `Time [ms]`, `timeMs` or `acc_x_mg`."""
+    """Split a header such as `Time [ms]`, `durationInMs` or `acc_x_mg`."""
     header = unicodedata.normalize("NFKC", header[:200]).strip()
     if match := _BRACKETED.fullmatch(header):
         return plain_name(match[1]), plain_unit(match[2])

@@ -23,8 +23,12 @@ _DELIMITERS = "\t;,| "
 _LINES = 200
 """How far down a header is looked for."""
 _SAMPLE_ROWS = 20
+_TAIL = 2**16
+"""Twice the longest cycle of rows that gzip can shrink to nothing."""
+_MOST_REPEATS = 3
 _WORD = re.compile(r"(?m)^[# ]*[^\W\d_]")
-_PLAIN_NUMBER = re.compile(r"(-?\d+([.,]\d+)?([eE][+-]?\d+)?)?")
+_PLAIN_NUMBER = re.compile(r"(?!(19|20)\d{12}(\d{3}|[.,]\d+)?$)(-?\d+([.,]\d+)?([eE][+-]?\d+)?)?")
+"""Compact stamps such as 20240501223006125 are not: they have more digits than a float."""
 
 
 @dataclass(frozen=True)
@@ -85,11 +89,18 @@ def find_layout(source: Source, encoding: str, expected: set[str], errors: Error
 
 
 def read_blocks(
-    layout: TextLayout, positions: Sequence[int], numbers: Collection[int]
+    layout: TextLayout, positions: Sequence[int], numbers: Collection[int], timed: bool = False
 ) -> Iterator[list[pa.Array]]:
     """Yield some columns, a block of rows at a time. They are text, unless among `numbers`."""
     typed = layout.numeric.intersection(numbers)
+    repeats = 0
     for index, block in enumerate(_row_blocks(layout)):
+        repeats = repeats + 1 if timed and _comes_round(block) else 0
+        if repeats == _MOST_REPEATS:
+            raise WristsleepError(
+                f"{layout.source}: repeats the same rows, times included, for megabytes, as no "
+                "recording does. Export it again."
+            )
         yield (
             _regular(layout, block, positions, typed)
             or (typed and _regular(layout, block, positions, ()))
@@ -105,6 +116,17 @@ def line_of(layout: TextLayout, value: str) -> int | None:
         if value in block and (match := cell.search(block)):
             return _first_line(layout, index) + block.count("\n", 0, match.start())
     return None
+
+
+def count_names(headers: Sequence[str], expected: set[str]) -> int:
+    """Return how many of the expected names are among the headers."""
+    return len(expected & {name for h in headers for name in (name_and_unit(h)[0], plain_name(h))})
+
+
+def _comes_round(block: str) -> bool:
+    """Tell whether a block's first row is there again near its end, a megabyte further on."""
+    row = block[: block.find("\n") + 1]
+    return len(block) > 8 * _TAIL and any(map(str.isdigit, row)) and f"\n{row}" in block[-_TAIL:]
 
 
 def _first_line(layout: TextLayout, index: int) -> int:
@@ -153,9 +175,8 @@ def _merits(rows: list[list[str]], expected: set[str]) -> Iterator[tuple[int, _M
     for at, row in enumerate(rows):
         if _WORD.search("\n".join(row)):
             cells = [cell for cell in row[: limits.MAX_COLUMNS] if cell]
-            named = {name for cell in cells for name in (name_and_unit(cell)[0], plain_name(cell))}
             fits = _width(row) >= usual and len(cells) > usual / 2
-            yield at, _Merit(len(named & expected), fits, usual > 1)
+            yield at, _Merit(count_names(cells, expected), fits, usual > 1)
 
 
 def _are_units(row: list[str]) -> bool:

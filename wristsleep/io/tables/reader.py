@@ -1,4 +1,4 @@
-"""The one reader of tables: delimited text as people save it, Parquet, and data frames."""
+"""The one reader of tables: text as people save it, workbooks, Parquet and data frames."""
 
 import functools
 import re
@@ -42,7 +42,6 @@ IDENTIFIERS = ("recording", "subject", "device")
 """Never taken for numbers, so that subject 007 stays 007."""
 
 _PAST_MIDNIGHT = re.compile(r"[ T](?!00?:00(?!:(?!00)))\d\d?:\d\d")
-_SPREADSHEETS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
 
 
 @dataclass(frozen=True)
@@ -158,18 +157,40 @@ def open_table(
         blocks = functools.partial(_frame_blocks, frame)
         return Table(source_name(source), headers, settings, blocks)
     file = Source.of(source)
-    if file.name.lower().endswith(_SPREADSHEETS):
-        raise WristsleepError(f"{file}: is a spreadsheet's own format. Save it as CSV.")
+    if file.name.lower().endswith(".numbers"):
+        raise WristsleepError(f"{file}: is in the format of Numbers. Export it as CSV or Excel.")
     if file.read(4) == b"PAR1":
         with _parquet(file) as parquet:
             headers = tuple(parquet.schema_arrow.names)
         return Table(str(file), headers, settings, functools.partial(_parquet_blocks, file))
-    layout = delimited.find_layout(
-        file, settings.encoding, names_of(expected, settings.columns), errors
-    )
+    known = names_of(expected, settings.columns)
+    file = _data_sheet(file, known) if file.is_workbook and not file.sheet else file
+    return text_table(delimited.find_layout(file, settings.encoding, known, errors), settings)
+
+
+def text_table(layout: delimited.TextLayout, settings: ReadingSettings) -> Table:
+    """Return the table that a text file holds in this layout."""
     headers = tuple(map(unguarded, layout.headers))
-    blocks = functools.partial(delimited.read_blocks, layout)
-    return Table(str(file), headers, settings, blocks, layout)
+    timed = find_column(headers, "time", settings.columns) is not None
+    blocks = functools.partial(delimited.read_blocks, layout, timed=timed)
+    return Table(str(layout.source), headers, settings, blocks, layout)
+
+
+def _data_sheet(workbook: Source, known: set[str]) -> Source:
+    """Return the sheet that has the expected columns. The others may hold notes or totals."""
+    sheets = workbook.sheets()
+    if len(sheets) < 2:
+        return workbook
+    layouts = (delimited.find_layout(sheet, "", known, "strict") for sheet in sheets)
+    matches = [delimited.count_names(layout.headers, known) for layout in layouts]
+    enough = min(2, max(matches))
+    likely = [sheet for sheet, count in zip(sheets, matches, strict=True) if count >= enough]
+    if len(likely) > 1:
+        raise WristsleepError(
+            f"{workbook}: its sheets '{likely[0].sheet}' and '{likely[1].sheet}' could each be the "
+            "table. Save each sheet as a file of its own."
+        )
+    return likely[0]
 
 
 def read_table(

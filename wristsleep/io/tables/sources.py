@@ -2,11 +2,12 @@
 
 import functools
 import gzip
+import io
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
@@ -17,6 +18,8 @@ UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedE
 """What reading a missing file or a damaged archive raises."""
 HEAD_BYTES = 2**15
 _GZIP = b"\x1f\x8b"
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,9 @@ class Source:
     path: Path
     archive: zipfile.ZipFile | None = None
     member: str = ""
-    _identity: object = field(default_factory=object, init=False, compare=False, repr=False)
+    sheet: str = ""
+    """Of a workbook, the sheet that is its content. By default it is the first."""
+    _identity: object = field(default_factory=object, compare=False, repr=False)
 
     @classmethod
     def of(cls, file: "str | Path | Source") -> "Source":
@@ -61,7 +66,9 @@ class Source:
 
     @property
     def head(self) -> bytes:
-        """The first `HEAD_BYTES` of the content, after gunzipping. Read once, for all who look."""
+        """The first `HEAD_BYTES` of the content, as `unpacked` gives it. They are read once."""
+        if self.is_workbook:
+            return self._sheet()[:HEAD_BYTES]
         return _heads(self, self._identity)[1]
 
     @property
@@ -69,9 +76,28 @@ class Source:
         """Whether the content is packed, whatever the file is called."""
         return self.read(2) == _GZIP
 
+    @property
+    def is_workbook(self) -> bool:
+        """Whether it is a spreadsheet's own format. Some programs call plain text `.xls`."""
+        return self.name.lower().endswith(WORKBOOK_SUFFIXES) and self.read(4) in _WORKBOOK_MAGIC
+
+    def sheets(self) -> list["Source"]:
+        """Return each sheet of a workbook that is not empty."""
+        return [replace(self, sheet=title) for title in self._sheets()]
+
+    def _sheets(self) -> dict[str, bytes]:
+        return _sheets(replace(self, sheet=""), self._identity)
+
+    def _sheet(self) -> bytes:
+        sheets = self._sheets()
+        return sheets[self.sheet] if self.sheet else next(iter(sheets.values()), b"")
+
     @contextmanager
     def unpacked(self) -> Iterator[IO[bytes]]:
-        """Open the content, through gzip if it is gzipped."""
+        """Open the content: through gzip if it is gzipped, and a workbook's sheet as CSV."""
+        if self.is_workbook:
+            yield io.BytesIO(self._sheet())
+            return
         with self.open() as file:
             limits.check_size(self, self.size)
             yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if self.is_gzipped else file
@@ -82,6 +108,14 @@ class Source:
             return _heads(self, self._identity)[0][:size]
         with self.open() as file:
             return file.read(size)
+
+
+@functools.lru_cache(maxsize=4)
+def _sheets(source: Source, _identity: object) -> dict[str, bytes]:
+    from wristsleep.io.tables.workbooks import sheets_as_csv
+
+    limits.check_size(source, source.size, limits.MAX_WORKBOOK_BYTES)
+    return sheets_as_csv(source, source.read())
 
 
 @functools.lru_cache(maxsize=256)

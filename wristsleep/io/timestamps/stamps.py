@@ -21,8 +21,39 @@ _STAMP = (
     r"(?::(?P<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?"
     rf"\s*(?P<half>(?i:[ap]\.?m\.?))?\s*(?P<zone>{_ZONE})?$"
 )
+_COMPACT = (
+    r"^((?:19[7-9]|20[0-9])\d)-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])[T _-]?"
+    r"([01]\d|2[0-3])[.-]?([0-5]\d)(?:[.-]?([0-5]\d)(?:[.,](\d+)|(\d{3}))?)?"
+    rf"\s*({_ZONE})?$"
+)
+"""ISO 8601's basic format, and its kin in file names: 20240501223006, 2024-05-01_22-30-06."""
 NO_ZONE = -1
 """Stands for an offset; no zone is one second behind UTC."""
+
+
+def are_compact(cells: pa.Array) -> bool:
+    """Tell whether a column's stamps are written without colons."""
+    sample = _digits(cells[:200]).drop_null()
+    return len(sample) > 0 and pc.mean(pc.match_substring_regex(sample, _COMPACT)).as_py() > 0.9
+
+
+def with_separators(cells: pa.Array) -> pa.Array:
+    """Return compact stamps in the usual spelling. Any other cell stays as it is."""
+    text = pc.replace_substring_regex(_digits(cells), _COMPACT, r"\1-\2-\3 \4:\5:\6.\7\8\9")
+    return pc.replace_substring_regex(text, rf":?\.({_ZONE})?$", r"\1")
+
+
+def _digits(cells: pa.Array) -> pa.Array:
+    """Arrow would write a long float with an exponent."""
+    if pa.types.is_floating(cells.type):
+        cells = cells.cast(pa.decimal128(38, 3), safe=False)
+        return pc.replace_substring_regex(cells.cast(pa.string()), r"\.000$", "")
+    return to_text(cells)
+
+
+def has_am_or_pm(cells: pa.Array) -> bool:
+    """Tell whether written times say which half of the day they are in."""
+    return bool(pc.any(pc.match_substring_regex(cells, r"(?i)\d\W*[ap]\.?m\b")).as_py())
 
 
 def from_iso(cells: pa.Array) -> tuple[Floats, str, pa.Array | str] | None:

@@ -25,8 +25,16 @@ from wristsleep.io.tables.cells import (
 )
 from wristsleep.io.tables.columns import UNITS, per_unit
 from wristsleep.io.tables.reader import Cells, Table
-from wristsleep.io.timestamps import dates, zones
-from wristsleep.io.timestamps.stamps import NO_ZONE, from_any, from_iso, zone_offset_s
+from wristsleep.io.timestamps import dates, wall_clock, zones
+from wristsleep.io.timestamps.stamps import (
+    NO_ZONE,
+    are_compact,
+    from_any,
+    from_iso,
+    has_am_or_pm,
+    with_separators,
+    zone_offset_s,
+)
 
 CLOCK_UNIT = "hh:mm:ss"
 """The unit of a column that is known to hold the time on the wall."""
@@ -74,6 +82,8 @@ class TimeColumn:
     unit: str = ""
     decimal: str = ""
     _numeric: bool | None = None
+    _compact: bool = False
+    _am_pm: bool = False
     _seconds: bytearray = field(default_factory=bytearray)
     _dates: _Runs = field(default_factory=_Runs)
     _zones: _Runs = field(default_factory=_Runs)
@@ -83,7 +93,12 @@ class TimeColumn:
         if not len(cells):
             return
         if self._numeric is None:
-            self._numeric = _is_numeric(cells)
+            counted = self.unit in UNITS["time"] or "time" in self.settings.units
+            self._compact = not counted and are_compact(cells)
+            self._numeric = not self._compact and _is_numeric(cells)
+            self._am_pm = is_text(cells) and has_am_or_pm(cells[:1])
+        if self._compact:
+            cells = with_separators(cells)
         if self._numeric:
             seconds = to_numbers(cells, self.decimal)
         else:
@@ -103,6 +118,7 @@ class TimeColumn:
         if self._numeric:
             return self._numbers(time_s)
         if list(self._dates.texts) == [""]:
+            self._check_24_hours(time_s, log)
             return _times_of_day(time_s, self.unit) if log else (time_s, TIME_OF_DAY)
         if "" in self._dates.texts:
             raise WristsleepError(
@@ -111,13 +127,22 @@ class TimeColumn:
         midnights_s = dates.midnights_s(list(self._dates.texts), self.settings.date_order)
         if midnights_s.any():
             time_s += self._dates.spread(midnights_s)
+        self._check_24_hours(time_s, log)
+        if log:
+            wall_clock.advance_dates(time_s)
         stated = "UTC" if self.unit == "utc" else ""
         offsets_s = [zone_offset_s(zone or stated) for zone in self._zones.texts]
         if set(offsets_s) == {NO_ZONE}:
             return self._local(time_s, log)
         return self._zoned(time_s, self._zones.spread(np.array(offsets_s, np.int32)), log)
 
+    def _check_24_hours(self, local_s: Floats, log: bool) -> None:
+        if log and not self._am_pm:
+            wall_clock.check_24_hours(local_s, self.name)
+
     def _numbers(self, numbers: Floats) -> tuple[Floats, Clock]:
+        if not self.unit and "time" not in self.settings.units:
+            wall_clock.check_not_clock_digits(numbers, self.name)
         typical = zones.middle(numbers)
         if "time" in self.settings.units:
             scale = per_unit(self.settings.units["time"], "time")
