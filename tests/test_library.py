@@ -153,7 +153,7 @@ def test_a_result_draws_itself_and_has_a_view(night):
     result = wristsleep.stage(night[1])
     assert isinstance(result.plot(), Figure)
     assert "<svg" in result.plot(0)._repr_svg_()
-    assert f">{result.nights['tst_min'].item():.0f}</td>" in result._repr_html_()
+    assert f">{result.nights['tst_min'].item():.0f}" in result._repr_html_()
     with pytest.raises(wristsleep.UsageError, match="no night 1"):
         result.plot(1)
 

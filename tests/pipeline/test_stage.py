@@ -176,8 +176,8 @@ def test_the_report_draws_a_bounded_number_of_nights(tmp_path, monkeypatch):
     result = stage(watch(tmp_path / "r", [("bed", 1), ("gap", 20)] * 10), tmp_path / "out")
     page = (tmp_path / "out/report.html").read_text()
     assert len(result.nights) == 10
-    assert page.count("<svg") == 3  # The overview, the distributions and one night.
-    assert page.count("Only the first 1 are drawn") == 2
+    assert page.count("<svg") == 2  # The overview and one night.
+    assert "Only 1 nights" in page
 
 
 def test_a_night_across_a_change_of_the_clocks_keeps_its_true_length(tmp_path):

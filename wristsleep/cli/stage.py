@@ -13,7 +13,7 @@ from wristsleep.cli.reading import reading_options
 
 @click.command("stage", epilog=options.example("stage study -o staged --timezone Europe/Paris"))
 @click.argument("path", type=options.EXISTING)
-@options.output("OUT", "The folder for epochs.csv, nights.csv and report.html.")
+@options.output("OUT", "The folder for epochs.csv, nights.csv, people.csv and report.html.")
 @click.option(
     "--model", type=options.FILE, metavar="MODEL", help="From `train`.  [default: bundled]"
 )
@@ -47,7 +47,7 @@ def command(path: Path, output: Path, **choices: Any) -> None:
     failed = int((result.recordings["status"] == "failed").sum())
     periods = len(result.nights)
     click.echo(
-        f"{len(result.recordings) - failed} staged ({periods:,} sleep period"
+        f"{result.summary}\n{len(result.recordings) - failed} staged ({periods:,} sleep period"
         f"{'s' * (periods != 1)}), {failed} failed: see {output}"
     )
     sys.exit(1 if failed else 0)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from wristsleep.core.accuracy import HeldOutErrors
+from wristsleep.core.accuracy import INTERVAL_COLUMNS, HeldOutErrors
 from wristsleep.core.covariates import column_names
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings import Settings
@@ -18,7 +18,7 @@ from wristsleep.pipeline.epoch_tables import (
     has_reference,
     staged_nights,
 )
-from wristsleep.staging.intervals import INTERVAL_COLUMNS, intervals_table, stager_name
+from wristsleep.staging.intervals import intervals_table, stager_name
 from wristsleep.staging.track import Track
 from wristsleep.staging.vitals import VITALS
 

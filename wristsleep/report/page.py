@@ -58,7 +58,16 @@ class Figure:
     caption: str = ""
 
 
-Block = Text | Facts | PageTable | Figure
+@dataclass(frozen=True)
+class Fold:
+    """Blocks behind a line that the reader can open. They get no files of their own."""
+
+    headline: str
+    blocks: Sequence["Block"]
+    is_open: bool = False
+
+
+Block = Text | Facts | PageTable | Figure | Fold
 
 
 @dataclass(frozen=True)

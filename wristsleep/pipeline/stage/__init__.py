@@ -124,7 +124,9 @@ def stage(
             outcomes = run_cached(work, tasks, folder, hidden=True, **batch)
             result = _decoded(sources, outcomes, settings, loaded)
         if folder is not None:
-            record = provenance(**method, diary=diary is not None, in_bed=in_bed)
+            record = provenance(
+                **method, people=settings.people, diary=diary is not None, in_bed=in_bed
+            )
             write_tables(result, folder, record)
             write_exports(result.local_tracks, folder, exports, record)
             if report:

@@ -40,5 +40,12 @@ def write_staging_report(result: Staging, folder: OutputFolder, model_name: str)
     from wristsleep.report.nights.pages import nights_page
     from wristsleep.report.page import write_report
 
-    page = nights_page(result.local_tracks, result.night_rows, result.recordings, model_name)
+    page = nights_page(
+        result.local_tracks,
+        result.night_rows,
+        result.people,
+        result.recordings,
+        result.settings.people,
+        model_name,
+    )
     write_report(page, folder)

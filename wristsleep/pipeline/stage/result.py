@@ -22,6 +22,7 @@ from wristsleep.pipeline.epoch_tables import (
     join_tables,
 )
 from wristsleep.pipeline.staged_tables import epoch_parts, night_rows, track_nights
+from wristsleep.report.nights.text import staging_text
 from wristsleep.staging.track import Track
 from wristsleep.staging.vitals import VITALS
 
@@ -84,6 +85,11 @@ class Staging:
         """The stages of each row of `nights`."""
         return [night.hypnogram for night in self.sleep_periods]
 
+    @property
+    def summary(self) -> str:
+        """The sleep that was found, as the command prints it."""
+        return staging_text(self.night_rows, self.people)
+
     def plot(self, night: int | None = None) -> "Figure":
         """Draw a night's hypnogram over its heart rate and movement, or all days at a glance.
 
@@ -104,7 +110,8 @@ class Staging:
             raise UsageError("Nothing was staged, so there is nothing to draw. See `recordings`.")
         if night is not None and night not in range(-count, count):
             raise UsageError(f"There is no night {night}: `nights` has {count} rows, from 0.")
-        return staging_figure(self.local_tracks, 0 if count == 1 else night)
+        night = 0 if count == 1 else night
+        return staging_figure(self.local_tracks, self.night_rows, night, self.settings.people)
 
     @cached_property
     def sleep_periods(self) -> list[Night]:

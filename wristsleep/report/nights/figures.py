@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,15 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure as Drawing
 from matplotlib.patches import Patch
 
-from wristsleep.core.arrays import Floats, true_runs
+from wristsleep.core.arrays import Bools, Floats, Ints, true_runs
 from wristsleep.core.clock import Clock
-from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.limits import DAY_S
+from wristsleep.core.settings.people import WEEKDAYS, PeopleSettings
 from wristsleep.core.stages import Stage
 from wristsleep.report import style
 from wristsleep.staging.evidence import off_wrist
-from wristsleep.staging.stager import Staged
+from wristsleep.staging.track import Track
 
 _EPOCH_H = EPOCH_S / 3600
 _DAY = round(DAY_S / EPOCH_S)
@@ -27,6 +28,7 @@ _MARGIN = 60
 _MOST_POINTS = 1500
 _UP, _NOTHING = len(Stage), len(Stage) + 1
 _COLOURS = [*(style.STAGE_COLOURS[stage] for stage in Stage), "#fbeecb", "#ffffff"]
+_DOUBTFUL: dict[str, Any] = {"facecolor": "none", "edgecolor": style.VERMILION, "hatch": "////"}
 _LEGEND = {_UP: "Out of bed", Stage.WAKE: "Wake in bed"} | {
     stage: stage.label
     for stage in (Stage.REM, Stage.LIGHT, Stage.DEEP, Stage.SLEEP, Stage.UNSCORED)
@@ -38,27 +40,31 @@ class Day:
     """A row of the overview: a stage, `_UP` or `_NOTHING` for each epoch of 24 h."""
 
     label: str
-    codes: np.ndarray
+    codes: Ints
+    doubtful: Bools
+    """The epochs of periods that are not valid."""
+    is_free: bool
 
 
-def has_dates(clock: Clock) -> bool:
-    """Return whether the clock tells the time of day."""
-    return clock.is_dated
-
-
-def days_of(features: EpochFeatures, staged: Staged, name: str) -> list[Day]:
+def days_of(track: Track, name: str, settings: PeopleSettings) -> list[Day]:
     """Cut a recording at each local noon or, without dates, every 24 h from its start."""
-    time_s, dated = features.columns["time"], has_dates(features.clock)
-    shifted_s = _local_s(time_s, features.clock) - (DAY_S / 2 if dated else time_s[0])
+    features, staged = track.features, track.staged
+    time_s, dated = features.columns["time"], features.clock.is_dated
+    shifted_s = time_s + features.clock.offset_at(time_s) - (DAY_S / 2 if dated else time_s[0])
     day, position = np.divmod((shifted_s // EPOCH_S).astype(int), _DAY)
     first = day.min()
     grid = np.full((day.max() - first + 1, _DAY), _NOTHING, np.int8)
     up = (staged.period == 0) & (staged.stages == Stage.WAKE)
     grid[day - first, position] = np.where(up, _UP, staged.stages)
+    doubtful = np.zeros(grid.shape, bool)
+    invalid = np.array([False, *(not period.validity.valid for period in track.periods)])
+    doubtful[day - first, position] = invalid[staged.period]
     days = []
     for row, codes in enumerate(grid):
-        date = str(np.datetime64(int(first + row), "D")) if dated else f"day {row + 1}"
-        days.append(Day(f"{name}  {date}" if dated or len(grid) > 1 else name, codes))
+        noon = pd.Timestamp(int(first + row), unit="D")
+        date = f"{noon.day_name()[:3]} {noon.date()}" if dated else f"day {row + 1}"
+        is_free = dated and WEEKDAYS[(noon.day_of_week + 1) % 7] in settings.free_days
+        days.append(Day(f"{name}  {date}".strip(), codes, doubtful[row], is_free))
     return days
 
 
@@ -75,37 +81,51 @@ def overview(days: Sequence[Day], dated: bool) -> Drawing:
     hours = np.arange(0, 25, 2 if np.ptp(used_h) > 12 else 1)
     axes.set_xticks(hours, [f"{(hour + 12) % 24:02}:00" if dated else str(hour) for hour in hours])
     axes.set_xlim(np.floor(used_h[0]), np.ceil(used_h[-1] + _EPOCH_H))
-    axes.set_xlabel("Time of day" if dated else "Hours from the start")
+    axes.set_xlabel(
+        "Time of day, from noon. Nights before free days are in bold."
+        if dated
+        else "Hours from the start"
+    )
     axes.set_yticks(range(len(days)), [day.label for day in days])
     axes.tick_params(axis="y", length=0)
+    for row, (day, label) in enumerate(zip(days, axes.get_yticklabels(), strict=True)):
+        if day.is_free:
+            label.set(fontweight="bold", color=style.BLUE)
+        if day.doubtful.any():
+            starts, ends = true_runs(day.doubtful)
+            spans_h = np.column_stack([starts, ends - starts]) * _EPOCH_H
+            axes.broken_barh(spans_h.tolist(), (row - 0.42, 0.84), **_DOUBTFUL)
     axes.spines["left"].set_visible(False)
     shown = [Patch(color=_COLOURS[c], label=label) for c, label in _LEGEND.items() if c in grid]
+    if any(day.doubtful.any() for day in days):
+        shown.append(Patch(label="Not valid", **_DOUBTFUL))
     figure.legend(handles=shown, loc="outside upper right", ncols=len(shown))
     return figure
 
 
 @style.drawn
-def distributions(nights: pd.DataFrame) -> Drawing:
-    """Draw how the main measures are spread over the sleep periods."""
+def distributions(people: pd.DataFrame) -> Drawing:
+    """Draw how the main measures are spread over people."""
     titles = {
-        "tst_min": "Total sleep (min)",
-        "efficiency_pct": "Efficiency (%)",
-        "deep_pct": "Deep (% of sleep)",
-        "rem_pct": "REM (% of sleep)",
+        "tst_min_mean": "Total sleep (min)",
+        "efficiency_pct_mean": "Efficiency (%)",
+        "deep_pct_mean": "Deep (% of sleep)",
+        "rem_pct_mean": "REM (% of sleep)",
     }
-    known = {name: title for name, title in titles.items() if nights[name].notna().any()}
+    known = {name: title for name, title in titles.items() if people[name].notna().any()}
     figure, panels = style.new_figure(1, max(len(known), 1), 1.9, sharey=True)
     for axes, (name, title) in zip(panels, known.items(), strict=False):
-        axes.hist(nights[name].dropna(), 20, rwidth=0.9)
+        axes.hist(people[name].dropna(), 20, rwidth=0.9)
         axes.set_title(title)
-    panels[0].set_ylabel("Sleep periods")
+    panels[0].set_ylabel("People")
     panels[0].locator_params(axis="y", integer=True)
     return figure
 
 
 @style.drawn
-def night(features: EpochFeatures, staged: Staged, period: slice, title: str) -> Drawing:
+def night(track: Track, period: slice, title: str) -> Drawing:
     """Draw the hypnogram over heart rate, movement and data quality."""
+    features, staged = track.features, track.staged
     shown = slice(max(period.start - _MARGIN, 0), period.stop + _MARGIN)
     columns = {name: values[shown] for name, values in features.columns.items()}
     time_s = columns["time"]
@@ -185,7 +205,7 @@ def _mark_hours(axes: Axes, time_s: Floats, clock: Clock) -> None:
     local_s = _local_s(time_s, clock)
     marked = np.flatnonzero(local_s % step_s < EPOCH_S)
     minutes = (local_s[marked] // 60).astype(int)
-    dated = has_dates(clock)
+    dated = clock.kind != "seconds"
     labels = [f"{m // 60 % 24:02}:{m % 60:02}" if dated else f"{m / 60:g} h" for m in minutes]
     axes.set_xticks(marked * _EPOCH_H, labels)
 
