@@ -40,7 +40,7 @@ def main(features: str) -> None:
     print("| Method | Pooled kappa (95% CI) | Log loss | Bias: Wake, Light, Deep, REM (min) |")
     print("|---|---|---|---|")
     for name, settings in METHODS.items():
-        metrics = wristsleep.evaluate(features, settings=settings).metrics
+        metrics = wristsleep.evaluate(features, settings=settings, alternatives=False).metrics
         kappa = "{:.3f} ({:.2f} to {:.2f})".format(
             metrics["kappa_pooled"], *metrics["kappa_pooled_ci"]
         )

@@ -31,10 +31,10 @@ from wristsleep.io.results.model_file import BUNDLED, write_model
 from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.compare import compare
-from wristsleep.pipeline.epoch_tables import epochs_table, join_tables
 from wristsleep.pipeline.extract import extract
 from wristsleep.pipeline.scored_study import open_all, read_examples
 from wristsleep.pipeline.stage.tracks import stage_track
+from wristsleep.pipeline.staged_tables import epochs_table
 from wristsleep.pipeline.train import train
 from wristsleep.staging.moments import sufficient_statistics
 from wristsleep.staging.training import fit_model
@@ -92,7 +92,7 @@ def staged(recording: Recording, change: Change, model: Model) -> pd.DataFrame:
     changed = replace(recording, wrists=(change(recording.wrists[0]),))
     (result,) = recording_features(changed, SETTINGS)
     track = stage_track(result.features, model, Bounds(SETTINGS.periods))
-    return epochs_table(track.features, track.staged)
+    return epochs_table([track], "held-out")
 
 
 def validate(studies: Path, features: list[Path], output: Path, seed: int) -> Iterator[pd.Series]:
@@ -106,7 +106,7 @@ def validate(studies: Path, features: list[Path], output: Path, seed: int) -> It
         sources = find_recordings(studies / cohort, SETTINGS.reading)
         recordings = [read_recording(source, SETTINGS.reading) for source in sources]
         for number, (name, change) in enumerate(changes.items()):
-            epochs = join_tables(staged(r, change, model_of[r.subject]) for r in recordings)
+            epochs = pd.concat(staged(r, change, model_of[r.subject]) for r in recordings)
             if number == 0:
                 epochs.to_csv(output / f"{cohort}.csv", index=False)
             yield pd.Series(figures(compare(epochs).metrics), name=(cohort, name))
@@ -152,7 +152,9 @@ def main() -> None:
             for row in validate(arguments.studies, features, arguments.validate, arguments.seed):
                 print(f"\n{': '.join(row.name)}\n{row.to_string()}", flush=True)
         else:
-            write_model(train(features, settings=SETTINGS, seed=arguments.seed), BUNDLED)
+            write_model(
+                train(features, settings=SETTINGS, intervals=False, seed=arguments.seed), BUNDLED
+            )
 
 
 if __name__ == "__main__":

@@ -25,8 +25,8 @@ from wristsleep.features.sources import Sources
 from wristsleep.io.config import read_settings
 from wristsleep.pipeline.evaluate import evaluate
 from wristsleep.pipeline.extract import extract
-from wristsleep.pipeline.held_out import Workers, cross_validate
-from wristsleep.pipeline.scored_study import open_all, read_examples
+from wristsleep.pipeline.held_out import cross_validate
+from wristsleep.pipeline.scored_study import ScoredStudy, open_all, read_examples
 from wristsleep.pipeline.simulate import simulate
 from wristsleep.pipeline.train import train
 from wristsleep.staging.inputs import input_matrix
@@ -67,7 +67,13 @@ def repeated(features: Path, folder: Path, nights: int) -> Path:
 def nested_selection(features: Path) -> Iterator[Row]:
     """The paper's method. Ours also reads and stages; the peer's two fits are scaled to all."""
     settings = read_settings(PAPER)
-    ours = best_time(lambda: cross_validate(open_all(features), settings, None, 0, Workers(1)), 2)
+
+    def leave_one_out() -> None:
+        # The subjects are copies of a few nights, which `evaluate` would leave out together.
+        study = ScoredStudy(open_all(features), settings, jobs=1)
+        cross_validate(study, [{entry.subject} for entry in study.recordings])
+
+    ours = best_time(leave_one_out, 2)
     nights = [
         (input_matrix(each.columns, list(FEATURES), False)[each.scored], each.targets[each.scored])
         for each in read_examples(open_all(features), settings)

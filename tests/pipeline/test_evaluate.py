@@ -58,7 +58,7 @@ def test_a_subjects_labels_never_reach_that_subjects_probabilities(
 ):
     settings = Settings(model=ModelSettings(classifier), network=NetworkSettings(1, 8, 80))
     before, after = (
-        evaluate(folder, settings=settings, folds=2, jobs=1, report=False).epochs
+        evaluate(folder, settings=settings, folds=2, alternatives=False, jobs=1).epochs
         for folder in (features, relabelled)
     )
     change = (
@@ -83,7 +83,9 @@ def test_the_command_writes_and_prints_its_results(cli, features, tmp_path):
 
 
 def test_comparisons_are_cross_validated_on_request(features):
-    tables = evaluate(features, comparisons=["groups", "features"], folds=2, jobs=1).tables
+    tables = evaluate(
+        features, comparisons=["groups", "features"], folds=2, alternatives=False, jobs=1
+    ).tables
     text = "".join(table.to_csv() for table in tables.values())
     assert "motion only" in text
     assert "heart only" in text

@@ -8,18 +8,30 @@ import click
 from wristsleep.cli import cluster, options, training
 
 
-@click.command("evaluate")
+@click.command("evaluate", epilog=options.example("evaluate features -o results --from bundled"))
 @training.features
 @options.output("OUT", "The folder for the epochs, the metrics and the report.")
+@training.from_model("Cross-validate the adapting of this model file, or of `bundled`.")
 @training.classifier
 @training.groups
 @click.option(
-    "--folds", type=click.IntRange(min=2), help="Folds of subjects.  [default: one per subject]"
+    "--folds",
+    type=click.IntRange(min=2),
+    help="Folds of subjects.  [default: one each; with --from, 10 for over 20 subjects]",
 )
 @click.option(
     "--model",
-    type=click.Path(),
+    metavar="MODEL",
     help="Score this model file, or `bundled`, instead of cross-validating.",
+)
+@training.diary
+@training.in_bed
+@click.option(
+    "--no-alternatives",
+    "alternatives",
+    flag_value=False,
+    default=True,
+    help="Skip setting the bundled, adapted and from-nothing models side by side.",
 )
 @click.option(
     "--compare",
@@ -37,28 +49,14 @@ from wristsleep.cli import cluster, options, training
 @cluster.scheduler
 @options.seed
 @options.quiet
-def command(
-    features: tuple[Path, ...],
-    output: Path,
-    settings: Any,
-    classifier: str | None,
-    groups: tuple[str, ...],
-    model: str | None,
-    **choices: Any,
-) -> None:
+def command(features: tuple[Path, ...], output: Path, **choices: Any) -> None:
     """Measure staging against PSG, leaving subjects out.
 
     FEATURES is one or more folders that `extract` wrote.
     """
-    if model and (classifier or groups):
-        raise click.UsageError(
-            "A stored model is not refitted: leave out --classifier and --groups."
-        )
-
     from wristsleep.pipeline.evaluate import evaluate
 
-    settings = training.with_choices(settings, classifier=classifier, groups=groups)
-    result = evaluate(features, output, settings, model=model, **choices)
+    result = evaluate(features, output, **choices)
     click.echo(result.summary)
     if result.refused:
         raise SystemExit(1)

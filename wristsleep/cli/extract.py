@@ -6,14 +6,16 @@ from typing import Any
 
 import click
 
-from wristsleep.cli import options
+from wristsleep.cli import options, training
 from wristsleep.cli.cluster import scheduler
 from wristsleep.cli.reading import reading_options
 
 
-@click.command("extract")
+@click.command("extract", epilog=options.example("extract study -o features --in-bed"))
 @click.argument("study", type=options.EXISTING)
 @options.output("FEATURES", "The features folder to write or bring up to date.")
+@training.diary
+@training.in_bed
 @options.no_report
 @reading_options
 @options.config
@@ -25,6 +27,7 @@ def command(study: Path, output: Path, **choices: Any) -> None:
 
     STUDY has a folder for each recording. A rerun computes only what changed. A recording that
     cannot be used gets a `failed` row in recordings.csv, and the exit status is then 1.
+    Times in bed are stored with the features, for `train` and `evaluate`.
     """
     from wristsleep.pipeline.extract import extract
 

@@ -1,7 +1,4 @@
-"""What `train` and `evaluate` share."""
-
-from dataclasses import replace
-from typing import Any
+"""What `extract`, `train` and `evaluate` share."""
 
 import click
 
@@ -13,8 +10,19 @@ features = click.argument("features", nargs=-1, required=True, type=options.EXIS
 classifier = click.option(
     "--classifier",
     type=click.Choice(["lda", "qda", "forest", "svm", "network"], case_sensitive=False),
-    help="The classifier; network needs the `train` extra.  [default: lda]",
+    help="For a model trained from nothing; network needs the `train` extra.  [default: lda]",
 )
+diary = click.option(
+    "--diary", type=options.FILE, help="Times in bed (recording,start,end), to use as periods."
+)
+in_bed = click.option(
+    "--in-bed", is_flag=True, help="Take each whole recording as one sleep period."
+)
+
+
+def from_model(description: str) -> options.Decorator:
+    """Return the option that names a model to adapt."""
+    return click.option("--from", "from_model", metavar="MODEL", help=description)
 
 
 def _split_groups(_context: click.Context, _option: object, text: str | None) -> tuple[str, ...]:
@@ -30,9 +38,3 @@ groups = click.option(
     metavar="NAMES",
     help="The feature groups to use, with commas between.  [default: motion,heart,breath]",
 )
-
-
-def with_choices(settings: Any, **choices: Any) -> Any:
-    """Return the settings with the model options that were given."""
-    given = {name: value for name, value in choices.items() if value}
-    return replace(settings, model=replace(settings.model, **given))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from wristsleep.core.clock import Clock
 from wristsleep.core.hypnogram import Covariates
-from wristsleep.core.stages import LABELS
+from wristsleep.core.stages import LABELS, Stage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +34,11 @@ class EpochFeatures:
 
     def __len__(self) -> int:
         return len(self.columns["time"])
+
+    @property
+    def has_reference(self) -> bool:
+        """Whether any epoch was scored."""
+        return bool((self.columns["reference"] != Stage.UNSCORED).any())
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a row per epoch, with `time` as `stage` gives it and `reference` in words."""

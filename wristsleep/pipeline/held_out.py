@@ -1,48 +1,44 @@
 """Stage recordings with models that never saw their subjects."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from wristsleep.batch.runner import run_batch
-from wristsleep.core.epoch_features import EpochFeatures
+from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
-from wristsleep.core.hypnogram import Night
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
-from wristsleep.io.results.feature_store import StoredFeatures
-from wristsleep.pipeline.epoch_tables import has_reference, staged_nights
-from wristsleep.pipeline.scored_study import chunks, read_examples, survey
-from wristsleep.staging.evidence import only_groups
-from wristsleep.staging.fingerprint import is_among
+from wristsleep.pipeline.scored_study import ScoredRecording, ScoredStudy, chunks, read_examples
+from wristsleep.staging.fingerprint import FINGERPRINTED, Hashes, is_among
 from wristsleep.staging.moments import SufficientStatistics, sufficient_statistics
-from wristsleep.staging.periods import find_periods
 from wristsleep.staging.stager import Staged, stage_epochs
+from wristsleep.staging.track import Track
 from wristsleep.staging.training import fit_model
-from wristsleep.validation.folds import subject_folds
+from wristsleep.validation.night_errors import HeldOutNight
+from wristsleep.validation.sample import Sample, choose_sample
 
 SEEN = "The model was trained on this subject."
 
-_MOST_TASKS = 256
-
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
-    """One recording and device: its times and reference, and the stages given to it."""
+class Prediction(Track):
+    """One recording and device: its reference, and the stages given to it."""
 
-    features: EpochFeatures
-    staged: Staged
     refusal: str = ""
     """Why the model would not stage it, in which case every epoch is Unscored."""
 
-    def whole(self) -> Night:
-        """Return the recording as one night, with whatever lies between its sleep periods."""
-        undivided = replace(self.staged, period=np.ones(len(self.features), int))
-        return staged_nights(self.features, undivided)[0]
+    def without_motion_only(self) -> "Prediction":
+        """Decline the periods whose sleep has no stages."""
+        staged = self.staged
+        coarse = np.isin(staged.period, staged.period[staged.stages == Stage.SLEEP])
+        stages = np.where(coarse, np.int8(Stage.UNSCORED), staged.stages)
+        probabilities = np.where(coarse[:, None], np.nan, staged.probabilities)
+        return replace(self, staged=replace(staged, stages=stages, probabilities=probabilities))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,71 +52,126 @@ class HeldOut:
     """The share of the folds in which each input was selected."""
     folds: int = 0
 
+    def nights(self, cohort: str = "") -> list[HeldOutNight]:
+        """Return the sleep periods, each with its kind of input."""
+        return [
+            HeldOutNight(night, kind, cohort)
+            for each in self.predictions
+            for night, kind in zip(each.nights(), each.staged.input_kinds, strict=True)
+        ]
 
-@dataclass(frozen=True)
-class Workers:
-    """Where a batch runs."""
+    def sample(self, device: str | None = None) -> Sample:
+        """Return the nights to compare with the reference."""
+        return choose_sample(
+            [each.night(slice(None)) for each in self.comparable().predictions], device
+        )
 
-    jobs: int | None = None
-    scheduler: str | None = None
+    def comparable(self) -> "HeldOut":
+        """Decline what is only Sleep and Wake, if most recordings are scored in four classes."""
+        coarse = sum(Stage.SLEEP in each.staged.stages for each in self.predictions)
+        if not 0 < coarse <= len(self.predictions) / 2:
+            return self
+        return replace(self, predictions=[each.without_motion_only() for each in self.predictions])
+
+    def of(self, subjects: Collection[str]) -> "HeldOut":
+        """Return the predictions for some of the subjects."""
+        kept = [each for each in self.predictions if each.features.subject in subjects]
+        return replace(self, predictions=kept)
 
 
 def cross_validate(
-    stored: Sequence[StoredFeatures],
-    settings: Settings,
-    folds: int | None,
-    seed: int,
-    workers: Workers,
+    study: ScoredStudy, folds: Sequence[set[str]], staged: Collection[str] | None = None
 ) -> HeldOut:
-    """Refit every learned step without each fold's subjects, and stage their recordings."""
-    surveyed = survey(stored, settings, workers.jobs, workers.scheduler)
-    unscored = {entry.path for entry, _ in surveyed.unused if not _has_reference(entry)}
-    scored = [entry for entry in stored if entry.path not in unscored]
-    left_out = subject_folds((entry.subject for entry in scored), folds, seed)
-    quick = settings.model.classifier == "lda" and folds is None
-    results = run_batch(
-        partial(_run_folds, scored, surveyed.sums, settings, seed),
-        chunks(left_out, _MOST_TASKS) if quick else [[subjects] for subjects in left_out],
-        description=f"Leaving subjects out ({settings.model.classifier})",
-        **vars(workers),
+    """Refit every learned step without each fold, and stage its subjects, or those in `staged`."""
+    settings, scored = study.settings, study.scored
+    wanted = [entry for entry in scored if staged is None or entry.subject in staged]
+    paths = {entry.path for entry in wanted}
+    # LDA is refitted from sums, in less time than it takes to hand a fold to a worker.
+    quick = settings.model.classifier == "lda" and len(wanted) <= 10 * len(folds)
+    results = study.map(
+        partial(_run_folds, scored, paths, study.survey.sums, settings, study.seed),
+        chunks(folds) if quick else [[subjects] for subjects in folds],
+        f"Leaving subjects out ({settings.model.classifier})",
     )
     selected = sum((counts for _, counts in results), Counter[str]())
     return HeldOut(
-        _in_order(scored, (each for predictions, _ in results for each in predictions)),
-        [(entry.recording, "It has no hypnogram.") for entry in stored if entry.path in unscored],
-        {name: count / len(left_out) for name, count in selected.items()},
-        len(left_out),
+        in_order(wanted, (each for predictions, _ in results for each in predictions)),
+        without_hypnogram(study),
+        {name: count / len(folds) for name, count in selected.items()},
+        len(folds),
     )
 
 
-def apply_model(
-    stored: Sequence[StoredFeatures], model: Model, settings: Settings, workers: Workers
-) -> HeldOut:
+def apply_model(study: ScoredStudy, model: Model) -> HeldOut:
     """Stage the subjects that a stored model was not trained on."""
-    if not any(map(_has_reference, stored)):
+    stored = study.recordings
+    if not any(entry.load([]).has_reference for entry in stored):
         raise WristsleepError(
             f"{stored[0].path.parent}: no recording has a hypnogram to score against. Add them to "
             "the study and extract again, or use `wristsleep stage`, which needs none."
         )
-    results = run_batch(
-        partial(_apply, model, settings),
-        chunks(stored, _MOST_TASKS),
-        description="Staging",
-        **vars(workers),
-    )
-    seen = {subject for _, subjects in results for subject in subjects}
-    unseen = [entry for entry in stored if entry.subject not in seen]
-    if not unseen:
-        raise WristsleepError(
-            f"The model was trained on every subject in {stored[0].path.parent}, so its score "
-            "there would mislead. Give another study, or leave out --model to cross-validate."
-        )
-    predictions = _in_order(unseen, (each for predictions, _ in results for each in predictions))
+    seen = seen_subjects(study, model)
+    unseen = require_unseen(stored, seen, "--model")
+    results = study.map(partial(_apply, model, study.settings), chunks(unseen), "Staging")
+    predictions = in_order(unseen, (each for predictions in results for each in predictions))
     return HeldOut(predictions, [(each.recording, SEEN) for each in stored if each.subject in seen])
 
 
+def seen_subjects(study: ScoredStudy, model: Model) -> set[str]:
+    """Return the subjects who have a recording that the model was trained on."""
+    work = partial(_seen, model.fingerprints)
+    return set().union(*study.map(work, chunks(study.recordings), "Recognising recordings"))
+
+
+def require_unseen(
+    stored: Sequence[ScoredRecording], seen: Collection[str], option: str
+) -> list[ScoredRecording]:
+    """Return the recordings of the other subjects, of whom there must be some."""
+    if unseen := [entry for entry in stored if entry.subject not in seen]:
+        return unseen
+    raise WristsleepError(
+        f"The model was trained on every subject in {stored[0].path.parent}, so its score there "
+        f"would mislead. Give another study, or leave out {option} to cross-validate."
+    )
+
+
+def predict(
+    model: Model,
+    entry: ScoredRecording,
+    settings: Settings,
+    classified: Sequence[Floats | None] | None = None,
+) -> Prediction:
+    """Stage one recording as `stage` would. Its reference plays no part."""
+    features, sleep = entry.sleep_periods(settings)
+    periods = [period.epochs for period in sleep.periods]
+    try:
+        staged = stage_epochs(model, sleep.columns, periods, classified)
+    except WristsleepError as error:
+        unscored = Prediction.of(
+            features, replace(sleep, periods=()), Staged.unscored(len(features))
+        )
+        return replace(unscored, refusal=str(error))
+    return Prediction.of(features, sleep, staged)
+
+
+def without_hypnogram(study: ScoredStudy) -> list[tuple[str, str]]:
+    """Return the recordings that cannot be scored, as `HeldOut.left_out` lists them."""
+    scored = {entry.path for entry in study.scored}
+    unscored = (entry for entry in study.recordings if entry.path not in scored)
+    return [(entry.recording, "It has no hypnogram.") for entry in unscored]
+
+
+def in_order(
+    stored: Sequence[ScoredRecording], predictions: Iterable[Prediction]
+) -> list[Prediction]:
+    """Return the predictions in the order of the recordings."""
+    by_name = {(each.features.recording, each.features.device): each for each in predictions}
+    return [by_name[entry.recording, entry.device] for entry in stored]
+
+
 def _run_folds(
-    stored: Sequence[StoredFeatures],
+    stored: Sequence[ScoredRecording],
+    wanted: Collection[Path],
     sums: SufficientStatistics,
     settings: Settings,
     seed: int,
@@ -132,45 +183,18 @@ def _run_folds(
         rest = [entry for entry in stored if entry.subject not in subjects]
         own = sufficient_statistics(read_examples(held, settings), settings.model)
         model = fit_model(sums - own, partial(read_examples, rest, settings), settings, seed)
-        predictions += [predict(model, entry.load(), settings) for entry in held]
+        predictions += [predict(model, entry, settings) for entry in held if entry.path in wanted]
         selected.update(model.inputs)
     return predictions, selected
 
 
-def _apply(
-    model: Model, settings: Settings, stored: Sequence[StoredFeatures]
-) -> tuple[list[Prediction], set[str]]:
-    predictions, seen = [], set()
-    for entry in stored:
-        features = entry.load()
-        if is_among(features.columns, model.fingerprints):
-            seen.add(entry.subject)
-        else:
-            predictions.append(predict(model, features, settings))
-    return predictions, seen
+def _apply(model: Model, settings: Settings, stored: Sequence[ScoredRecording]) -> list[Prediction]:
+    return [predict(model, entry, settings) for entry in stored]
 
 
-def predict(model: Model, features: EpochFeatures, settings: Settings) -> Prediction:
-    """Stage one recording as `stage` would. Its reference plays no part."""
-    columns = only_groups(features.columns, model.settings.groups)
-    light = replace(features, columns={name: columns[name] for name in ("time", "reference")})
-    try:
-        staged = stage_epochs(model, columns, find_periods(columns, settings.periods))
-    except WristsleepError as error:
-        return Prediction(light, Staged.unscored(len(features)), str(error))
-    # Sleep of no stage, from motion alone, cannot be scored among four classes: it is declined.
-    if (staged.stages == Stage.SLEEP).any():
-        two_classes = np.isin(staged.period, staged.period[staged.stages == Stage.SLEEP])
-        staged.stages[two_classes], staged.probabilities[two_classes] = Stage.UNSCORED, np.nan
-    return Prediction(light, staged)
-
-
-def _has_reference(entry: StoredFeatures) -> bool:
-    return has_reference(entry.load([]))
-
-
-def _in_order(
-    stored: Sequence[StoredFeatures], predictions: Iterable[Prediction]
-) -> list[Prediction]:
-    by_name = {(each.features.recording, each.features.device): each for each in predictions}
-    return [by_name[entry.recording, entry.device] for entry in stored]
+def _seen(fingerprints: Hashes, stored: Sequence[ScoredRecording]) -> set[str]:
+    return {
+        entry.subject
+        for entry in stored
+        if is_among(entry.load(FINGERPRINTED).columns, fingerprints)
+    }

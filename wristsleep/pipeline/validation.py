@@ -10,6 +10,7 @@ from wristsleep.io.results.outputs import OutputFolder, provenance
 from wristsleep.report.page import Text, notebook_view, write_report
 from wristsleep.report.validation.text import summary_text
 from wristsleep.validation import analysis
+from wristsleep.validation.alternatives import SideBySide
 from wristsleep.validation.metrics import Metrics, headline
 from wristsleep.validation.sample import Sample
 
@@ -34,6 +35,8 @@ class Extras:
     """Further entries of `metrics.json`, which say how the run was made."""
     method: str = ""
     """How the stages were made, in a few words."""
+    alternatives: SideBySide | None = None
+    night_accuracy: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -89,9 +92,16 @@ def write_validation(
     if extras.selected:
         shares = sorted(extras.selected.items(), key=lambda item: (-item[1], item[0]))
         tables["selected_features"] = pd.DataFrame(shares, columns=["feature", "share_of_folds"])
+    optional = {
+        "alternatives": extras.alternatives.table if extras.alternatives else None,
+        "night_accuracy": extras.night_accuracy,
+    }
+    tables |= {name: table for name, table in optional.items() if table is not None and len(table)}
     notes = [*extras.notes, *analysis.cautions(sample, tables["left_out"])]
     entries = {**provenance(seed=seed), **headline(sample, tables, notes), **extras.record}
     metrics = cast(Metrics, entries)
+    if extras.alternatives and extras.alternatives.advice:
+        metrics["advice"] = extras.alternatives.advice
     if folder is not None:
         folder.json("metrics.json", metrics)
         for name, table in tables.items():

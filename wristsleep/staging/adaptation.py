@@ -94,7 +94,7 @@ def fit_adaptation(periods: Sequence[AdaptationRows]) -> Adaptation:
 
     relative = [name.endswith(RANK) or name in TIME_OF_NIGHT for name in names[kept]]
     penalties = np.append(np.where(relative, _RANK_PENALTY, _LEVEL_PENALTY), _INTERCEPT_PENALTY)
-    offset_weight, weights = _ridge_multinomial(
+    offset_weight, weights = ridge_multinomial(
         _design(inputs[:, kept], centre, scale).astype(np.float32),
         np.vstack([each.offsets for each in periods]),
         np.concatenate([each.targets for each in periods]),
@@ -112,7 +112,7 @@ def _common_kind(kinds: Sequence[str]) -> str:
     return next(kind for kind in INPUT_KINDS if served.get(kind, 0) >= enough)
 
 
-def _ridge_multinomial(
+def ridge_multinomial(
     design: Floats,
     offsets: Floats,
     targets: Stages,

@@ -6,10 +6,9 @@ import numpy as np
 
 from wristsleep.core.arrays import Bools
 from wristsleep.core.epoch_features import Columns
-from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage, Stages, is_asleep, merging
-from wristsleep.staging.evidence import only_groups, stageable, within
-from wristsleep.staging.periods import find_periods
+from wristsleep.staging.evidence import stageable, within
+from wristsleep.staging.screening import SleepPeriods
 
 CLASSES = 4
 
@@ -34,16 +33,16 @@ def is_coarse(columns: Columns) -> bool:
     return bool(coarse.sum() > (is_asleep(reference) & ~coarse & (reference != Stage.REM)).sum())
 
 
-def examples_of(columns: Columns, settings: Settings) -> list[Example]:
-    """Return a recording's scored sleep periods, found as `stage` finds them."""
-    if is_coarse(columns):
-        return []
-    columns = only_groups(columns, settings.model.groups)
+def examples_of(sleep: SleepPeriods) -> list[Example | None]:
+    """Return an example for each sleep period; None for one that has nothing to learn from."""
+    columns = sleep.columns
     usable = stageable(columns, by_heart=bool(columns["quality_heart"].any()))
     stages = merging(CLASSES)[columns["reference"]]
-    targets = np.where(usable & (stages < CLASSES), stages, np.int8(Stage.UNSCORED))
-    examples = (
-        Example(within(columns, period), targets[period])
-        for period in find_periods(columns, settings.periods)
-    )
-    return [example for example in examples if example.scored.any()]
+    learned = usable & (stages < CLASSES) & (not is_coarse(columns))
+    targets = np.where(learned, stages, np.int8(Stage.UNSCORED))
+    return [
+        Example(within(columns, period.epochs), targets[period.epochs])
+        if learned[period.epochs].any()
+        else None
+        for period in sleep.periods
+    ]

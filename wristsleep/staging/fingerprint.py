@@ -1,5 +1,6 @@
 """Recognise a recording by its content, whatever its name, clock, labels or length."""
 
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,13 @@ from wristsleep.core.epoch_features import Columns
 Hashes = NDArray[np.uint64]
 
 _STEPS = {"heart_rate_mean_30s": 0.1, "motion_counts_10min": 0.01}
+FINGERPRINTED = tuple(_STEPS)
+"""The columns that a recording is recognised by."""
+
 _STRETCH_EPOCHS = 40
 _MIN_DISTINCT = 6
 _KEPT = 8
+_SKETCHED = 64
 _WEIGHTS = np.cumprod(np.full(_STRETCH_EPOCHS, 0x9E3779B97F4A7C15, np.uint64))
 
 
@@ -30,6 +35,31 @@ def is_among(columns: Columns, fingerprints: Hashes) -> bool:
     return any(
         np.isin(fingerprints, _hashes(columns[name], step)).any() for name, step in _STEPS.items()
     )
+
+
+def sketch(columns: Columns) -> Hashes:
+    """Return enough of the lowest hashes that two overlapping copies of a night share some."""
+    return np.concatenate(
+        [_hashes(columns[name], step)[:_SKETCHED] for name, step in _STEPS.items()]
+    )
+
+
+def link_copies(keys: Sequence[tuple[str, Iterable[Hashable]]]) -> dict[str, str]:
+    """Map each name to the first, by sorting, of those that a chain of shared keys links it to."""
+    parent = {name: name for name, _ in keys}
+
+    def root(name: str) -> str:
+        while parent[name] != name:
+            parent[name] = parent[parent[name]]
+            name = parent[name]
+        return name
+
+    owners: dict[Hashable, str] = {}
+    for name, own in keys:
+        for other in {owners.setdefault(key, name) for key in own}:
+            first, second = sorted([root(name), root(other)])
+            parent[second] = first
+    return {name: root(name) for name in parent}
 
 
 def _hashes(values: NDArray[Any], step: float) -> Hashes:

@@ -1,14 +1,19 @@
 """One recording as one device saw it, once it has been staged."""
 
 from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import EpochFeatures
-from wristsleep.core.hypnogram import Hypnogram
-from wristsleep.core.stages import Stage
+from wristsleep.core.hypnogram import Hypnogram, Night
+from wristsleep.core.stages import Stage, Stages, collapse, finest_scheme
 from wristsleep.measures.timing import local_clock
-from wristsleep.staging.screening import Period
+from wristsleep.staging.evidence import within
+from wristsleep.staging.screening import Period, SleepPeriods
 from wristsleep.staging.stager import Staged
+from wristsleep.staging.vitals import VITALS, sleep_vitals
 
 KEPT_COLUMNS = (
     *("time", "reference", "heart_rate_mean_30s", "motion_counts_30s"),
@@ -26,6 +31,55 @@ class Track:
     periods: tuple[Period, ...]
     vitals: Floats
     """Periods by `VITALS`."""
+
+    @classmethod
+    def of(cls, features: EpochFeatures, sleep: SleepPeriods, staged: Staged) -> Self:
+        """Keep what is shown of a recording whose sleep periods were staged."""
+        kept = {name: features.columns[name] for name in KEPT_COLUMNS}
+        kept["quality_off_wrist"] = sleep.columns["quality_off_wrist"]
+        vitals = [
+            sleep_vitals(within(sleep.columns, period.epochs), staged.stages[period.epochs])
+            for period in sleep.periods
+        ]
+        staged = replace(staged, probabilities=staged.probabilities.astype(np.float32))
+        features = replace(features, columns=kept)
+        return cls(features, staged, sleep.periods, np.reshape(vitals, (-1, len(VITALS))))
+
+    @property
+    def reference(self) -> Stages:
+        """The scored stages, in no more classes than a model has."""
+        scored = self.features.columns["reference"]
+        return collapse(scored, min(finest_scheme(scored), 4))
+
+    def nights(self) -> list[Night]:
+        """Return each sleep period, with its probabilities and any reference."""
+        return [
+            replace(
+                self.night(period.epochs),
+                period=number,
+                bounds_source=period.bounds_source,
+                validity=period.validity,
+            )
+            for number, period in enumerate(self.periods, 1)
+        ]
+
+    def night(self, epochs: slice) -> Night:
+        """Return any stretch of the recording as one night."""
+        features = self.features
+
+        def hypnogram(stages: Stages) -> Hypnogram:
+            start_s = float(features.columns["time"][epochs][0])
+            return Hypnogram(stages[epochs], start_s, clock=features.clock)
+
+        return Night(
+            features.recording,
+            features.subject,
+            hypnogram(self.staged.stages),
+            features.device,
+            covariates=features.covariates,
+            reference=hypnogram(self.reference) if features.has_reference else None,
+            probabilities=self.staged.probabilities[epochs],
+        )
 
     def in_local_time(self, zone: str) -> "Track":
         """Give Unix time and UTC the wearer's zone, for what shows the time of day."""

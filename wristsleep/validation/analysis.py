@@ -16,7 +16,7 @@ TABLES = (
     *("cohort", "sleep_characteristics", "confusion", "agreement", "stage_agreement"),
     *("error_matrix", "durations", "limits_of_agreement", "methods", "feature_counts", "devices"),
     *("covariates", "calibration", "calibration_scores", "subjects", "subject_error_matrices"),
-    *("night_measures", "left_out", "selected_features"),
+    *("night_measures", "left_out", "selected_features", "alternatives", "night_accuracy"),
 )
 """Every table that a validation can have."""
 

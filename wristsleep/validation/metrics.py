@@ -48,6 +48,8 @@ class Metrics(OverallAgreement):
     notes: list[str]
     devices: NotRequired[list[Row]]
     feature_counts: NotRequired[list[Row]]
+    alternatives: NotRequired[list[Row]]
+    advice: NotRequired[str]
     calibration: NotRequired[Row]
     format_version: NotRequired[int]
     wristsleep_version: NotRequired[str]
@@ -92,6 +94,8 @@ def headline(sample: Sample, tables: Mapping[str, pd.DataFrame], notes: Sequence
         metrics["devices"] = rows_of(tables["devices"])
     if "feature_counts" in tables:
         metrics["feature_counts"] = rows_of(tables["feature_counts"])
+    if "alternatives" in tables:
+        metrics["alternatives"] = rows_of(tables["alternatives"])
     if "calibration_scores" in tables:
         (metrics["calibration"],) = rows_of(tables["calibration_scores"])
     return metrics

@@ -1,24 +1,28 @@
 """A model's errors per night, from held-out stages: accuracy and prediction intervals."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
 from wristsleep.core.accuracy import (
     COVERAGE,
     INPUT_KINDS,
+    INTERVAL_MEASURES,
     HeldOutErrors,
     MeasureAccuracy,
     PredictionInterval,
+    nearest_kind,
 )
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.hypnogram import Night
+from wristsleep.core.stages import Stage
 from wristsleep.measures.sleep import MEASURES, sleep_measures
-from wristsleep.staging.intervals import FITTED, Terms
+from wristsleep.staging.intervals import FITTED, Terms, night_intervals
 from wristsleep.validation.sample import Pair
 
 LEAST_SUBJECTS = 2
@@ -58,6 +62,11 @@ class HeldOutNight:
             side["efficiency_pct"] = 100 * side["tst_min"] / side["tib_min"]
         return sides
 
+    @property
+    def is_main(self) -> bool:
+        """Whether it is no nap."""
+        return self.night.validity is None or self.night.validity.kind == "main"
+
     def has(self, measure: str) -> bool:
         """Tell whether both sides define a measure."""
         return bool(self.measures) and not any(math.isnan(side[measure]) for side in self.measures)
@@ -73,12 +82,12 @@ def held_out_errors(nights: Sequence[HeldOutNight]) -> dict[str, HeldOutErrors]:
     intervals = {name: fit_intervals(nights, name) for name in FITTED}
     errors = {
         kind: HeldOutErrors(
-            measure_accuracy([each for each in nights if each.kind == kind]),
+            measure_accuracy([each for each in nights if each.kind == kind and each.is_main]),
             {name: fits[kind] for name, fits in intervals.items() if kind in fits},
         )
         for kind in INPUT_KINDS
     }
-    return {kind: own for kind, own in errors.items() if own.accuracy}
+    return {kind: own for kind, own in errors.items() if own.accuracy or own.intervals}
 
 
 def measure_accuracy(nights: Sequence[HeldOutNight]) -> dict[str, MeasureAccuracy]:
@@ -89,6 +98,46 @@ def measure_accuracy(nights: Sequence[HeldOutNight]) -> dict[str, MeasureAccurac
         if name not in ("tib_min", "unscored_min") and _subject_count(usable) >= LEAST_SUBJECTS:
             accuracy[name] = _accuracy(usable, name)
     return accuracy
+
+
+def accuracy_table(
+    nights: Sequence[HeldOutNight], errors: Mapping[str, HeldOutErrors]
+) -> pd.DataFrame:
+    """Return the accuracy of each measure in main sleeps, and how a model's intervals held."""
+    nights = [each for each in nights if each.is_main]
+    accuracy = measure_accuracy(nights)
+    table = pd.DataFrame([{"measure": name, **asdict(own)} for name, own in accuracy.items()])
+    checks = interval_checks(nights, errors)
+    if table.empty or checks.empty:
+        return table
+    held = checks.groupby("measure").agg(coverage=("held", "mean"), width=("width", "median"))
+    return table.join(held.add_prefix("interval_"), on="measure")
+
+
+def interval_checks(
+    nights: Sequence[HeldOutNight], errors: Mapping[str, HeldOutErrors]
+) -> pd.DataFrame:
+    """Return a row per night and measure: its interval's width, and whether it held PSG's value.
+
+    Only nights that PSG scored all but throughout can tell.
+    """
+    rows = []
+    for each in nights:
+        reference, known = each.night.reference, nearest_kind(each.kind, errors)
+        if not (known and reference and np.mean(reference.stages == Stage.UNSCORED) < 0.1):
+            continue
+        # Where PSG has no stage, the estimate stands in for it.
+        stages = np.where(
+            reference.stages == Stage.UNSCORED, each.night.hypnogram.stages, reference.stages
+        )
+        truth = sleep_measures(replace(reference, stages=stages), 4)
+        ends = night_intervals(each.night, errors[known])
+        for name in INTERVAL_MEASURES:
+            if f"{name}_low" in ends and not math.isnan(truth[name]):
+                low, high = ends[f"{name}_low"], ends[f"{name}_high"]
+                held = low <= round(truth[name], 4) <= high
+                rows.append((each.cohort, each.kind, name, held, high - low))
+    return pd.DataFrame(rows, columns=["cohort", "kind", "measure", "held", "width"])
 
 
 def fit_intervals(nights: Sequence[HeldOutNight], measure: str) -> dict[str, PredictionInterval]:

@@ -33,6 +33,8 @@ def covariate_table(sample: Sample) -> pd.DataFrame:
     devices = [pair.night.device or None for pair in sample.pairs]
     if len(set(devices)) > 1:
         table["device"] = devices
+    if "stager" in table and table["stager"].nunique() < 2:  # Likewise its model and input.
+        del table["stager"]
     return table.dropna(axis="columns", how="all")
 
 

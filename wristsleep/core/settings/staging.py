@@ -7,6 +7,7 @@ from wristsleep.core.errors import UsageError
 
 Classifier = Literal["lda", "qda", "forest", "svm", "network"]
 Group = Literal["motion", "heart", "breath"]
+GROUPS: tuple[Group, ...] = ("motion", "heart", "breath")
 
 
 def _check_range(section: object, prefix: str, **ranges: tuple[float, float]) -> None:
@@ -20,7 +21,7 @@ class ModelSettings:
     """The classifier and its inputs."""
 
     classifier: Classifier = "lda"
-    groups: tuple[Group, ...] = ("motion", "heart", "breath")
+    groups: tuple[Group, ...] = GROUPS
     """The groups of features that the model may use."""
     features: int = 54
     """How many inputs recursive elimination keeps. Ranked copies and time of night count."""

@@ -17,6 +17,7 @@ from wristsleep.core.covariates import covariate_names
 from wristsleep.core.epoch_features import Columns, EpochFeatures
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Covariates
+from wristsleep.core.recording import Spans
 from wristsleep.core.stages import LABELS, SCHEMES, Stage, Stages
 from wristsleep.io.results.serialisation import plain
 from wristsleep.io.tables.reader import read_table
@@ -54,9 +55,12 @@ def file_name(recording: str, device: str) -> str:
     return unicodedata.normalize("NFC", ".".join(parts))
 
 
-def encode_features(features: EpochFeatures, record: Mapping[str, Any]) -> bytes:
+def encode_features(
+    features: EpochFeatures, record: Mapping[str, Any], in_bed: bool = False, diary: Spans = ()
+) -> bytes:
     """Return the content of a features file; `record` is its provenance.
 
+    `in_bed` says that it is one sleep period, and `diary` lists its periods on its own clock.
     Subject and covariates are left to the index, so that correcting them recomputes nothing.
     """
     columns = features.columns
@@ -68,6 +72,7 @@ def encode_features(features: EpochFeatures, record: Mapping[str, Any]) -> bytes
     }
     values = {name: column for name, column in columns.items() if name not in grid}
     header = {**record, "clock": features.clock, "start_s": columns["time"][0]}
+    header |= {"in_bed": in_bed, "diary": diary}
     table = pa.table(grid | values, metadata={_KEY: json.dumps(plain(header))})
     content = pa.BufferOutputStream()
     pq.write_table(
@@ -114,6 +119,12 @@ class StoredFeatures:
         return EpochFeatures(
             self.recording, self.subject, loaded, self.device, clock, self.covariates
         )
+
+    def times_in_bed(self) -> tuple[bool, Spans]:
+        """Return the `in_bed` and `diary` that the features were stored with."""
+        with self._open() as (_, header):
+            spans = tuple((start_s, end_s) for start_s, end_s in header.get("diary", ()))
+            return header.get("in_bed", False), spans
 
     @contextmanager
     def _open(self) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:

@@ -18,10 +18,7 @@ from wristsleep.io.results.model_file import model_digest
 from wristsleep.io.study.layout import RecordingSource
 from wristsleep.measures.people import Wear, people_table
 from wristsleep.measures.sleep import MEASURES
-from wristsleep.pipeline.epoch_tables import (
-    join_tables,
-)
-from wristsleep.pipeline.staged_tables import epoch_parts, night_rows, track_nights
+from wristsleep.pipeline.staged_tables import epoch_parts, epochs_table, night_rows, track_nights
 from wristsleep.report.nights.text import staging_text
 from wristsleep.staging.track import Track
 from wristsleep.staging.vitals import VITALS
@@ -63,7 +60,9 @@ class Staging:
     @cached_property
     def epochs(self) -> pd.DataFrame:
         """A row per 30 s. It is built when first asked for, since a large study has millions."""
-        return with_datetimes(join_tables(self.epoch_parts()), self.settings.reading.timezone)
+        return with_datetimes(
+            epochs_table(self.tracks, self.digest), self.settings.reading.timezone
+        )
 
     @cached_property
     def nights(self) -> pd.DataFrame:

@@ -22,13 +22,11 @@ from wristsleep.features.recording import DeviceResult, recording_features
 from wristsleep.io.results.serialisation import plain
 from wristsleep.io.study.reader import RecordingSource, read_recording
 from wristsleep.pipeline.bounds import Bounds
-from wristsleep.pipeline.epoch_tables import has_reference
-from wristsleep.staging.evidence import signals_in, within
+from wristsleep.staging.evidence import signals_in
 from wristsleep.staging.fingerprint import is_among
 from wristsleep.staging.screening import Period
 from wristsleep.staging.stager import Staged, stage_epochs
 from wristsleep.staging.track import KEPT_COLUMNS, Track
-from wristsleep.staging.vitals import VITALS, sleep_vitals
 
 _SPARSE = "Heart rate is too sparse to stage: it takes about a sample a minute."
 _TRAINED_ON = "The model was trained on this recording, so its agreement here is flattering."
@@ -96,19 +94,7 @@ def stage_track(features: EpochFeatures, model: Model, bounds: Bounds) -> Track:
     except WristsleepError as error:
         raise WristsleepError(f"{_SPARSE} {error}" if _is_sparse(columns) else str(error)) from None
     notes = (*sleep.notes, *_notes(features, model), *staged.notes)
-    staged = replace(staged, probabilities=staged.probabilities.astype(np.float32), notes=notes)
-    kept = {name: columns[name] for name in KEPT_COLUMNS}
-    kept["quality_off_wrist"] = sleep.columns["quality_off_wrist"]
-    vitals = [
-        sleep_vitals(within(sleep.columns, period.epochs), staged.stages[period.epochs])
-        for period in sleep.periods
-    ]
-    return Track(
-        replace(features, columns=kept),
-        staged,
-        sleep.periods,
-        np.reshape(vitals, (-1, len(VITALS))),
-    )
+    return Track.of(features, sleep, replace(staged, notes=notes))
 
 
 def _encoded(track: Track) -> bytes:
@@ -162,5 +148,5 @@ def _notes(features: EpochFeatures, model: Model) -> Iterator[str]:
     columns = features.columns
     if _is_sparse(columns):
         yield _SPARSE
-    if has_reference(features) and is_among(columns, model.fingerprints):
+    if features.has_reference and is_among(columns, model.fingerprints):
         yield _TRAINED_ON

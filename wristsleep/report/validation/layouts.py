@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from wristsleep.core.accuracy import INTERVAL_MEASURES
 from wristsleep.report.page import interval, number
 from wristsleep.report.tables import (
     Cell,
@@ -108,6 +109,15 @@ LAYOUTS: dict[str, TableLayout] = {
         "Bias at x": _line("bias"),
         "± at x": _line("half_width"),
     },
+    "alternatives": {
+        "Model": lambda row: row["model"] + (" (recommended)" if row["recommended"] else ""),
+        "Subjects": value("subjects"),
+        "Classes": value("classes"),
+        "Epochs": value("epochs"),
+        **_KAPPA,
+        "By subject": value("kappa_mean", ".2f"),
+        "TST error (min)": value("tst_error_min", ".0f"),
+    },
     "methods": {"Method": value("method"), **_METHOD},
     "feature_counts": {"Features": value("features"), **_METHOD},
     "devices": {
@@ -154,6 +164,21 @@ def stage_layouts(labels: list[str]) -> dict[str, TableLayout]:
             **each("{}", "{}_sensitivity", ".1%"),
         },
     }
+
+
+def night_accuracy(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the measures that a paper reports, each beside a constant."""
+    layout: dict[str, Cell] = {
+        "Measure": lambda row: measure_title(row["measure"]),
+        "Correlation": value("correlation", ".2f"),
+        "Slope": value("slope", ".2f"),
+        "Mean error": value("mean_error", ".1f"),
+        "A constant's": value("constant_error", ".1f"),
+    }
+    if "interval_coverage" in table:
+        layout["90% interval held"] = value("interval_coverage", ".0%")
+        layout["Its width"] = value("interval_width", ".0f")
+    return laid_out(table[table["measure"].isin(INTERVAL_MEASURES)], layout)
 
 
 def error_matrix(table: pd.DataFrame) -> pd.DataFrame:

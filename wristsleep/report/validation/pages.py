@@ -45,6 +45,11 @@ _CAPTIONS = {
     "methods": "Other methods on the same subjects, and their kappa less this result's. The time "
     "of night alone is a rule that sees no signal: for each subject, it is learned from the "
     "others' reference stages.",
+    "alternatives": "Each model on the same subjects, whom it had not seen. The adapted model is "
+    "recommended unless another is better by over one standard error.",
+    "night_accuracy": "Sleep periods against the reference over the same epochs. The slope is the "
+    "share of a true difference between people that the estimates keep. A measure whose mean "
+    "absolute error is not below a constant's says nothing about the individual.",
     "feature_counts": "Agreement by the number of features kept.",
     "devices": "Devices worn on the same nights: kappa against the reference (mean ± SD over "
     "subjects) with a paired t-test, and kappa between the two.",
@@ -64,10 +69,12 @@ def validation_page(sample: Sample, tables: Tables, metrics: Metrics, method: st
         subtitle=". ".join(filter(None, (method, scope(metrics)))),
         lead=[*(Text(note, "note") for note in metrics["notes"]), *report.lead()],
         sections=[
+            Section("Which model to use", report.alternatives()),
             Section("Cohort", report.tabled("cohort", "sleep_characteristics")),
             Section("Epoch by epoch", report.epochs()),
             Section("Time in each stage", report.durations()),
             Section("Limits of agreement", report.limits()),
+            Section("Differences between people", report.night_accuracy()),
             Section("Comparisons", report.comparisons()),
             Section("Covariates", report.covariates()),
             Section("Calibration", report.calibration()),
@@ -81,7 +88,7 @@ def validation_page(sample: Sample, tables: Tables, metrics: Metrics, method: st
 def overview_blocks(sample: Sample, tables: Tables, metrics: Metrics) -> list[Block]:
     """Return the part of the report that a notebook shows."""
     report = _Report(sample, tables, metrics)
-    return [*report.lead(), *report.tabled("durations")]
+    return [*report.lead(), *report.alternatives(), *report.tabled("durations")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,6 +185,15 @@ class _Report:
             "They slope where the table below gives a line."
         )
         return [Figure("bland_altman", plots, caption), *self.tabled("limits_of_agreement")]
+
+    def alternatives(self) -> list[Block]:
+        advice = [Text(self.metrics["advice"])] if "advice" in self.metrics else []
+        return [*advice, *self.tabled("alternatives")]
+
+    def night_accuracy(self) -> list[Block]:
+        if (table := self.tables.get("night_accuracy")) is None:
+            return []
+        return [self._table("night_accuracy", layouts.night_accuracy(table))]
 
     def comparisons(self) -> list[Block]:
         methods = self.tables["methods"]

@@ -49,8 +49,31 @@ def summary_text(metrics: Metrics) -> str:
     ]
     width = max(len(name) for name, _ in figures)
     lines = [f"{name:{width}}  {value}" for name, value in figures]
-    paragraphs = [[scope(metrics)], _aligned(matrix), lines, metrics["notes"]]
+    paragraphs = [
+        [scope(metrics)],
+        _aligned(matrix),
+        lines,
+        _alternatives(metrics),
+        metrics["notes"],
+    ]
     return "\n\n".join("\n".join(paragraph) for paragraph in paragraphs if paragraph)
+
+
+def _alternatives(metrics: Metrics) -> list[str]:
+    advice = [metrics["advice"]] if "advice" in metrics else []
+    if not (rows := metrics.get("alternatives")):
+        return advice
+    heading = f"Model ({rows[0]['subjects']} subjects, {rows[0]['classes']} classes)"
+    cells = [
+        [
+            row["model"],
+            number(row["kappa"], ".3f"),
+            interval((row["kappa_low"], row["kappa_high"]), ".2f"),
+            number(row["tst_error_min"], ".0f"),
+        ]
+        for row in rows
+    ]
+    return [*_aligned([[heading, "Kappa", "95% CI", "TST error (min)"], *cells]), *advice]
 
 
 def _kappa(row: Row, metrics: Metrics) -> str:
