@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from wristsleep.pipeline.beats import beats, find_beats
     from wristsleep.pipeline.compare import compare
     from wristsleep.pipeline.demo import demo
+    from wristsleep.pipeline.effects import effects
     from wristsleep.pipeline.evaluate import evaluate
     from wristsleep.pipeline.extract import extract
     from wristsleep.pipeline.inspect import inspect
@@ -60,6 +61,7 @@ _NAMES = {
     "pipeline.beats": ("beats", "find_beats"),
     "pipeline.compare": ("compare",),
     "pipeline.demo": ("demo",),
+    "pipeline.effects": ("effects",),
     "pipeline.evaluate": ("evaluate",),
     "pipeline.extract": ("extract",),
     "pipeline.inspect": ("inspect",),
@@ -75,10 +77,10 @@ _NAMES = {
 __all__ = [
     "Acceleration", "Beats", "Clock", "EpochFeatures", "HeartRate", "Hypnogram", "Model", "Motion",
     "Ppg", "Settings", "Stage", "Staging", "UsageError", "Wrist", "WristsleepError", "__version__",
-    "architecture", "beats", "compare", "compute_features", "demo", "evaluate", "extract",
-    "find_beats", "fragmentation", "inspect", "read_model", "read_settings", "read_wrist",
-    "simulate", "sleep_measures", "stage", "stage_features", "stage_wrist", "summarize", "train",
-    "variability",
+    "architecture", "beats", "compare", "compute_features", "demo", "effects", "evaluate",
+    "extract", "find_beats", "fragmentation", "inspect", "read_model", "read_settings",
+    "read_wrist", "simulate", "sleep_measures", "stage", "stage_features", "stage_wrist",
+    "summarize", "train", "variability",
 ]  # fmt: skip
 
 

@@ -22,6 +22,7 @@ COMMANDS = (
     "simulate",
     "summarize",
     "compare",
+    "effects",
     "architecture",
     "fragmentation",
     "variability",

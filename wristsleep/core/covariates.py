@@ -1,6 +1,7 @@
 """Covariates: whether a column holds numbers or categories, its typing errors, and its name."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 
 import numpy as np
@@ -56,6 +57,11 @@ def typed_column(name: str, values: NDArray[np.generic], numeric: bool = False) 
     if stray := [cell for cell in cells if cell and not _ANY_NUMBER.fullmatch(cell)]:
         raise WristsleepError(f"'{stray[0]}' in '{name}' is not a number. Correct it.")
     return np.array([float(cell.replace(",", ".") or "nan") for cell in cells])[index]
+
+
+def spelling(name: str) -> str:
+    """Return a name without what varies in typing it: case, spaces and a final full stop."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def is_missing(values: Column) -> Bools:

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Bools, Ints
@@ -20,12 +21,18 @@ class Measurements:
     columns: dict[str, NDArray[Any]]
     left_out: dict[str, int]
     """Rows, by cause."""
-    predicted: bool
-    """Whether they are measures of stages that a model estimated."""
+    stagers: NDArray[np.str_]
+    """The model that predicted each row's stages; "" if none did."""
+
+    @property
+    def predicted(self) -> bool:
+        """Whether any row is a measure of stages that a model estimated."""
+        return bool((self.stagers != "").any())
 
     def take(self, rows: Bools | Ints) -> Self:
         """Return these rows, without counting the others as left out."""
-        return replace(self, columns={name: values[rows] for name, values in self.columns.items()})
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return replace(self, columns=columns, stagers=self.stagers[rows])
 
     def without(self, rows: Bools, cause: str) -> Self:
         """Leave out more rows."""

@@ -108,21 +108,19 @@ class MixedModel:
             log_determinant += 2 * np.log(diagonal[:, :-1]).sum(axis=1)
         return np.asarray(freedom * np.log(2 * np.pi * within) + squares / within + log_determinant)
 
-    def fit(self, reml: bool) -> MixedFit:
-        """Return the best fit."""
-        grid = np.linspace(0, MOST_SHARE, 33)
-        share = line_minimum(lambda shares: self.deviance(self.ratio(shares), reml), grid, 7)
-        ratio = self.ratio(np.array([share if share > 1e-7 else 0.0]))  # Rounding hides the rest.
-        factor = self._factor(ratio)[0]
+    def fit(self, reml: bool, ratio: float | None = None) -> MixedFit:
+        """Return the best fit, or the best at a given ratio of the variances."""
+        ratio = self._best_ratio(reml) if ratio is None else ratio
+        factor = self._factor(np.array([ratio]))[0]
         inverse = np.linalg.inv(factor[:-1, :-1])
         fixed = inverse.T @ factor[-1, :-1]
         within = float(factor[-1, -1] ** 2 / self.freedom(reml))
         residual = self.along[:, -1] - self.along[:, :-1] @ fixed
         return MixedFit(
-            minus2loglik=float(self.deviance(ratio, reml)[0]),
+            minus2loglik=float(self.deviance(np.array([ratio]), reml)[0]),
             fixed=fixed,
             fixed_covariance=within * inverse.T @ inverse,
-            between=float(ratio[0] * within),
+            between=ratio * within,
             within=within,
             effects=ratio * np.sqrt(self.weight) * residual / (1 + ratio * self.weight),
         )
@@ -136,6 +134,11 @@ class MixedModel:
         cross = (near[0, 0] - near[0, 2] - near[2, 0] + near[2, 2]) / 4
         curvature = [[np.diff(near[:, 1], 2)[0], cross], [cross, np.diff(near[1], 2)[0]]]
         return covariance(curvature / np.outer(steps, steps), np.array([fit.between > 0, True]))
+
+    def _best_ratio(self, reml: bool) -> float:
+        grid = np.linspace(0, MOST_SHARE, 33)
+        share = line_minimum(lambda shares: self.deviance(self.ratio(shares), reml), grid, 7)
+        return float(self.ratio(np.array(share))) if share > 1e-7 else 0.0  # Else only rounding.
 
     def _factor(self, ratio: Floats) -> Floats:
         """Return the Cholesky factor of [X, y]' V^-1 [X, y] at each variance ratio."""

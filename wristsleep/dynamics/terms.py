@@ -1,6 +1,5 @@
 """Columns of a table as the terms of a linear predictor."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Floats, Ints
-from wristsleep.core.covariates import CONTROLS
+from wristsleep.core.covariates import CONTROLS, spelling
 from wristsleep.core.errors import WristsleepError
 
 MOST_LEVELS = 100
@@ -67,7 +66,7 @@ def require_one_spelling(names: Iterable[str]) -> None:
     """Refuse names such as "Drug" and "drug.", which may be one group or two."""
     seen: dict[str, str] = {}
     for name in names:
-        other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        other = seen.setdefault(spelling(name), name)
         if other != name:
             raise WristsleepError(
                 f"'{other}' and '{name}' differ only in spelling. Write them alike, or if they "

@@ -1,15 +1,13 @@
 """Tables whose columns the user names: `nights.csv`, test scores, doses and concentrations."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.arrays import Floats
 from wristsleep.core.covariates import Column, holds_numbers
-from wristsleep.core.device_choice import of_chosen_device
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.io.tables import reader as tables
 from wristsleep.io.tables.cells import to_numbers
@@ -62,7 +60,3 @@ class LongTable:
             return self.numbers(name)
         texts = np.where(pd.isna(values), "", values.astype(str))
         return self.numbers(name) if holds_numbers(texts.tolist()) else texts
-
-    def other_devices(self, recording: Any, value: str) -> Bools:
-        """Mark all devices of each recording but the one with most values."""
-        return ~of_chosen_device(recording, self.text("device"), ~np.isnan(self.numbers(value)))

@@ -1,0 +1,1 @@
+"""Each sleep measure's difference between the arms of a study."""

@@ -1,0 +1,67 @@
+"""The words and the main table of `effects`, for the terminal and the report alike."""
+
+import math
+
+import pandas as pd
+
+from wristsleep.core.trial import CLOCK_MEASURES
+from wristsleep.dynamics.effects.results import COMBINED, PREDICTED, EffectEstimates
+from wristsleep.report.page import interval, number
+from wristsleep.report.tables import TableLayout, p_value, value
+from wristsleep.validation.metrics import Row
+
+
+def design_text(result: EffectEstimates) -> str:
+    """Say which design was used, on how much data, and with which adjustments."""
+    text = f"Design: {result.design}; {result.subjects:,} subjects, {result.nights:,} nights."
+    if result.adjusted_for:
+        text += f" Adjusted for {', '.join(result.adjusted_for)}."
+    if result.trial.crossed_share and not result.trial.columns.period:
+        text += " No period effect was fitted (--period)."
+    if (result.effects["source"] == COMBINED).any():
+        text += " Estimates are of the effect by PSG, from the PSG and predicted nights together."
+    return text
+
+
+def effects_layout(effects: pd.DataFrame) -> TableLayout:
+    """Return the layout of the rows of one contrast."""
+    layout = {
+        "Measure": lambda row: row["measure"] + (" (primary)" if row["primary"] else ""),
+    }
+    if effects["arm_mean"].notna().any() and not (effects["source"] == COMBINED).any():
+        layout["Control"] = lambda row: mean_text(row["measure"], row["control_mean"])
+        layout["Arm"] = lambda row: mean_text(row["measure"], row["arm_mean"])
+    layout |= {
+        "Difference": lambda row: number(row["estimate"], f"+{decimals(row)}"),
+        "95% interval": lambda row: interval((row["lower"], row["upper"]), decimals(row)),
+        "p": p_value("p"),
+        "Adjusted p": p_value("p_adjusted"),
+    }
+    if (effects["source"] == PREDICTED).any():
+        layout["Share kept"] = _share_kept
+    return {**layout, "Conclusion": value("conclusion")}
+
+
+def decimals(row: Row) -> str:
+    """Return the format that shows a row's margin of error to two digits or more."""
+    margin = row["upper"] - row["estimate"]
+    return f".{max(1, 1 - math.floor(math.log10(margin))) if margin > 0 else 1}f"
+
+
+def _share_kept(row: Row) -> str:
+    if pd.isna(row["share_kept"]):
+        return "unknown" if row["source"] == PREDICTED else ""
+    return number(row["share_kept"], ".0%")
+
+
+def mean_text(measure: str, mean: float) -> str:
+    """Return a mean as a number, or as a time of day."""
+    return time_of_day(mean) if measure in CLOCK_MEASURES else number(mean, ".1f")
+
+
+def time_of_day(minutes: float) -> str:
+    """Return minutes after midnight as "23:15"."""
+    if math.isnan(minutes):
+        return number(minutes)
+    hour, minute = divmod(round(minutes) % 1440, 60)
+    return f"{hour:02}:{minute:02}"
