@@ -20,7 +20,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Acceleration
 from wristsleep.io.results.outputs import OutputFolder, provenance
-from wristsleep.signals.motion import binned_motion, per_second
+from wristsleep.signals.motion import binned_motion
 
 Tables = dict[str, pd.DataFrame]
 
@@ -48,7 +48,7 @@ def sleep_accel_night(labels: Path, name: str) -> Tables:
 
     heart = during_psg(_columns(root / f"heart_rate/{name}_heartrate.txt", ",", ["time", "bpm"]))
     raw = during_psg(_columns(root / f"motion/{name}_acceleration.txt", " ", ["time", *"xyz"]))
-    motion = binned_motion(per_second(Acceleration(raw.time.to_numpy(), raw[[*"xyz"]].to_numpy())))
+    motion = binned_motion(Acceleration(raw.time.to_numpy(), raw[[*"xyz"]].to_numpy()))
     bins = pd.DataFrame(motion.xyz_g, columns=[*"xyz"])
     bins.insert(0, "counts", motion.counts)
     bins.insert(0, "time", motion.time_s)

@@ -22,10 +22,9 @@ from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.io.edf.psg import read_psg
 from wristsleep.signals.alignment import Alignment, align
 from wristsleep.signals.breathing import breathing_rate
-from wristsleep.signals.detectors import find_ecg_beats
+from wristsleep.signals.detectors import find_ecg_beats, find_pulses
 from wristsleep.signals.ecg import find_r_peaks
 from wristsleep.signals.preprocessing import preprocess_wrist
-from wristsleep.signals.pulses import find_pulses
 from wristsleep.signals.screening import screen_beats
 from wristsleep.simulation.night import Design, simulate_night
 from wristsleep.simulation.sensors import PULSE_TRANSIT_S

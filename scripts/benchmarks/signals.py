@@ -13,10 +13,9 @@ from wristsleep.pipeline.beats import beats
 from wristsleep.pipeline.simulate import simulate
 from wristsleep.signals.alignment import align
 from wristsleep.signals.breathing import breathing_rate
-from wristsleep.signals.detectors import find_ecg_beats
+from wristsleep.signals.detectors import find_ecg_beats, find_pulses
 from wristsleep.signals.ecg import find_r_peaks
 from wristsleep.signals.preprocessing import preprocess_wrist
-from wristsleep.signals.pulses import find_pulses
 from wristsleep.simulation.night import PSG_START_S, Design, simulate_night
 
 PEER = "NeuroKit2's default"

@@ -14,7 +14,7 @@ from wristsleep.core.recording import Ppg, Segment
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.io.edf.writing import Channel, write_edf
 from wristsleep.signals import neurokit
-from wristsleep.signals.detectors import find_ecg_beats, find_ppg_beats
+from wristsleep.signals.detectors import find_ecg_beats, find_pulses
 
 NEUROKIT = SignalSettings(detector="neurokit2")
 TIME_S = np.arange(120 * 100) / 100
@@ -36,7 +36,7 @@ def r_peaks_s(value):
 def test_pulses_are_neurokits_in_either_polarity(sign):
     expected_s = ppg_peaks_s(PPG)
     assert len(expected_s) > 125
-    assert_allclose(find_ppg_beats(Ppg(TIME_S, sign * PPG), NEUROKIT).time_s, expected_s)
+    assert_allclose(find_pulses(Ppg(TIME_S, sign * PPG), NEUROKIT).time_s, expected_s)
 
 
 def test_no_interval_spans_a_gap_and_flat_signal_has_no_beats():
@@ -44,13 +44,13 @@ def test_no_interval_spans_a_gap_and_flat_signal_has_no_beats():
     assert_allclose(beats.time_s, np.append(r_peaks_s(ECG), 120.5 + r_peaks_s(ECG)))
     assert np.isnan(beats.interval_s[len(beats.time_s) // 2])
     assert len(find_ecg_beats([Segment(0, 100, np.ones(1000))], NEUROKIT).time_s) == 0
-    assert len(find_ppg_beats(Ppg(TIME_S, np.ones(len(TIME_S))), NEUROKIT).time_s) == 0
+    assert len(find_pulses(Ppg(TIME_S, np.ones(len(TIME_S))), NEUROKIT).time_s) == 0
 
 
 def test_a_long_signal_has_the_same_beats_although_it_is_given_in_parts(monkeypatch):
     monkeypatch.setattr(neurokit, "LONGEST_S", 50)
     assert_allclose(find_ecg_beats([Segment(0, 100, ECG)], NEUROKIT).time_s, r_peaks_s(ECG))
-    assert_allclose(find_ppg_beats(Ppg(TIME_S, PPG), NEUROKIT).time_s, ppg_peaks_s(PPG))
+    assert_allclose(find_pulses(Ppg(TIME_S, PPG), NEUROKIT).time_s, ppg_peaks_s(PPG))
 
 
 def test_the_option_chooses_the_detector_for_a_log_and_for_an_edf(cli, tmp_path):
@@ -64,7 +64,7 @@ def test_the_option_chooses_the_detector_for_a_log_and_for_an_edf(cli, tmp_path)
 
 def test_a_slow_ppg_and_an_unknown_detector_are_refused():
     with pytest.raises(WristsleepError, match="more than 16 Hz"):
-        find_ppg_beats(Ppg(TIME_S[::10], PPG[::10]), NEUROKIT)
+        find_pulses(Ppg(TIME_S[::10], PPG[::10]), NEUROKIT)
     with pytest.raises(UsageError, match=r"signals\.detector"):
         SignalSettings(detector="pan")
 

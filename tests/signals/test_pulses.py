@@ -9,8 +9,8 @@ from scripts.evaluate_beats import f1, galaxy_ppg, neurokit_pulses, still_f1
 from wristsleep.core.recording import Acceleration, Beats, Ppg, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.io.devices import read_device_files
+from wristsleep.signals.detectors import find_pulses
 from wristsleep.signals.preprocessing import preprocess_wrist
-from wristsleep.signals.pulses import find_pulses
 
 SETTINGS = Settings()
 BEATS_S = np.cumsum(0.9 + 0.018 * np.sin(np.arange(200) * 1.6))

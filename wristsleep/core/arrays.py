@@ -29,3 +29,12 @@ def softmax(scores: Floats) -> Floats:
     odds: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
     odds /= odds.sum(axis=-1, keepdims=True)
     return odds
+
+
+def loses_detail(block: Floats, stored: Floats) -> bool:
+    """Tell whether fewer digits would make steps of a pulse: a tiny ripple on a large offset."""
+    if block.size > len(block):  # Acceleration has no such offset.
+        return False
+    finite = np.isfinite(block)
+    error = np.abs(stored - block)[finite].max(initial=0)
+    return bool(error * finite.sum() > 1e-3 * np.abs(np.diff(block[finite])).sum())

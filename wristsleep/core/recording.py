@@ -75,9 +75,35 @@ class Segment:
     value: Floats
 
 
-Signal = Acceleration | Motion | Ppg | Beats | HeartRate
-MOTION_SIGNALS = ("acceleration", "motion")
-HEART_SIGNALS = ("ppg", "beats", "heart_rate")
+@dataclass(frozen=True, eq=False)
+class ReducedAcceleration:
+    """What is kept of raw acceleration that is never held whole."""
+
+    time_s: Floats
+    """Of its first and its last sample."""
+    motion: Motion
+    moving_s: Floats
+    """The start of each second with too much movement for a pulse to be trusted."""
+    slow: bool
+    """Whether it was sampled too slowly for true counts."""
+
+
+@dataclass(frozen=True, eq=False)
+class ReducedPpg:
+    """What is kept of a raw PPG that is never held whole."""
+
+    time_s: Floats
+    """Of its first and its last sample."""
+    pulses: Beats
+    """Unscreened, since the acceleration may come from another device."""
+    counted_s: Floats
+    samples: Floats
+    """How many samples there were from each of the times `counted_s` to the next."""
+
+
+Signal = Acceleration | ReducedAcceleration | Motion | Ppg | ReducedPpg | Beats | HeartRate
+MOTION_SIGNALS = ("acceleration", "reduced_acceleration", "motion")
+HEART_SIGNALS = ("ppg", "reduced_ppg", "beats", "heart_rate")
 """The fields of a `Wrist` that hold signals."""
 
 
@@ -98,6 +124,9 @@ class Wrist:
     """What the files were recognised as."""
     notes: tuple[str, ...] = ()
     """What the user should be told about this input."""
+    reduced_acceleration: ReducedAcceleration | None = None
+    reduced_ppg: ReducedPpg | None = None
+    """These two stand for raw signals that were reduced as they were read, until preprocessing."""
 
     @property
     def signals(self) -> dict[str, Signal]:
@@ -132,14 +161,19 @@ class Wrist:
         def spans(before: Spans) -> Spans:
             return tuple(map(tuple, convert(np.array(before)).tolist()))
 
-        moved: dict[str, Any] = {
-            kind: replace(signal, time_s=convert(signal.time_s))
-            for kind, signal in self.signals.items()
-        }
-        for kind, signal in moved.items():
-            if idle := getattr(signal, "idle", ()):
-                moved[kind] = replace(signal, idle=spans(idle))
-        return replace(self, clock=clock, off_wrist=spans(self.off_wrist), **moved)
+        def moved(signal: Any) -> Any:
+            changes: dict[str, Any] = {}
+            for name, value in vars(signal).items():
+                if name in ("time_s", "moving_s", "counted_s"):
+                    changes[name] = convert(value)
+                elif name == "idle":
+                    changes[name] = spans(value)
+                elif isinstance(value, Motion | Beats):
+                    changes[name] = moved(value)
+            return replace(signal, **changes)
+
+        signals = {kind: moved(signal) for kind, signal in self.signals.items()}
+        return replace(self, clock=clock, off_wrist=spans(self.off_wrist), **signals)
 
 
 class RawReducer(Protocol):

@@ -10,9 +10,10 @@ import numpy as np
 
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.errors import WristsleepError
-from wristsleep.core.recording import Beats, Ppg, Segment
+from wristsleep.core.recording import Beats, Segment
 from wristsleep.signals.pulses import polarity, usable_blocks
-from wristsleep.signals.sampling import MARGIN_S
+from wristsleep.signals.sampling import MARGIN_S, SampleBlock
+from wristsleep.signals.streaming import WindowCutter
 
 LONGEST_S = 6 * 3600
 """NeuroKit2 holds a dozen copies of its input, so it is given this much at a time."""
@@ -21,20 +22,36 @@ _NYQUIST_LIMIT_HZ = 16.0
 """Elgendi's filter passes up to 8 Hz."""
 
 
-def find_pulses(ppg: Ppg) -> Beats:
-    """Return the systolic peak of each pulse, unscreened."""
-    parts: list[Floats] = [np.empty((2, 0))]
-    for block in usable_blocks(ppg, LONGEST_S):
-        if block.rate_hz <= _NYQUIST_LIMIT_HZ:
-            raise WristsleepError(
-                f"The PPG is sampled at {block.rate_hz:.3g} Hz, and NeuroKit2's detector needs "
-                f"more than {_NYQUIST_LIMIT_HZ:.0f} Hz. Use --detector wristsleep."
-            )
-        grid_s = np.linspace(block.time_s[0], block.time_s[-1], len(block.time_s))
-        upright = polarity(block) * np.interp(grid_s, block.time_s, block.value)
-        time_s = grid_s[_peaks("ppg", upright, block.rate_hz)]
-        parts.append(np.array([time_s, np.diff(time_s, prepend=np.nan)])[:, block.owns(time_s)])
-    return Beats(*np.concatenate(parts, axis=1))
+class ElgendiFinder:
+    """Finds the systolic peak of each pulse as the samples arrive."""
+
+    def __init__(self) -> None:
+        self._cutter = WindowCutter(LONGEST_S)
+        self._parts: list[Floats] = [np.empty((2, 0))]
+
+    def add(self, time_s: Floats, value: Floats) -> None:
+        """Take the next samples, which are finite."""
+        self._take(self._cutter.add(time_s, value))
+
+    def finish(self) -> Beats:
+        """Return the pulses, unscreened."""
+        self._take(self._cutter.finish())
+        return Beats(*np.concatenate(self._parts, axis=1))
+
+    def _take(self, windows: Iterable[SampleBlock]) -> None:
+        self._parts += [_pulses(block) for window in windows for block in usable_blocks(window)]
+
+
+def _pulses(block: SampleBlock) -> Floats:
+    if block.rate_hz <= _NYQUIST_LIMIT_HZ:
+        raise WristsleepError(
+            f"The PPG is sampled at {block.rate_hz:.3g} Hz, and NeuroKit2's detector needs "
+            f"more than {_NYQUIST_LIMIT_HZ:.0f} Hz. Use --detector wristsleep."
+        )
+    grid_s = np.linspace(block.time_s[0], block.time_s[-1], len(block.time_s))
+    upright = polarity(block) * np.interp(grid_s, block.time_s, block.value)
+    time_s = grid_s[_peaks("ppg", upright, block.rate_hz)]
+    return np.array([time_s, np.diff(time_s, prepend=np.nan)])[:, block.owns(time_s)]
 
 
 def find_r_peaks(ecg: Iterable[Segment]) -> Beats:

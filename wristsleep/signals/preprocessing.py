@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from wristsleep.core.recording import Beats, Motion, Spans, Wrist
+from wristsleep.core.arrays import Floats
+from wristsleep.core.recording import Beats, Motion, Wrist
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.signals import motion, pulses
-from wristsleep.signals.detectors import find_ppg_beats
+from wristsleep.signals.reduction import reduce_raw
 from wristsleep.signals.screening import screen_beats, screen_heart_rate
-from wristsleep.signals.wear import off_wrist_spans
+from wristsleep.signals.wear import merged_spans, off_wrist_spans
 
 _FROZEN_S = 3600.0
 
@@ -21,15 +22,17 @@ def preprocess_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
     Raw acceleration outranks a device's own counts. Pulses outrank a device's own beats, unless
     those give over twice as many intervals. Beats or heart rate with nothing usable become None.
     """
-    seconds = wrist.acceleration and motion.per_second(wrist.acceleration)
-    binned = motion.binned_motion(seconds) if seconds else None
-    if binned is None or len(binned.time_s) == 0:
-        binned = wrist.motion
+    wrist = reduce_raw(wrist, settings)
+    acceleration, ppg = wrist.reduced_acceleration, wrist.reduced_ppg
+    binned = (
+        acceleration.motion if acceleration and len(acceleration.motion.time_s) else wrist.motion
+    )
 
     beats = wrist.beats and screen_beats(wrist.beats)
-    if wrist.ppg:
-        moving_s = seconds.time_s[seconds.sd_g > settings.heavy_motion_g] if seconds else ()
-        detected = find_ppg_beats(wrist.ppg, settings, np.asarray(moving_s))
+    if ppg:
+        detected = screen_beats(
+            _outside(ppg.pulses, acceleration.moving_s) if acceleration else ppg.pulses
+        )
         if 2 * _intervals(detected) >= _intervals(beats):
             beats = detected
     if beats and len(beats.time_s) == 0:
@@ -41,20 +44,19 @@ def preprocess_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
     off_wrist = wrist.off_wrist
     if binned:
         heart_s = np.sort(np.concatenate([[], *(s.time_s for s in (beats, heart_rate) if s)]))
-        ppg_s = wrist.ppg.time_s if wrist.ppg else np.empty(0)
-        off_wrist += off_wrist_spans(binned, heart_s, ppg_s, 60 * settings.off_wrist_min)
+        off_wrist += off_wrist_spans(binned, heart_s, ppg, 60 * settings.off_wrist_min)
     notes = wrist.notes
     if binned and (beats or heart_rate) and _frozen(binned):
         binned = None
         notes += ("The motion data never change although a heart beats, and are left out.",)
     reduced = replace(
         wrist,
-        acceleration=None,
-        ppg=None,
+        reduced_acceleration=None,
+        reduced_ppg=None,
         motion=binned,
         beats=beats,
         heart_rate=heart_rate,
-        off_wrist=_merged(off_wrist),
+        off_wrist=merged_spans(off_wrist),
     )
     return replace(reduced, notes=(*notes, *_notes(wrist, reduced)))
 
@@ -71,18 +73,16 @@ def _intervals(beats: Beats | None) -> int:
     return int(np.isfinite(beats.interval_s).sum()) if beats else 0
 
 
-def _merged(spans: Spans) -> Spans:
-    merged: list[tuple[float, float]] = []
-    for start_s, end_s in sorted(spans):
-        if merged and start_s <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end_s, merged[-1][1]))
-        else:
-            merged.append((start_s, end_s))
-    return tuple(merged)
+def _outside(beats: Beats, moving_s: Floats) -> Beats:
+    """Drop the beats in the seconds from these times, and the intervals that touch them."""
+    latest_s = np.append(-np.inf, moving_s)[moving_s.searchsorted(beats.time_s, "right")]
+    still = beats.time_s >= latest_s + 1
+    follows_still = np.append(True, still)[:-1]
+    return Beats(beats.time_s[still], np.where(follows_still, beats.interval_s, np.nan)[still])
 
 
 def _notes(raw: Wrist, reduced: Wrist) -> Iterator[str]:
-    if raw.ppg and not reduced.beats:
+    if raw.reduced_ppg and not reduced.beats:
         yield (
             "No pulse was found in the PPG: it is flat, noisy, broken by gaps every few seconds, "
             f"or sampled below {pulses.SLOWEST_HZ:.0f} Hz."
@@ -91,7 +91,5 @@ def _notes(raw: Wrist, reduced: Wrist) -> Iterator[str]:
         yield "No heart rate is plausible: it must be in beats per minute, and not stuck."
     if raw.beats and reduced.beats and np.isfinite(reduced.beats.interval_s).mean() < 0.5:
         yield "Over half of the beat intervals are irregular or implausible, and are left out."
-    if raw.acceleration and len(first_s := raw.acceleration.time_s[:1000]) > 1:
-        step_s = np.diff(first_s)
-        if np.median(step_s) > 1 / motion.SLOWEST_HZ and step_s.all():
-            yield f"Acceleration below {motion.SLOWEST_HZ:.0f} Hz gives only rough activity counts."
+    if raw.reduced_acceleration and raw.reduced_acceleration.slow:
+        yield f"Acceleration below {motion.SLOWEST_HZ:.0f} Hz gives only rough activity counts."

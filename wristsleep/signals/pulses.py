@@ -1,25 +1,26 @@
 """Pulses in a photoplethysmogram of any scale, rate and polarity."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wristsleep.core.arrays import Floats
-from wristsleep.core.recording import Beats, Ppg
+from wristsleep.core.arrays import Floats, loses_detail
+from wristsleep.core.recording import Beats
 from wristsleep.signals.pulse_train import accept_pulses, best_chain, clear_peaks
 from wristsleep.signals.sampling import (
-    BLOCK_S,
-    Block,
+    SampleBlock,
     band_pass,
     block_means,
-    blocks,
     cubic,
     parabolic_offset,
+    unbroken,
 )
+from wristsleep.signals.streaming import OrderedWork, WindowCutter
 from wristsleep.signals.windows import moving_mean, moving_quantile, odd_width, triangular_mean
 
 SLOWEST_HZ = 8.0
@@ -50,7 +51,8 @@ class _Hops(NamedTuple):
 class _Slope:
     """A block's rate of change, evenly sampled."""
 
-    block: Block
+    owned_s: tuple[float, float]
+    """Pulses outside this belong to a neighbouring block."""
     start_s: float
     rate_hz: float
     value: Floats
@@ -60,32 +62,63 @@ class _Slope:
     hops: _Hops
 
 
-def find_pulses(ppg: Ppg) -> Beats:
-    """Return the steepest rise of each pulse; none where the signal is flat or noisy.
+class PulseFinder:
+    """Finds the steepest rise of each pulse as the samples arrive; none in flat or noisy signal.
 
     An interval is NaN where it spans a gap or a rejected stretch, or either pulse is misshapen.
     """
-    parts: list[Floats] = [np.empty((2, 0))]
-    skew = 0.0
-    for _, group in groupby(usable_blocks(ppg), lambda b: (b.to_s - ppg.time_s[0]) // _POLARITY_S):
-        slopes = [_slope(block) for block in group]
-        vote, loud = _polarity_vote(slopes)
-        skew += vote
-        parts += [_pulses(slope, 1 if skew >= 0 else -1, loud) for slope in slopes]
-    time_s, interval_s = np.concatenate(parts, axis=1)
-    # Two blocks can each claim a pulse that lies on their seam.
-    distinct = np.diff(time_s, prepend=-np.inf) > _PERIODS_S[0] / 2
-    return Beats(time_s[distinct], interval_s[distinct])
+
+    def __init__(self, threads: int = 1) -> None:
+        self._cutter = WindowCutter()
+        self._slopes = OrderedWork[list[_Slope]](threads)
+        self._pulses = OrderedWork[Floats](threads)
+        self._first_s: float | None = None
+        self._group = self._skew = 0.0
+
+    def add(self, time_s: Floats, value: Floats) -> None:
+        """Take the next samples, which are finite."""
+        if self._first_s is None and len(time_s):
+            self._first_s = float(time_s[0])
+        for window in self._cutter.add(time_s, value):
+            self._take(window)
+
+    def finish(self) -> Beats:
+        """Return the pulses, unscreened."""
+        for window in self._cutter.finish():
+            self._take(window)
+        self._choose_pulses(self._slopes.finish())
+        time_s, interval_s = np.concatenate([np.empty((2, 0)), *self._pulses.finish()], axis=1)
+        # Two blocks can each claim a pulse that lies on their seam.
+        distinct = np.diff(time_s, prepend=-np.inf) > _PERIODS_S[0] / 2
+        return Beats(time_s[distinct], interval_s[distinct])
+
+    def _take(self, window: SampleBlock) -> None:
+        group = (window.to_s - (self._first_s or 0)) // _POLARITY_S
+        if group != self._group:
+            self._choose_pulses(self._slopes.results())
+            self._group = group
+        self._slopes.submit(lambda: [_slope(block) for block in usable_blocks(window)])
+
+    def _choose_pulses(self, by_window: list[list[_Slope]]) -> None:
+        if slopes := list(chain.from_iterable(by_window)):
+            vote, loud = _polarity_vote(slopes)
+            self._skew += vote
+            for slope in slopes:
+                self._pulses.submit(partial(_pulses, slope, 1 if self._skew >= 0 else -1, loud))
 
 
-def usable_blocks(ppg: Ppg, length_s: int = BLOCK_S) -> Iterator[Block]:
+def usable_blocks(window: SampleBlock) -> Iterator[SampleBlock]:
     """Yield the blocks that are long enough, and sampled fast enough, to hold pulses."""
-    for block in blocks(ppg.time_s, ppg.value, _GAP_S, length_s):
+    # Signals that are held whole are kept so, and both routes must give the same beats.
+    single = window.value.astype(np.float32, copy=False)
+    if single is not window.value and not loses_detail(window.value, single):
+        window = replace(window, value=single)
+    for block in unbroken(window, _GAP_S):
         if block.time_s[-1] - block.time_s[0] >= _SHORTEST_S and block.rate_hz >= SLOWEST_HZ:
             yield block
 
 
-def polarity(block: Block) -> int:
+def polarity(block: SampleBlock) -> int:
     """Return 1 where the pulses point up, and -1 where they point down."""
     return 1 if _polarity_vote([_slope(block)])[0] >= 0 else -1
 
@@ -99,7 +132,7 @@ def _polarity_vote(slopes: list[_Slope]) -> tuple[float, float]:
     return float((np.minimum(hops.periodicity, 0.5) ** 2 * hops.skew)[hops.size < loud].sum()), loud
 
 
-def _slope(block: Block) -> _Slope:
+def _slope(block: SampleBlock) -> _Slope:
     time_s, raw = block.time_s - block.time_s[0], block.value.astype(float)
     grid_s = np.linspace(0, time_s[-1], len(time_s))
     factor = max(1, int(block.rate_hz // _WORKING_HZ))
@@ -114,7 +147,8 @@ def _slope(block: Block) -> _Slope:
     alive = moving_mean(bends.astype(float), odd_width(1.6, rate_hz), "mirror") > 0.25
     scaled = np.divide(value, size, out=np.zeros_like(value), where=alive & (size > 0))
     start_s = block.time_s[0] + (factor - 0.5) / block.rate_hz
-    return _Slope(block, start_s, rate_hz, value, size, scaled, _hops(scaled, size, rate_hz))
+    owned_s = block.from_s, block.to_s
+    return _Slope(owned_s, start_s, rate_hz, value, size, scaled, _hops(scaled, size, rate_hz))
 
 
 def _hops(scaled: Floats, size: Floats, rate_hz: float) -> _Hops:
@@ -159,12 +193,13 @@ def _pulses(slope: _Slope, sign: int, loud: float) -> Floats:
         spacing = moving_quantile(np.diff(position[clear]), 9, 0.5, "mirror")
         among_clear = moving_mean(clear.astype(float), 5, "mirror") > 0
         period = np.where(among_clear, np.interp(position, position[clear][1:], spacing), period)
-    chain = best_chain(position, np.minimum(rise[peaks], 3) / 2 + clear, period)
-    size = slope.size[peaks[chain]]
+    chosen = best_chain(position, np.minimum(rise[peaks], 3) / 2 + clear, period)
+    size = slope.size[peaks[chosen]]
     pulse, timed = accept_pulses(
-        rise, slope.rate_hz, position[chain], period[chain], size, clear[chain]
+        rise, slope.rate_hz, position[chosen], period[chosen], size, clear[chosen]
     )
-    pulse &= ~((sign * slope.hops.skew[hop[chain]] < 0) & (size > loud))
-    time_s = slope.start_s + position[chain] / slope.rate_hz
+    pulse &= ~((sign * slope.hops.skew[hop[chosen]] < 0) & (size > loud))
+    time_s = slope.start_s + position[chosen] / slope.rate_hz
     interval_s = np.diff(np.where(pulse & timed, time_s, np.nan), prepend=np.nan)
-    return np.array([time_s, interval_s])[:, pulse & slope.block.owns(time_s)]
+    owned = (time_s >= slope.owned_s[0]) & (time_s < slope.owned_s[1])
+    return np.array([time_s, interval_s])[:, pulse & owned]

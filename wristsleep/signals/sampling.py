@@ -16,8 +16,8 @@ MARGIN_S = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
-    """Samples without a gap. Results outside `from_s` to `to_s` belong to a neighbouring block."""
+class SampleBlock:
+    """Consecutive samples. Results outside `from_s` to `to_s` belong to a neighbouring block."""
 
     time_s: Floats
     value: Floats
@@ -34,20 +34,10 @@ class Block:
         return (time_s >= self.from_s) & (time_s < self.to_s)
 
 
-def blocks(time_s: Floats, value: Floats, gap_s: float, length_s: int = BLOCK_S) -> Iterator[Block]:
-    """Yield the finite samples in blocks, split wherever more than `gap_s` is missing."""
-    first = 0
-    while first < len(time_s):
-        from_s = float(np.floor(time_s[first] / length_s) * length_s)
-        to_s = from_s + length_s
-        low, high, last = np.searchsorted(time_s, [from_s - MARGIN_S, to_s + MARGIN_S, to_s])
-        first = max(last, first + 1)
-        stamps_s, samples = time_s[low:high], value[low:high]
-        if not np.isfinite(samples).all():
-            finite = np.isfinite(samples.reshape(len(samples), -1)).all(axis=1)
-            stamps_s, samples = stamps_s[finite], samples[finite]
-        for piece_s, piece in _unbroken(stamps_s, samples, gap_s):
-            yield Block(piece_s, piece, from_s, to_s)
+def unbroken(window: SampleBlock, gap_s: float) -> Iterator[SampleBlock]:
+    """Yield a window's samples in blocks, split wherever more than `gap_s` is missing."""
+    for time_s, value in _unbroken(window.time_s, window.value, gap_s):
+        yield SampleBlock(time_s, value, window.from_s, window.to_s)
 
 
 def _unbroken(time_s: Floats, value: Floats, gap_s: float) -> Iterator[tuple[Floats, Floats]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats, Ints, true_runs
-from wristsleep.core.recording import Motion, Spans
+from wristsleep.core.recording import Motion, ReducedPpg, Spans
 
 _POSTURE_G = 0.01
 """A wrist at rest settles by more than this now and then; a table does not."""
@@ -13,8 +13,10 @@ _PULSELESS_S = 300.0
 """With a PPG that finds no pulse, this much stillness is enough."""
 
 
-def off_wrist_spans(motion: Motion, heart_s: Floats, ppg_s: Floats, least_s: float) -> Spans:
-    """Return the spans off the wrist, given the times of heart readings and of PPG samples.
+def off_wrist_spans(
+    motion: Motion, heart_s: Floats, ppg: ReducedPpg | None, least_s: float
+) -> Spans:
+    """Return the spans off the wrist, given the times of heart readings, and any PPG.
 
     Stillness must last `least_s`, since a sleeper can lie still for an hour. Counts without
     posture miss a sleeper's smallest movements, and so need twice as long, as does
@@ -32,10 +34,30 @@ def off_wrist_spans(motion: Motion, heart_s: Floats, ppg_s: Floats, least_s: flo
     quiet_from, quiet_to = true_runs(pulseless)
     quiet = np.searchsorted(quiet_from, first, "right") - 1
     silence_s = ends_s[quiet_to[quiet] - 1] - starts_s[quiet_from[quiet]]
-    sampled = _within(ppg_s, from_s, to_s) > 4 * (to_s - from_s)
+    sampled = _ppg_samples(ppg, from_s, to_s) > 4 * (to_s - from_s)
     needed_s = np.where(sampled, np.clip(silence_s / 3, _PULSELESS_S, least_s), least_s)
     off = (end - first) * motion.bin_s >= needed_s
     return tuple(zip(from_s[off].tolist(), to_s[off].tolist(), strict=True))
+
+
+def merged_spans(spans: Spans) -> Spans:
+    """Return the spans in order, with those that touch joined."""
+    merged: list[tuple[float, float]] = []
+    for start_s, end_s in sorted(spans):
+        if merged and start_s <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end_s, merged[-1][1]))
+        else:
+            merged.append((start_s, end_s))
+    return tuple(merged)
+
+
+def _ppg_samples(ppg: ReducedPpg | None, starts_s: Floats, ends_s: Floats) -> Floats:
+    if ppg is None:
+        return np.zeros(len(starts_s))
+    before = np.append(0, np.cumsum(ppg.samples))
+    return np.asarray(
+        before[ppg.counted_s.searchsorted(ends_s)] - before[ppg.counted_s.searchsorted(starts_s)]
+    )
 
 
 def _within(time_s: Floats, starts_s: Floats, ends_s: Floats) -> Ints:

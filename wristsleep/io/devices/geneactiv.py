@@ -23,7 +23,7 @@ _PAGE = re.compile(
 _SAMPLE_DIGITS = 12
 _PAGE_SAMPLES = 300
 
-Page = tuple[float, float, bytes]
+_SamplePage = tuple[float, float, bytes]
 """Its start, its sampling rate and its samples."""
 
 
@@ -60,7 +60,7 @@ def _calibration(source: Source) -> tuple[Floats, Floats]:
     return gain, offset
 
 
-def _page(text: bytes) -> Page | None:
+def _page(text: bytes) -> _SamplePage | None:
     if not (match := _PAGE.search(text)):
         return None
     digits = text[match.end() :].strip()[: _PAGE_SAMPLES * _SAMPLE_DIGITS]
@@ -73,7 +73,7 @@ def _page(text: bytes) -> Page | None:
     return (float(start_s), rate_hz, data) if rate_hz > 0 else None
 
 
-def _times(pages: list[Page]) -> Floats:
+def _times(pages: list[_SamplePage]) -> Floats:
     start_s, rate_hz, data = zip(*pages, strict=True)
     index = np.arange(_PAGE_SAMPLES)
     time_s = np.array(start_s)[:, None] + index / np.array(rate_hz)[:, None]

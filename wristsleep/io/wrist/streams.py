@@ -3,7 +3,7 @@
 import numpy as np
 
 from wristsleep.core import limits
-from wristsleep.core.arrays import Bools, Floats, runs
+from wristsleep.core.arrays import Bools, Floats, loses_detail, runs
 from wristsleep.core.errors import WristsleepError
 
 RAW = ("acceleration", "ppg")
@@ -38,7 +38,7 @@ class SampleBuffer:
         self._shape = block.shape[1:]
         with np.errstate(all="ignore"):
             stored = block.astype(self._type, copy=False)
-            if stored.itemsize < block.itemsize and _loses_detail(block, stored):
+            if stored.itemsize < block.itemsize and loses_detail(block, stored):
                 self._bytes = bytearray(self.array().astype(np.float64).tobytes())
                 self._type, stored = np.dtype(np.float64), block
         self._bytes += stored.ravel().data
@@ -50,15 +50,6 @@ class SampleBuffer:
     def array(self) -> Floats:
         """Return the rows, without copying them."""
         return np.frombuffer(self._bytes, self._type).reshape(-1, *self._shape)
-
-
-def _loses_detail(block: Floats, stored: Floats) -> bool:
-    """A pulse can be a tiny ripple on a large offset, which float32 would turn into steps."""
-    if block.size > len(block):  # Acceleration has no such offset.
-        return False
-    finite = np.isfinite(block)
-    error = np.abs(stored - block)[finite].max(initial=0)
-    return bool(error * finite.sum() > 1e-3 * np.abs(np.diff(block[finite])).sum())
 
 
 def tidy(
