@@ -3,7 +3,9 @@
 import contextlib
 import math
 import os
+import sys
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -14,6 +16,13 @@ _MEMORY_PER_BYTE = {".csv": 1.5, ".tsv": 1.5, ".txt": 1.5, ".json": 1.5, ".xml":
 """A raw text log was measured at 0.9; of a PSG, only the ECG is held."""
 _PACKED = 8.0
 """The same, for compressed and binary files."""
+_MOST_HELD_BYTES = 500e6
+"""Raw wrist signals are reduced as they are read, so large files cost no more than this."""
+_MOST_THREADS = 4
+"""Beyond this, the threads of one recording only wait for its reader."""
+
+free_cores = ContextVar("free_cores", default=1)
+"""How many cores the work on one item may use: several only if no other runs beside it."""
 
 
 def memory_needed(recordings: Iterable[Iterable[Path]]) -> float:
@@ -25,7 +34,19 @@ def memory_needed(recordings: Iterable[Iterable[Path]]) -> float:
         except OSError:  # Reading it will say what is wrong.
             return 0
 
-    return _BASE_BYTES + max((sum(map(held_bytes, files)) for files in recordings), default=0)
+    largest = max((sum(map(held_bytes, files)) for files in recordings), default=0)
+    return _BASE_BYTES + min(largest, _MOST_HELD_BYTES)
+
+
+@contextlib.contextmanager
+def working_alone(jobs: int | None) -> Iterator[None]:
+    """Offer the cores, up to `jobs`, to work that has no other beside it."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    token = free_cores.set(min(jobs or cores, cores, _MOST_THREADS))
+    try:
+        yield
+    finally:
+        free_cores.reset(token)
 
 
 def worker_count(jobs: int | None, items: int, memory_bytes: float = 0) -> int:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, closing, suppress
 from functools import partial
 from typing import Any, TypedDict, TypeVar, Unpack
 
-from wristsleep.batch.machine import one_thread, worker_count
+from wristsleep.batch.machine import one_thread, worker_count, working_alone
 from wristsleep.batch.progress import progress
 from wristsleep.core.errors import UsageError, WristsleepError
 
@@ -68,15 +68,17 @@ def iter_batch(
         place = partial(cluster, scheduler, jobs) if scheduler else partial(processes, workers)
         results = _on_workers(place, function, items, if_fatal)
     else:
-        results = (_call(function, index, item) for index, item in enumerate(items))
+        results = (_call(function, index, item, jobs) for index, item in enumerate(items))
     with closing(results), progress(description, len(items)) as advance:
         for result in results:
             yield result
             advance()
 
 
-def _call(function: Callable[[Item], Result], index: int, item: Item) -> tuple[int, Result]:
-    with one_thread():
+def _call(
+    function: Callable[[Item], Result], index: int, item: Item, jobs: int | None = 1
+) -> tuple[int, Result]:
+    with one_thread(), working_alone(jobs):
         return index, function(item)
 
 

@@ -16,8 +16,9 @@ from wristsleep.core.recording import Beats, Ppg, Segment, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.io.edf.psg import is_edf, is_psg, read_psg
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
-from wristsleep.io.study.reader import find_recordings, read_recording
+from wristsleep.io.study.reader import find_recordings
 from wristsleep.pipeline.arguments import SignalOptions, public, settings_with
+from wristsleep.pipeline.reading import read_reduced
 from wristsleep.pipeline.wrists import checked_wrist
 from wristsleep.signals.detectors import find_ecg_beats
 from wristsleep.signals.preprocessing import preprocess_wrist
@@ -113,8 +114,12 @@ def find_beats(
     """
     if not (checked_wrist(wrist).ppg or wrist.beats):
         raise WristsleepError("The wrist has no PPG, and heart rate or movement give no beats.")
-    without_own = replace(wrist, beats=None) if wrist.ppg else wrist
-    processed = preprocess_wrist(without_own, settings_with(settings, options).signals)
+    return _wrist_beats(wrist, settings_with(settings, options))
+
+
+def _wrist_beats(wrist: Wrist, settings: Settings) -> Beats:
+    without_own = replace(wrist, beats=None) if wrist.ppg or wrist.reduced_ppg else wrist
+    processed = preprocess_wrist(without_own, settings.signals)
     for note in processed.notes:
         logger.info(note)
     return processed.beats or Beats(np.empty(0), np.empty(0))
@@ -152,7 +157,7 @@ def _table(path: Path, settings: Settings) -> pd.DataFrame:
             raise WristsleepError(f"{path}: found no usable ECG. {cause}")
         origin_s = psg.start_s
     wrists = _wrists(path, settings)
-    tables = [_rows(find_beats(wrist, settings), origin_s) for wrist in wrists]
+    tables = [_rows(_wrist_beats(wrist, settings), origin_s) for wrist in wrists]
     if len(tables) > 1:
         tables = [t.assign(device=w.device) for t, w in zip(tables, wrists, strict=True)]
     return pd.concat(tables, ignore_index=True)
@@ -162,8 +167,8 @@ def _wrists(path: Path, settings: Settings) -> list[Wrist]:
     sources = find_recordings(path, settings.reading)
     if len(sources) != 1:
         raise UsageError(f"{path} holds {len(sources)} recordings. Give one file or recording.")
-    recording = read_recording(sources[0], settings.reading, with_psg=False)
-    wrists = [wrist for wrist in recording.wrists if wrist.ppg or wrist.beats]
+    recording = read_reduced(sources[0], settings, with_psg=False)
+    wrists = [wrist for wrist in recording.wrists if wrist.ppg or wrist.reduced_ppg or wrist.beats]
     if not wrists:
         raise WristsleepError(
             f"{path}: holds no PPG, and beats cannot be found from heart rate or movement. "

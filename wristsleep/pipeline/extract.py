@@ -26,9 +26,10 @@ from wristsleep.io.results.feature_store import (
     file_name,
 )
 from wristsleep.io.results.outputs import OutputFolder, provenance
-from wristsleep.io.study.reader import RecordingSource, find_recordings, read_recording
+from wristsleep.io.study.reader import RecordingSource, find_recordings
 from wristsleep.pipeline.arguments import SignalOptions, public, settings_with
 from wristsleep.pipeline.bounds import Bounds, bounds_of
+from wristsleep.pipeline.reading import read_reduced
 from wristsleep.report.quality.detail import QualityDetail, quality_detail
 
 _REPORT = "report.html"
@@ -119,7 +120,7 @@ def extract(
 def _extract_recording(settings: Settings, record: dict[str, Any], task: _Work) -> Outcome[bytes]:
     source, bounds, namesakes = task
     files, statuses = {}, []
-    for result in recording_features(read_recording(source, settings.reading), settings):
+    for result in recording_features(read_reduced(source, settings), settings):
         name = file_name(source.name, result.device)
         if any(name.startswith(f"{other}.") for other in namesakes if result.device):
             clash = f"{name} could also be another recording's file. Rename that recording."

@@ -128,14 +128,18 @@ def geneactiv(folder, seconds):
     raw = np.round(acceleration_g(grid(seconds // 6 * 6, 50)) * 256 - 5).astype(np.int16)
     pages = twelve_bit(np.pad(raw, ((0, 0), (0, 1)), constant_values=77)).reshape(-1, 1800)
     with path.open("ab") as file:
-        for number, stamp in enumerate(iso(6 * np.arange(len(pages)))):
-            file.write(
-                f"Recorded Data\r\nDevice Unique Serial Code:1\r\nSequence Number:{number}\r\n"
-                f"Page Time:{stamp.replace('T', ' ')}:000\r\nUnassigned:\r\nTemperature:21.5\r\n"
-                "Battery voltage:4.1\r\nDevice Status:Recording\r\nMeasurement Frequency:50.0\r\n"
-                f"{pages[number].tobytes().hex().upper()}\r\n".encode()
-            )
+        file.writelines(geneactiv_pages(pages))
     return path
+
+
+def geneactiv_pages(pages, first=0):
+    for at, stamp in enumerate(iso(6 * (first + np.arange(len(pages))))):
+        yield (
+            f"Recorded Data\r\nDevice Unique Serial Code:1\r\nSequence Number:{first + at}\r\n"
+            f"Page Time:{stamp.replace('T', ' ')}:000\r\nUnassigned:\r\nTemperature:21.5\r\n"
+            "Battery voltage:4.1\r\nDevice Status:Recording\r\nMeasurement Frequency:50.0\r\n"
+            f"{pages[at].tobytes().hex().upper()}\r\n"
+        ).encode()
 
 
 def gt3x_record(kind, since_s, payload):

@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -30,6 +31,7 @@ from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import sniff
 from wristsleep.io.wrist.assembly import ReducerFactory, assemble, chosen_days
 from wristsleep.io.wrist.joining import join_wrists
+from wristsleep.io.wrist.streams import NotInOrderError
 
 __all__ = [
     "DEVICES",
@@ -99,7 +101,15 @@ def read_devices(
         if not (own := [s for s in own if not person or person in people.get(s, [person])]):
             continue
         export = Export(tuple(own), tuple(others), settings, person)
-        wrist = assemble(name, _pieces(device, export), settings, reducer)
+        try:
+            wrist = assemble(name, _pieces(device, export), settings, reducer)
+        except NotInOrderError:
+            by_start = replace(
+                export, sources=tuple(sorted(own, key=partial(_start_s, device, export)))
+            )
+            if by_start == export:
+                raise
+            wrist = assemble(name, _pieces(device, by_start), settings, reducer)
         if wrist.has_signal:
             with _understood(own[0], device):
                 wrist = device.complete(wrist, export) if device.complete else wrist
@@ -227,6 +237,13 @@ def _recognise(source: Source, head: bytes) -> Device | None:
 
 def _route(source: Source) -> str:
     return "/".join(filter(None, ["/" + source.path.as_posix(), source.member]))
+
+
+def _start_s(device: Device, export: Export, source: Source) -> float:
+    """Files are read in the order of their names, unless that proves not to be that of time."""
+    with _understood(source, device):
+        signals = (s for piece in device.read(source, export) for s in piece.signals.values())
+        return next((float(signal.time_s[0]) for signal in signals if len(signal.time_s)), np.inf)
 
 
 def _pieces(device: Device, export: Export) -> Iterator[tuple[Source, Wrist]]:

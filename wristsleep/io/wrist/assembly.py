@@ -22,6 +22,7 @@ ReducerFactory = Callable[[], RawReducer]
 
 _SEAM_S = 10.0
 """Consecutive files of a raw signal may overlap by this much."""
+_FEWEST_IN_SESSION = 1000
 _DENSE_S, _WORN_S = 60.0, 1800.0
 
 
@@ -39,6 +40,7 @@ class _Stream:
     last_s: float = -np.inf
     step: int = 1
     seen: int = 0
+    session_from: int = 0
 
     def add(self, origin: object, signal: Any, days_s: Span) -> None:
         cut = ((max(a, days_s[0]), min(b, days_s[1])) for a, b in getattr(signal, "idle", ()))
@@ -67,12 +69,20 @@ class _Stream:
         if not len(time_s := signal.time_s):
             return signal
         steps_s = np.diff(time_s, prepend=self.last_s if self.seen else time_s[0] - 1)
-        if steps_s.min() < -_SEAM_S or steps_s.max() > limits.DAY_S:
+        if steps_s.min() < -_SEAM_S:
             raise NotInOrderError
+        for row in np.flatnonzero(steps_s > limits.DAY_S).tolist():
+            self.end_session(self.seen + row)
         limits.check_duration(origin, time_s[-1] - next(iter(self.spans.values()), time_s)[0])
         if steps_s.min() > 0:
             return signal
         return _rows(signal, np.unique(time_s, return_index=True)[1])
+
+    def end_session(self, at: int) -> None:
+        """A few samples that are days from any others are stray, and must be judged with all."""
+        if at - self.session_from < _FEWEST_IN_SESSION:
+            raise NotInOrderError
+        self.session_from = at
 
     def _hold(self, signal: Any) -> None:
         kept = slice(-self.seen % self.step, None, self.step)
@@ -164,6 +174,8 @@ def assemble(
     for kind, stream in streams.items():
         if not export or kind in (*RAW, "beats"):
             stream.refuse_overlap(_SEAM_S if export or kind in RAW else 0.0)
+        if stream.session_from:
+            stream.end_session(stream.seen)
         if not stream.reducer:
             signals[kind], more = stream.finish(name)
             notes += more

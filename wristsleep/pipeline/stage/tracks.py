@@ -20,8 +20,9 @@ from wristsleep.core.status import RecordingStatus
 from wristsleep.core.validity import Validity
 from wristsleep.features.recording import DeviceResult, recording_features
 from wristsleep.io.results.serialisation import plain
-from wristsleep.io.study.reader import RecordingSource, read_recording
+from wristsleep.io.study.reader import RecordingSource
 from wristsleep.pipeline.bounds import Bounds
+from wristsleep.pipeline.reading import read_reduced
 from wristsleep.staging.evidence import signals_in
 from wristsleep.staging.fingerprint import is_among
 from wristsleep.staging.screening import Period
@@ -65,7 +66,7 @@ def stage_device(
 def device_results(source: RecordingSource, settings: Settings) -> list[DeviceResult]:
     """Return each device's features. PSG files add a reference, but cannot stop the staging."""
     try:
-        recording = read_recording(source, settings.reading)
+        recording = read_reduced(source, settings)
     except WristsleepError as error:
         return [_without_psg(result, str(error)) for result in _alone(source, settings)]
     results = recording_features(recording, settings)
@@ -79,7 +80,7 @@ def device_results(source: RecordingSource, settings: Settings) -> list[DeviceRe
 
 
 def _alone(source: RecordingSource, settings: Settings) -> list[DeviceResult]:
-    return recording_features(read_recording(source, settings.reading, with_psg=False), settings)
+    return recording_features(read_reduced(source, settings, with_psg=False), settings)
 
 
 def _without_psg(result: DeviceResult, cause: str) -> DeviceResult:
