@@ -154,3 +154,16 @@ def test_any_stretch_of_any_input_gives_values_or_nan(seed, epochs, start_s, sam
     for values in compute_features(replace(wrist, beats=few), start_s, epochs).values():
         assert len(values) == epochs
         assert not np.isinf(values).any()
+
+
+def test_features_do_not_depend_on_where_a_long_recording_is_cut(monkeypatch):
+    random = np.random.default_rng(0)
+    stages = np.tile(stages_of(random), 4)
+    wrist = wrist_of(stages, random)
+    kept = wrist.beats.time_s % 5000 < 4700
+    wrist = replace(wrist, beats=Beats(wrist.beats.time_s[kept], wrist.beats.interval_s[kept]))
+    whole = compute_features(wrist, 0.0, len(stages))
+    monkeypatch.setattr("wristsleep.features.stretches.STRETCH_EPOCHS", 1024)
+    assert len(stages) > 1100
+    for name, values in compute_features(wrist, 0.0, len(stages)).items():
+        np.testing.assert_allclose(values, whole[name], 1e-4, 1e-5, err_msg=name)

@@ -8,6 +8,10 @@ from wristsleep.core.recording import Beats
 from wristsleep.features.traces import BLOCK_S, BLOCKS, bin_sums
 from wristsleep.signals.sampling import bridged
 
+SUMS = (
+    *("intervals", "interval", "interval_squared"),
+    *("steps", "step", "step_squared", "steps_over_50", "steps_over_20"),
+)
 TACHOGRAM_STEP_S = 0.5
 _TACHOGRAM_GAP_S = 4.0
 _CONSECUTIVE_S = 0.02
@@ -20,8 +24,8 @@ def successive_differences_ms(beats: Beats) -> Floats:
     return np.where(consecutive, 1000 * np.diff(beats.interval_s, prepend=np.nan), np.nan)
 
 
-def interval_sums(beats: Beats, epochs: int) -> dict[str, Floats]:
-    """Return, per 15 s block, the sums from which any window's time-domain HRV follows."""
+def interval_sums(beats: Beats, epochs: int) -> Floats:
+    """Return `SUMS` by 15 s blocks: those from which any window's time-domain HRV follows."""
     interval_ms = 1000 * beats.interval_s
     # Rounding keeps a difference of exactly 50 ms on one side of pNN50's threshold.
     step_ms = np.abs(successive_differences_ms(beats)).round(2)
@@ -35,10 +39,8 @@ def interval_sums(beats: Beats, epochs: int) -> dict[str, Floats]:
         "steps_over_50": step_ms > 50,
         "steps_over_20": step_ms > 20,
     }
-    return {
-        name: bin_sums(beats.time_s, values.astype(float), BLOCK_S, epochs * BLOCKS)
-        for name, values in terms.items()
-    }
+    sums = (bin_sums(beats.time_s, terms[n].astype(float), BLOCK_S, epochs * BLOCKS) for n in SUMS)
+    return np.stack(list(sums))
 
 
 def tachogram_ms(beats: Beats, epochs: int) -> Floats:

@@ -1,5 +1,6 @@
 """The series of one recording from which the catalogue computes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.hypnogram import EPOCH_S
-from wristsleep.core.recording import Beats, HeartRate, Wrist
+from wristsleep.core.recording import Beats, Wrist
 from wristsleep.features import intervals, series, traces
 from wristsleep.features.rhythm import Rhythm
+from wristsleep.features.stretches import by_stretches
 from wristsleep.signals.breathing import breathing_rate
 
 
@@ -25,20 +27,20 @@ class Sources:
     counts: Floats
     axes: Floats
     beats: Beats = field(default_factory=_no_beats)
+    start_s: float = 0.0
+    """Where the series start, on the clock of the beats."""
 
     @classmethod
     def of(cls, wrist: Wrist, start_s: float, epochs: int) -> "Sources":
         """Lay a device's beats, heart rate and binned motion on the epochs from `start_s`."""
-        given = wrist.beats or _no_beats()
-        beats = Beats(given.time_s - start_s, given.interval_s)
-        rate = wrist.heart_rate and HeartRate(
-            wrist.heart_rate.time_s - start_s, wrist.heart_rate.bpm
+        beats = wrist.beats or _no_beats()
+        bpm = by_stretches(_beat_rates, beats.time_s, beats.interval_s, start_s, epochs)
+        if reported := wrist.heart_rate:  # It stands in where the beats give no rate.
+            own = by_stretches(_rates, reported.time_s, reported.bpm, start_s, epochs)
+            bpm = np.where(np.isnan(bpm), own, bpm)
+        return cls(
+            Rhythm(*bpm), *traces.motion_traces(wrist.motion, start_s, epochs), beats, start_s
         )
-        rhythm = Rhythm(
-            _rate_trace(beats, rate, epochs, traces.LEVEL_GAP_S),
-            _rate_trace(beats, rate, epochs, traces.DENSE_GAP_S),
-        )
-        return cls(rhythm, *traces.motion_traces(wrist.motion, start_s, epochs), beats)
 
     @property
     def epochs(self) -> int:
@@ -48,17 +50,21 @@ class Sources:
     @cached_property
     def tachogram_ms(self) -> Floats:
         """Beat intervals at 2 Hz."""
-        return intervals.tachogram_ms(self.beats, self.epochs).astype(np.float32)
+        return self._of_beats(lambda *own: intervals.tachogram_ms(*own).astype(np.float32))
 
     @cached_property
     def interval_sums(self) -> dict[str, Floats]:
         """Sums of beat intervals and of their differences, per 15 s."""
-        return intervals.interval_sums(self.beats, self.epochs)
+        return dict(zip(intervals.SUMS, self._of_beats(intervals.interval_sums), strict=True))
 
     @cached_property
     def breaths_per_min(self) -> Floats:
         """Breathing rate each second."""
-        return breathing_rate(self.beats, 0.0, round(self.epochs * EPOCH_S)).astype(np.float32)
+        return self._of_beats(
+            lambda beats, epochs: breathing_rate(beats, 0, round(epochs * EPOCH_S)).astype(
+                np.float32
+            )
+        )
 
     @cached_property
     def movement(self) -> Floats:
@@ -70,12 +76,21 @@ class Sources:
         """The change of the three axes per 15 s."""
         return series.posture_steps_g(self.axes)
 
+    def _of_beats(self, lay_out: Callable[[Beats, int], Floats]) -> Floats:
+        return by_stretches(
+            lambda time_s, interval_s, epochs: lay_out(Beats(time_s, interval_s), epochs),
+            self.beats.time_s,
+            self.beats.interval_s,
+            self.start_s,
+            self.epochs,
+        )
 
-def _rate_trace(beats: Beats, reported: HeartRate | None, epochs: int, gap_s: float) -> Floats:
-    """Return heart rate from the beats, and from the device's own figure where they give none."""
-    known = np.isfinite(beats.interval_s)
-    trace = traces.rate_trace(beats.time_s[known], 60 / beats.interval_s[known], epochs, gap_s)
-    if reported is None:
-        return trace
-    fallback = traces.rate_trace(reported.time_s, reported.bpm, epochs, gap_s)
-    return np.where(np.isnan(trace), fallback, trace)
+
+def _beat_rates(time_s: Floats, interval_s: Floats, epochs: int) -> Floats:
+    known = np.isfinite(interval_s)
+    return _rates(time_s[known], 60 / interval_s[known], epochs)
+
+
+def _rates(time_s: Floats, bpm: Floats, epochs: int) -> Floats:
+    """Return the two traces of a `Rhythm`."""
+    return traces.rate_traces(time_s, bpm, epochs, (traces.LEVEL_GAP_S, traces.DENSE_GAP_S))

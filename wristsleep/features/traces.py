@@ -1,5 +1,6 @@
 """Put heart rate and movement on regular grids, the same way for every device."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,8 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Motion
+from wristsleep.features.series import row_means
+from wristsleep.features.stretches import by_stretches
 from wristsleep.signals.sampling import bridged
 
 RATE_STEP_S = 5.0
@@ -61,15 +64,19 @@ def bin_means(time_s: Floats, values: Floats, step_s: float, bins: int) -> Float
     return bin_sums(time_s, values, step_s, bins) / np.where(counts > 0, counts, np.nan)
 
 
-def rate_trace(time_s: Floats, bpm: Floats, epochs: int, gap_s: float) -> Floats:
-    """Return mean heart rate per 5 s. A lone sample fills only its own bin."""
-    bins = epochs * RATE_STEPS
-    own = bin_means(time_s, bpm, RATE_STEP_S, bins)
+def rate_traces(time_s: Floats, bpm: Floats, epochs: int, gaps_s: Sequence[float]) -> Floats:
+    """Return mean heart rate per 5 s, for each longest gap that is bridged.
+
+    A lone sample fills only its own bin.
+    """
+    own = bin_means(time_s, bpm, RATE_STEP_S, epochs * RATE_STEPS)
     if len(time_s) == 0:
-        return own
+        return np.tile(own, (len(gaps_s), 1))
     seconds = np.arange(epochs * EPOCH_S) + 0.5
-    each_second = np.where(bridged(time_s, seconds, gap_s), np.interp(seconds, time_s, bpm), np.nan)
-    trace = bin_means(seconds, each_second, RATE_STEP_S, bins)
+    each_second = np.where(
+        bridged(time_s, seconds, np.array(gaps_s)[:, None]), np.interp(seconds, time_s, bpm), np.nan
+    )
+    trace = row_means(each_second.reshape(-1, round(RATE_STEP_S))).reshape(len(gaps_s), -1)
     return np.where(np.isnan(trace), own, trace)
 
 
@@ -81,10 +88,13 @@ def motion_traces(motion: Motion | None, start_s: float, epochs: int) -> tuple[F
         return np.full(blocks, np.nan), axes
     parts = max(1, round(motion.bin_s / BLOCK_S))
     centres_s = (np.arange(parts) + 0.5) * motion.bin_s / parts
-    time_s = np.add.outer(motion.time_s - start_s, centres_s).ravel()
+
+    def block_means(starts_s: Floats, values: Floats, epochs: int) -> Floats:
+        time_s = np.add.outer(starts_s, centres_s).ravel()
+        return bin_means(time_s, np.repeat(values, parts), BLOCK_S, epochs * BLOCKS)
 
     def per_block(values: Floats) -> Floats:
-        return bin_means(time_s, np.repeat(values, parts), BLOCK_S, blocks)
+        return by_stretches(block_means, motion.time_s, values, start_s, epochs)
 
     if motion.xyz_g is not None:
         axes = np.column_stack([per_block(axis) for axis in motion.xyz_g.T])

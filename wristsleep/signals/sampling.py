@@ -77,7 +77,7 @@ def _roughness(time_s: Floats, value: Floats) -> float:
     return float(np.abs(value[:-2] + fraction * (value[2:] - value[:-2]) - value[1:-1]).mean())
 
 
-def bridged(time_s: Floats, at_s: Floats, gap_s: float) -> Bools:
+def bridged(time_s: Floats, at_s: Floats, gap_s: float | Floats) -> Bools:
     """Return True where `at_s` lies between two samples no further apart than `gap_s`."""
     gaps = np.diff(time_s, prepend=-np.inf, append=np.inf)
     return gaps[np.searchsorted(time_s, at_s)] <= gap_s
