@@ -76,6 +76,16 @@ class Segment:
 
 
 @dataclass(frozen=True, eq=False)
+class Ecg:
+    """An electrocardiogram that stands in for a wrist's heart signal."""
+
+    time_s: Floats
+    """Of its first and its last sample."""
+    segments: tuple[Segment, ...]
+    """Their starts count from the first sample."""
+
+
+@dataclass(frozen=True, eq=False)
 class ReducedAcceleration:
     """What is kept of raw acceleration that is never held whole."""
 
@@ -101,9 +111,9 @@ class ReducedPpg:
     """How many samples there were from each of the times `counted_s` to the next."""
 
 
-Signal = Acceleration | ReducedAcceleration | Motion | Ppg | ReducedPpg | Beats | HeartRate
+Signal = Acceleration | ReducedAcceleration | Motion | Ppg | ReducedPpg | Ecg | Beats | HeartRate
 MOTION_SIGNALS = ("acceleration", "reduced_acceleration", "motion")
-HEART_SIGNALS = ("ppg", "reduced_ppg", "beats", "heart_rate")
+HEART_SIGNALS = ("ppg", "reduced_ppg", "ecg", "beats", "heart_rate")
 """The fields of a `Wrist` that hold signals."""
 
 
@@ -127,6 +137,8 @@ class Wrist:
     reduced_acceleration: ReducedAcceleration | None = None
     reduced_ppg: ReducedPpg | None = None
     """These two stand for raw signals that were reduced as they were read, until preprocessing."""
+    ecg: Ecg | None = None
+    """Only in a recording that has no wrist device: that of its PSG or its patch."""
 
     @property
     def signals(self) -> dict[str, Signal]:
@@ -198,6 +210,8 @@ class Psg:
     ecg: tuple[Segment, ...] = ()
     ecg_channel: str = ""
     notes: tuple[str, ...] = ()
+    alone: bool = False
+    """Its own signals are the recording's wrist, so there are no clocks to align."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -84,13 +84,16 @@ def _device_features(
             " ".join(["No usable heart or motion data. Check that the device was worn.", *notes])
         )
     alignment = None
-    if psg and psg.ecg and heart:
+    separate_psg = psg is not None and not psg.alone
+    if psg and separate_psg and psg.ecg and heart:
         alignment = align(wrist, psg, settings.signals, reference=r_peaks(psg))
         wrist = alignment.apply(wrist)
         first_s, last_s = alignment.to_psg(np.array([first_s, last_s]))
-    elif psg or hypnogram:
-        lack = "heart data from the wrist" if psg and psg.ecg else "ECG"
-        notes.append(f"Not aligned, as there is no {lack}: the files' own clocks are used.")
+    elif separate_psg:
+        need = "heart data from the wrist" if psg and psg.ecg else "an ECG"
+        notes.append(f"The PSG is matched by its timestamps; checking them would take {need}.")
+    elif hypnogram and not psg:
+        notes.append("The hypnogram is matched by its timestamps.")
     start_s, epochs = _grid(recording, first_s, last_s)
     time_s = start_s + EPOCH_S * np.arange(epochs)
     unscored = np.full(epochs, Stage.UNSCORED, np.int8)

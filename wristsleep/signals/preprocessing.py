@@ -9,11 +9,13 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.recording import Beats, Motion, Wrist
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.signals import motion, pulses
+from wristsleep.signals.detectors import find_ecg_beats
 from wristsleep.signals.reduction import reduce_raw
 from wristsleep.signals.screening import screen_beats, screen_heart_rate
 from wristsleep.signals.wear import merged_spans, off_wrist_spans
 
 _FROZEN_S = 3600.0
+_GOOD_ECG_SHARE = 0.8
 
 
 def preprocess_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
@@ -22,7 +24,7 @@ def preprocess_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
     Raw acceleration outranks a device's own counts. Pulses outrank a device's own beats, unless
     those give over twice as many intervals. Beats or heart rate with nothing usable become None.
     """
-    wrist = reduce_raw(wrist, settings)
+    wrist = reduce_raw(_with_r_peaks(wrist, settings), settings)
     acceleration, ppg = wrist.reduced_acceleration, wrist.reduced_ppg
     binned = (
         acceleration.motion if acceleration and len(acceleration.motion.time_s) else wrist.motion
@@ -59,6 +61,21 @@ def preprocess_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
         off_wrist=merged_spans(off_wrist),
     )
     return replace(reduced, notes=(*notes, *_notes(wrist, reduced)))
+
+
+def _with_r_peaks(wrist: Wrist, settings: SignalSettings) -> Wrist:
+    """Replace an ECG by its beats. A pulse wave is kept only if it gives clearly more."""
+    if (ecg := wrist.ecg) is None:
+        return wrist
+    peaks = find_ecg_beats(ecg.segments, settings)
+    beats = replace(peaks, time_s=peaks.time_s + ecg.time_s[0])
+    covered_s = np.nansum(beats.interval_s)
+    if wrist.ppg and covered_s < _GOOD_ECG_SHARE * np.ptp(ecg.time_s):
+        from_pulses = preprocess_wrist(Wrist(ppg=wrist.ppg), settings).beats
+        if from_pulses and _GOOD_ECG_SHARE * np.nansum(from_pulses.interval_s) > covered_s:
+            note = "That ECG is poor, so the pulse channel is used instead."
+            return replace(wrist, ecg=None, notes=(*wrist.notes, note))
+    return replace(wrist, ecg=None, ppg=None, beats=beats)
 
 
 def _frozen(binned: Motion) -> bool:

@@ -19,6 +19,7 @@ _ECG_LABELS = (
 """From the most to the least preferred."""
 _DERIVED = r"imp|ohm|\bhr\b|rate|freq|\br-?ri?\b|qual|status|\boff\b|resp|\bedr\b|bpm"
 _PPG = r"ppg|pleth|bvp|pulse ?wave"
+_FROM_PULSE = _DERIVED + r"|amp|pwa|ptt"
 _AXIS = r"(acc[a-z]*|axis|achse|\baxe|wrist)[^a-z]*{0}(?![a-z])|^a?{0}($|[^a-z]*(acc|axis|achse))"
 _LABORATORY = r"eeg|eog|emg|\b(c[34z]|f[34]|fp[12z]|o[12])\b|flow|thor|chest|abdo|snor|nasal"
 
@@ -80,12 +81,20 @@ def wrist_channels(header: Header) -> tuple[Signal | None, list[Signal]]:
     """Return the PPG and the three axes of acceleration, as far as the file has a wrist's.
 
     In a polysomnogram the pulse wave is a finger's and the axes are the trunk's, unless labelled.
+    An ECG patch's acceleration is used.
     """
     fast = [signal for signal in header.channels if header.rate_hz(signal) >= _LOWEST_WRIST_HZ]
     pulse, axes = _pulse_and_axes(fast)
-    if _from_laboratory(header) or (_ecg_leads(header) and not (pulse and axes)):
+    if _from_laboratory(header) or (_ecg_leads(header) and not axes):
         return _pulse_and_axes([signal for signal in fast if _matches("wrist", signal)])
     return pulse, axes
+
+
+def choose_pulse(header: Header) -> Signal | None:
+    """Return the pulse wave, wherever on the body it was taken."""
+    fast = [signal for signal in header.channels if header.rate_hz(signal) >= _LOWEST_WRIST_HZ]
+    waves = [signal for signal in fast if not _matches(_FROM_PULSE, signal)]
+    return _pulse_and_axes(waves)[0]
 
 
 def holds_psg(header: Header) -> bool:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from wristsleep.core import limits
 from wristsleep.core.clock import Clock
-from wristsleep.core.recording import Psg, Segment
+from wristsleep.core.recording import Ppg, Psg, Segment
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.edf.channels import choose_ecg, holds_psg
+from wristsleep.io.edf.channels import choose_ecg, choose_pulse, holds_psg
 from wristsleep.io.edf.header import read_header, starts_like_edf
 from wristsleep.io.edf.records import (
     Annotation,
@@ -66,6 +68,20 @@ def read_psg(path: str | Path | Source, settings: ReadingSettings) -> Psg:
         ecg_channel=channel.label if channel and ecg else "",
         notes=notes,
     )
+
+
+def read_pulse_wave(path: str | Path | Source) -> tuple[Ppg, str] | None:
+    """Read a polysomnogram's pulse wave and its label, unless it has none that varies."""
+    header = read_header(Source.of(path))
+    if (channel := choose_pulse(header)) is None:
+        return None
+    limits.check_rate(path, header.rate_hz(channel), limits.MAX_PSG_RATE_HZ)
+    samples = read_channel(header, channel)
+    if samples.min() == samples.max():
+        return None
+    within_s = np.arange(channel.samples) / header.rate_hz(channel)
+    time_s = np.add.outer(header.start_s + record_onsets(header), within_s)
+    return Ppg(time_s.ravel(), samples.ravel()), channel.label
 
 
 def read_annotations(path: str | Path | Source) -> Annotations:

@@ -38,7 +38,7 @@ def on_shared_clocks(recording: Recording, zone: str) -> Recording:
             hypnogram = replace(hypnogram, start_s=hypnogram.start_s - psg.start_s, clock=Clock())
         psg = _moved(psg, 0.0, Clock())
     for wrist in read:
-        if not (psg.ecg and wrist.has_heart):
+        if not (psg.alone or (psg.ecg and wrist.has_heart)):
             _check_unaligned(wrist, psg)
     return replace(recording, wrists=wrists, psg=psg, hypnogram=hypnogram)
 

@@ -26,6 +26,7 @@ from wristsleep.io.study.layout import (
     side_of,
     stem,
 )
+from wristsleep.io.study.psg_alone import psg_as_wrist
 from wristsleep.io.study.wrists import wrists_in
 from wristsleep.io.tables.archives import opened
 from wristsleep.io.tables.sources import Source
@@ -86,6 +87,7 @@ class Contents:
     scored_in: str = ""
     """The hypnogram's format and file."""
     notes: list[str] = field(default_factory=list)
+    _psg_alone: Psg | None = None
     _archives: ExitStack = field(default_factory=ExitStack)
     _opened: dict[Path, list[Source]] = field(default_factory=dict)
 
@@ -141,7 +143,21 @@ class Contents:
                         wrists += self._read_device(device, sources)
         if not wrists and self.psgs:  # A wearable that also records an ECG looks like a PSG.
             wrists = read_device_files([psg.path for psg in self.psgs], self.settings)[0]
+            if not any(wrist.has_heart for wrist in wrists):
+                wrists = self._psg_as_wrist(wrists) or wrists
         return [replace(wrists[0], device="")] if len(wrists) == 1 else wrists
+
+    def _psg_as_wrist(self, moving: list[Wrist]) -> list[Wrist]:
+        """Let the PSG stand in, unless there is a wrist's table that could not be read."""
+        unread = any(cause and is_table(file.name) for file, cause in self.others.items())
+        named = [file for file in self.psgs if stem(file.name).lower() == "psg"] or self.psgs
+        if unread or len(named) > 1:
+            return []
+        psg = read_psg(named[0], self.settings)
+        if (wrist := psg_as_wrist(named[0], psg, next(iter(moving), None))) is None:
+            return []
+        self._psg_alone = replace(psg, alone=True)
+        return [wrist]
 
     def _read_device(self, device: str, sources: list[Source]) -> list[Wrist]:
         alone = len(self.source.files) == 1
@@ -158,13 +174,16 @@ class Contents:
             causes[0]
             if causes
             else f"{self.source.path}: no wrist data were recognised{where}. A recording needs "
-            "accel.csv, motion.csv, ppg.csv, beats.csv, heart_rate.csv or a device's export. "
+            "accel.csv, motion.csv, ppg.csv, beats.csv, heart_rate.csv, a device's export, or a "
+            "PSG with an ECG or a pulse wave. "
             "A table needs a header, such as time,bpm or time,stage. Name unusual columns under "
             "[reading.columns] in the configuration."
         )
 
     def read_psg(self) -> Psg | None:
         """Return the PSG, if there is one."""
+        if self._psg_alone:
+            return self._psg_alone
         file = self._only("PSG", self.psgs)
         return read_psg(file, self.settings) if file else None
 
