@@ -1,4 +1,4 @@
-"""Measure how `stage` copes with real recordings, and print the tables of docs/staging.md.
+"""Measure how `stage` copes with real nights that are rearranged, or given in another form.
 
 WRISTSLEEP_DATA=DATA python scripts/check_staging.py [TABLE ...]
 """
@@ -18,7 +18,7 @@ from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Beats, HeartRate, Motion, Recording, Wrist
 from wristsleep.core.settings import Settings
-from wristsleep.core.stages import Stage, is_asleep
+from wristsleep.core.stages import Stage
 from wristsleep.features.recording import recording_features
 from wristsleep.features.traces import bin_means
 from wristsleep.io.results.model_file import read_model
@@ -28,7 +28,7 @@ from wristsleep.pipeline.stage.tracks import stage_track
 from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.simulation.night import Design, simulate_night
 from wristsleep.staging.periods import find_periods
-from wristsleep.staging.rest import HOUR
+from wristsleep.staging.rest_cues import HOUR
 
 HOUR_S = 3600.0
 SETTINGS = Settings()
@@ -103,57 +103,6 @@ def _binned(time_s: np.ndarray, values: np.ndarray, step_s: int) -> tuple[np.nda
     means = bin_means(time_s - start_s, values, step_s, int(np.ptp(time_s) // step_s) + 2)
     filled = np.flatnonzero(np.isfinite(means))
     return start_s + step_s * filled, means[filled]
-
-
-def bounds_and_wake(without: dict[str, None]) -> tuple[float, float, float]:
-    """Return mmash's median errors of start and end in minutes, and the share of Wake when up."""
-    errors_s, up = [], []
-    for wrist, start_s, end_s in mmash():
-        epochs = staged(replace(wrist, **without))
-        main = epochs.index[epochs.period == epochs.period[epochs.period > 0].mode().min()]
-        errors_s.append([main.min() - start_s, main.max() + EPOCH_S - end_s])
-        up += list(epochs.stage[(epochs.index < start_s) | (epochs.index >= end_s)])
-    start_min, end_min = np.median(np.nan_to_num(np.abs(errors_s), nan=np.inf), axis=0) / 60
-    return start_min, end_min, up.count(Stage.WAKE) / (len(up) - up.count(Stage.UNSCORED))
-
-
-def periods() -> Iterator[str]:
-    """The main period against mmash's times in bed."""
-    yield "Input | Start, median error | End, median error | Wake, of scored time out of bed"
-    for name, without in INPUTS.items():
-        start_min, end_min, wake = bounds_and_wake(without)
-        yield f"{name} | {start_min:.1f} min | {end_min:.1f} min | {wake:.1%}"
-
-
-def days() -> Iterator[str]:
-    """mmash's daytime, to an hour before bed, cut into recordings that hold no night."""
-    yield "Input | Recordings | With a sleep period | Wake, of scored time"
-    pieces = [
-        cut(wrist, first_s, first_s + hours * HOUR_S)
-        for wrist, bed_s, _ in mmash()
-        for hours in (1, 3, 6, 10)
-        for first_s in np.arange(
-            wrist.motion.time_s[0], bed_s - (hours + 1) * HOUR_S, hours * HOUR_S
-        )
-    ]
-    for name, without in INPUTS.items():
-        results = [staged(replace(piece, **without)) for piece in pieces]
-        stages = pd.concat(results).stage
-        wake = (stages == Stage.WAKE).sum() / (stages != Stage.UNSCORED).sum()
-        yield f"{name} | {len(results)} | {sum(r.period.any() for r in results)} | {wake:.1%}"
-
-
-def nights() -> Iterator[str]:
-    """Recordings made in bed, whose scored sleep should all lie in one period."""
-    yield "Study | Input | Nights | With one period | Sleep epochs with data outside it"
-    for name, kind in [*(("sleep-accel", kind) for kind in INPUTS), ("slpdb", "heart")]:
-        single = outside = 0
-        for recording in study(name):
-            epochs = staged(replace(recording.wrists[0], **INPUTS[kind]))
-            asleep = is_asleep(recording.hypnogram.at(epochs.index.to_numpy() + EPOCH_S / 2))
-            single += epochs.period.max() == 1
-            outside += (asleep & (epochs.period == 0) & (epochs.stage != Stage.UNSCORED)).sum()
-        yield f"{name} | {kind} | {len(study(name))} | {single} | {outside}"
 
 
 def constructions() -> Iterator[str]:
@@ -273,7 +222,7 @@ def stability() -> Iterator[str]:
 
 def main() -> None:
     """Print the chosen tables, or all of them."""
-    checks = {check.__name__: check for check in (periods, days, nights, constructions, stability)}
+    checks = {check.__name__: check for check in (constructions, stability)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", choices=[[], *checks])
     logging.disable(logging.WARNING)

@@ -46,10 +46,10 @@ def night(seed, cycles=3, **without):
     return {"time": time_s, "reference": stages, **compute_features(wrist, 0.0, len(stages))}
 
 
-def write_night(folder, seed, motion=True):
+def write_night(folder, seed, motion=True, cycles=3):
     """Write a night of heart rate and motion in the study layout."""
     random = np.random.default_rng(seed)
-    stages = stages_of(random)
+    stages = stages_of(random, cycles)
     wrist = wrist_of(stages, random)
     folder.mkdir(parents=True)
     tables = {

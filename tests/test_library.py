@@ -94,7 +94,7 @@ def test_a_type_checker_knows_every_public_name_and_no_other(tmp_path):
 def night(tmp_path_factory):
     """A night's folder, and its files as dated tables."""
     folder = tmp_path_factory.mktemp("library") / "recording"
-    write_night(folder, 0)
+    write_night(folder, 0, cycles=6)
     tables = {file.stem: pd.read_csv(file) for file in folder.iterdir()}
     for name, table in tables.items():
         table["time"] = pd.Timestamp("2024-10-27 00:30") + pd.to_timedelta(table["time"], "s")

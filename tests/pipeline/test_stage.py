@@ -238,7 +238,7 @@ def test_an_export_of_unix_time_starts_at_the_local_time_of_the_zone_given(tmp_p
 
 
 def test_exports_read_back_under_the_recordings_name_and_at_its_times(tmp_path):
-    folder = watch(tmp_path / "r", [("gap", 0.5), ("bed", 1)], None)
+    folder = watch(tmp_path / "r", [("gap", 0.5), ("bed", 5.5)], None)
     staged = stage(folder, tmp_path / "out", exports=["edf", "bids"], report=False).nights
     for name in ("r.edf", "r_events.tsv"):
         read = summarize(tmp_path / "out/hypnograms" / name)
@@ -282,7 +282,7 @@ def test_a_diary_that_does_not_fit_is_pointed_out(tmp_path):
         return stage(folder, diary=diary(row)).recordings.message.item()
 
     assert "None of the diary's" in message("r", "2023-01-08 23:00", "2023-01-09 03:00")
-    assert "outside the diary" in message("r", "2024-01-08 22:00", "2024-01-08 22:40")
+    assert "outside the diary" in message("r", "2024-01-08 23:00", "2024-01-08 23:15")
     with pytest.raises(WristsleepError, match="names none of the recordings"):
         message("other", "2024-01-08 23:00", "2024-01-09 03:00")
 

@@ -1,4 +1,4 @@
-"""Sleep periods of real people. scripts/check_staging.py measures the rest."""
+"""Sleep periods of real people. scripts/check_periods.py measures the rest."""
 
 import pandas as pd
 import pytest

@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import cohen_kappa_score
 
 from wristsleep.core.errors import UsageError
 from wristsleep.core.recording import HeartRate, Wrist
 from wristsleep.core.settings.periods import PeriodSettings
 from wristsleep.features.compute import compute_features
 from wristsleep.features.traces import TRACE_COLUMNS
-from wristsleep.staging.periods import _CHANGE_COST, _best_path, find_periods, periods_within
+from wristsleep.staging.periods import find_periods
+from wristsleep.staging.rest import best_path
 
 HOUR = 120
 SIGNALS = pytest.mark.parametrize("signals", ["heart motion", "heart", "motion"])
@@ -111,13 +113,6 @@ def test_heart_rate_that_is_sparse_by_day_gives_whole_nights():
     epoch = np.arange(72 * HOUR)
     days["heart_rate_mean_30s"][(epoch % (24 * HOUR) >= 8 * HOUR) & (epoch % 10 > 0)] = np.nan
     assert hours(days) == [pytest.approx((at, at + 8), abs=0.5) for at in (0, 24, 48)]
-
-
-def test_a_pulse_that_never_varies_is_no_sign_of_sleep():
-    paced = invent(("bed", 8)) | {"heart_rate_mean_30s": np.full(8 * HOUR, 60.0)}
-    assert hours(paced) == [(0, 8)]
-    assert hours(paced | {"motion_counts_30s": np.zeros(8 * HOUR)}) == []
-    assert hours(paced | {"motion_counts_30s": np.full(8 * HOUR, np.nan)}) == []
 
 
 def test_counts_that_stay_at_zero_for_hours_are_not_sleep_without_a_heart():
@@ -224,18 +219,40 @@ def test_periods_are_in_order_and_hold_data(parts, signals):
     assert not periods or (signals and any(name == "bed" for name, _ in parts))
 
 
-@given(st.lists(st.floats(-15, 15), min_size=1, max_size=8))
-def test_the_path_is_the_best_of_all_paths(evidence):
+@given(st.lists(st.tuples(st.floats(-15, 15), st.floats(0, 20)), min_size=1, max_size=8))
+def test_the_path_is_the_best_of_all_paths(epochs):
+    evidence, costs = np.array(epochs).T
+
     def worth(path):
-        return np.dot(path, evidence) - _CHANGE_COST * np.count_nonzero(np.diff(path))
+        return np.dot(path, evidence) - np.dot(np.abs(np.diff(path)), costs[1:])
 
     best = max(map(worth, itertools.product([0, 1], repeat=len(evidence))))
-    assert worth(_best_path(np.array(evidence)).astype(int)) == pytest.approx(best, abs=1e-9)
+    assert worth(best_path(evidence, costs).astype(int)) == pytest.approx(best, abs=1e-9)
 
 
-def test_a_diary_takes_the_epochs_that_lie_mostly_within_it():
-    spans = ((-500, -100), (-100, 70), (100, 200), (280, 900), (2000, 3000))
-    assert periods_within(spans, 30.0 * np.arange(10)) == [slice(0, 2), slice(3, 7), slice(9, 10)]
+@pytest.mark.parametrize("day_bpm", [66, 72])
+@pytest.mark.parametrize("bed_at_h", [8, 20], ids=["first", "last"])
+def test_a_sedentary_week_of_steps_is_told_by_the_persons_own_contrast(day_bpm, bed_at_h):
+    """Hours pass without a step, at a calm rate that another person has in sleep."""
+    random, hour = np.random.default_rng(0), np.arange(7 * 24 * HOUR) / HOUR
+    bed = (hour - bed_at_h) % 24 < 8
+    walks = np.repeat(random.random(len(bed) // 6) < np.where(bed[::6], 0.002, 0.04), 6)
+    drift = np.convolve(random.normal(size=len(bed)), np.ones(9) / 3, "same")
+    week = invent(("up", 7 * 24)) | {
+        "heart_rate_mean_30s": np.where(bed, 60 + drift, day_bpm + 1.5 * drift) + 20 * walks,
+        "motion_counts_30s": np.where(walks, 40.0, np.nan),
+        "quality_motion": np.zeros(len(bed)),
+    }
+    detected = np.zeros(len(bed), bool)
+    for period in find_periods(week, PeriodSettings()):
+        detected[period] = True
+    assert cohen_kappa_score(detected, bed) > 0.85
+
+
+def test_a_device_that_is_knocked_on_its_table_now_and_then_is_not_asleep():
+    days = invent(("up", 12), ("bed", 8), ("up", 8), ("bed", 12), ("up", 8), signals="motion")
+    days["motion_counts_30s"][28 * HOUR : 40 * HOUR] = 50 * (np.arange(12 * HOUR) % 200 == 100)
+    assert hours(days) == near((12, 20))
 
 
 def test_a_negative_length_is_refused():

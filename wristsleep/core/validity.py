@@ -1,8 +1,8 @@
 """Whether a sleep period counts: its kind, its quality flags, and the exclusions that follow."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from wristsleep.core.errors import WristsleepError
@@ -11,6 +11,19 @@ Kind = Literal["main", "nap"]
 
 VALIDITY_COLUMNS = ("kind", "valid", "flags")
 """A table that has all three says which of its nights count. Fewer are ordinary covariates."""
+
+FLAGS = {
+    "undetermined": "a rest that cannot be told from waking, so it is Unscored and not valid. "
+    "If it was time in bed, use --diary or --in-bed.",
+    "cut_short": "cut short, since the data start or end during it, so it is not valid. If it is "
+    "whole, use --diary or --in-bed.",
+    "gaps": "too much is Unscored for lack of data, so it is not valid.",
+    "off_wrist": "the device was off the wrist for too much of it, so it is not valid.",
+    "paced": "the heart looks paced, so no stage is taken from it.",
+    "fibrillation": "the rhythm looks like atrial fibrillation, so no stage is taken from it.",
+    "sparse_heart": "heart rate is sparse or was filled in, so no stage is taken from it.",
+}
+"""Each flag, with what the user is told about a period that has it."""
 
 _TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
@@ -36,6 +49,11 @@ class Validity:
         words = flags.replace(";", " ").split() if isinstance(flags, str) else []
         return cls("nap" if kind_text == "nap" else "main", _TRUTHS[valid_text], tuple(words))
 
+    def flagged(self, flag: str, valid: bool = False) -> "Validity":
+        """Add one of `FLAGS`, which makes the period invalid unless it is said to be harmless."""
+        flags = tuple(known for known in FLAGS if known in (*self.flags, flag))
+        return replace(self, valid=self.valid and valid, flags=flags)
+
     @property
     def cells(self) -> tuple[str, bool, str]:
         """The values of `VALIDITY_COLUMNS`."""
@@ -47,6 +65,14 @@ class Validity:
         if not self.valid:
             return self.flags[0] if self.flags else "not_valid"
         return "nap" if self.kind == "nap" else ""
+
+
+def explain_flags(validities: Sequence[Validity]) -> Iterator[str]:
+    """Yield a sentence for each flag that any of a recording's periods has."""
+    for flag, meaning in FLAGS.items():
+        if numbers := [str(at) for at, each in enumerate(validities, 1) if flag in each.flags]:
+            listed = ", ".join(numbers[:10]) + (" ..." if numbers[10:] else "")
+            yield f"Sleep period{'s' if numbers[1:] else ''} {listed}: {meaning}"
 
 
 def count_exclusions(validities: Iterable[Validity]) -> dict[str, int]:

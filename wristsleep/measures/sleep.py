@@ -11,6 +11,9 @@ from wristsleep.core.stages import SCHEMES, Stage, Stages, collapse, finest_sche
 PERSISTENT_SLEEP_S = 600.0
 """Sleep is persistent once it has lasted this long unbroken: 20 epochs of 30 s."""
 
+_OF_ANY_NIGHT = ("tib_min", "unscored_min")
+_MOST_UNSEEN_MIN = 10.0
+
 _SLEEP_STAGES = {
     Stage.LIGHT: 4,
     Stage.DEEP: 4,
@@ -66,8 +69,26 @@ def sleep_measures(hypnogram: Hypnogram, classes: int = 5) -> dict[str, float]:
 
 
 def night_measures(night: Night, classes: int = 5) -> dict[str, float]:
-    """Return the `sleep_measures` of a night, as `nights.csv` and the statistics use them."""
-    return sleep_measures(night.hypnogram, classes)
+    """Return the `sleep_measures` of a night, less those that its missing data cannot support.
+
+    That concerns the nights that `stage` judged. A scored hypnogram keeps the usual definitions.
+    """
+    measures = sleep_measures(night.hypnogram, classes)
+    if night.validity is None:
+        return measures
+    if not night.validity.valid:
+        return {name: measures[name] if name in _OF_ANY_NIGHT else math.nan for name in MEASURES}
+    if (scored_min := measures["tib_min"] - measures["unscored_min"]) > 0:
+        measures["efficiency_pct"] = 100 * measures["tst_min"] / scored_min
+    # What a latency waits for may have happened unseen.
+    epoch_min = night.hypnogram.epoch_s / 60
+    unscored_min = epoch_min * np.append(0, np.cumsum(night.hypnogram.stages == Stage.UNSCORED))
+    reached_min = {name: measures[name] for name in ("sol_min", "lps_min")}
+    reached_min["rem_latency_min"] = measures["sol_min"] + measures["rem_latency_min"]
+    for name, at_min in reached_min.items():
+        if at_min > 0 and unscored_min[round(at_min / epoch_min)] > _MOST_UNSEEN_MIN:
+            measures[name] = math.nan
+    return measures
 
 
 def shown_scheme(stages: Stages) -> int | None:

@@ -1,7 +1,6 @@
 """The rows of `nights.csv`, for `stage`, `evaluate` and `summarize`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -32,7 +31,6 @@ def nights_table(
     `extra` has further columns for the same rows, which no covariate may overwrite.
     """
     validities = night_validities(nights, settings.periods)
-    nights = [replace(night, validity=own) for night, own in zip(nights, validities, strict=True)]
     measures = _measures(nights)
     asleep = zip(nights, measures["sol_min"], measures["spt_min"], strict=True)
     zone = settings.reading.timezone

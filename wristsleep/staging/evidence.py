@@ -39,6 +39,12 @@ def signals_in(columns: Columns) -> set[SignalKind]:
     }
 
 
+def is_sparse(columns: Columns) -> bool:
+    """Tell heart rate samples that are far apart from a good signal that has long gaps."""
+    covered = columns["quality_heart"][columns["quality_heart"] > 0]
+    return len(covered) > 0 and "rate" not in signals_in(columns) and bool(np.median(covered) < 0.5)
+
+
 def off_wrist(columns: Columns) -> Bools:
     """Return the epochs that were spent mostly off the wrist."""
     return columns["quality_off_wrist"] > 0.5
@@ -63,9 +69,18 @@ def only_groups(columns: Columns, groups: Iterable[str]) -> Columns:
     needed = set(groups)
     if "breath" in needed:  # Breathing is read from the heart.
         needed.add("heart")
-    hidden = tuple(prefix for group in _PREFIXES.keys() - needed for prefix in _PREFIXES[group])
+    return _without(columns, _PREFIXES.keys() - needed, True)
+
+
+def without_heart(columns: Columns, epochs: Bools) -> Columns:
+    """Return the columns as if these epochs had no heart data."""
+    return _without(columns, ("heart", "breath"), epochs) if epochs.any() else columns
+
+
+def _without(columns: Columns, groups: Iterable[str], epochs: Bools | bool) -> Columns:
+    hidden = tuple(prefix for group in groups for prefix in _PREFIXES[group])
     return columns | {
-        name: np.full_like(values, 0 if name.startswith("quality") else np.nan)
+        name: np.where(epochs, 0 if name.startswith("quality") else np.nan, values)
         for name, values in columns.items()
         if name.startswith(hidden)
     }

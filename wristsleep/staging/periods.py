@@ -1,136 +1,145 @@
-"""Find the times in bed in a recording of any length, without using the time of day.
+"""Sleep period detection in a recording of any length, without using the time of day."""
 
-The evidence of `rest` divides the recording into being in bed and being up. Rests that lie close
-together are joined, and one that is too short, or has a waking heart, is dropped.
-"""
-
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from dataclasses import dataclass
 
 import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats, true_runs
 from wristsleep.core.epoch_features import Columns
-from wristsleep.core.hypnogram import EPOCH_S
-from wristsleep.core.recording import Spans
 from wristsleep.core.settings.periods import PeriodSettings
-from wristsleep.staging.rest import HOUR, Rest, weigh_rest
+from wristsleep.signals.windows import moving_mean
+from wristsleep.staging.rest import NIGHT, Rest, decode_rest
+from wristsleep.staging.rest_cues import (
+    HOUR,
+    MINUTE,
+    RestCues,
+    absolute_change,
+    rest_cues,
+    run_totals,
+)
 
-_MINUTE = HOUR // 60
-NIGHT = 3 * HOUR
-"""A shorter rest is a nap."""
-_CHANGE_COST = 10.0
-"""The evidence that it takes to go to bed or get up: 5 min of unbroken movement."""
-_LYING_DOWN = 5 * _MINUTE
-"""Getting into bed is itself movement, so a period starts this long before its rest."""
-_EDGE = 30 * _MINUTE
-"""A device that is put on or taken off this close to a rest was put on or taken off in bed."""
+_EDGE = 30.0 * MINUTE
+"""With less evidence of being up than this before or after it, a device was put on or taken off
+in bed. That keeps the sleep latency and the final wake of a night in a laboratory."""
+_NAP_STILLNESS = 10 * MINUTE
+"""A night may be restless. A short rest is sleep only if it holds this much unbroken stillness."""
 _CALM_SHARE = 0.15
-_CALM_NIGHT_BPM, _CALM_NAP_BPM = 0.55, 0.45
-"""In sleep, at least `_CALM_SHARE` of heart rate's steps are this small."""
-_FASTEST_SLEEP_BPM = 110
-_METRONOME_BPM = 0.02
-"""A pulse that mostly changes by less is a flickering light or a pacemaker, and tells nothing."""
+_WAKING_CHANGE_BPM = 0.8
+"""No night in a sleep laboratory came near this `calm_change_bpm`."""
+_WAKING_BPM, _FASTEST_SLEEP_BPM = 70, 110
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """The sleep periods of a recording, in order, with what they were found from."""
+
+    cues: RestCues
+    rest: Rest
+    periods: list[slice]
+
+    def rests_on_heart(self, period: slice) -> bool:
+        """Tell whether a rest has a pulse, and too little stillness to stand without it.
+
+        Hours of stillness are enough, and so is any stillness that the person's own days explain.
+        """
+        if np.isfinite(self.cues.bpm[period]).mean() < 0.25:
+            return False
+        watched = np.isfinite(self.cues.values[period, 0])
+        hours_still = watched.sum() >= NIGHT and not self.cues.of_steps
+        return not (watched.mean() > 0.5 and (hours_still or self.rest.personal))
 
 
 def find_periods(columns: Columns, settings: PeriodSettings) -> list[slice]:
     """Return the epochs of each sleep period, in order. A period is time in bed."""
-    rest = weigh_rest(columns)
-    seen = rest.seen
-    longest_gap = settings.longest_gap_min * _MINUTE
-    rests = _rests(_best_path(rest.evidence), seen, longest_gap)
-    still = rest.still
-    long_enough = (
-        period
-        for period in _joined(rests, seen, settings)
-        if still[period].sum() >= settings.shortest_min * _MINUTE
-    )
-    periods = [period for period in long_enough if _could_be_sleep(rest, period)]
-    return _widened(periods, seen, longest_gap)
+    return detect_periods(columns, settings).periods
 
 
-def periods_within(spans: Spans, time_s: Floats) -> list[slice]:
-    """Return the epochs, starting at `time_s`, whose middles lie in each of a diary's spans."""
-    bounds = np.searchsorted(time_s + EPOCH_S / 2, np.reshape(spans, (-1, 2)))
-    return [slice(first, last) for first, last in bounds.tolist() if last > first]
+def detect_periods(columns: Columns, settings: PeriodSettings) -> Detection:
+    """Decode the rests, and join them into periods within each spell of wear."""
+    cues = rest_cues(columns)
+    rest, seen = decode_rest(cues), cues.seen
+    detection = Detection(cues, rest, [])
+    # The prior cannot tell lying awake from being up, so its minutes count as far as it is sure.
+    up = seen.astype(float) if rest.personal else -rest.evidence
+    up_or_unseen = np.where(seen, up, 1.0)
+    for wear in _wear_spells(seen, settings.longest_gap_min * MINUTE):
+        joined = _joined(_rests(rest.in_bed, seen, wear), up, seen, settings)
+        kept = [period for period in joined if _could_be_sleep(detection, period, settings)]
+        if kept and _close_by(up_or_unseen[wear.start : kept[0].start][::-1]):
+            kept[0] = slice(wear.start, kept[0].stop)
+        if kept and _close_by(up_or_unseen[kept[-1].stop : wear.stop]):
+            kept[-1] = slice(kept[-1].start, wear.stop)
+        detection.periods.extend(kept)
+    return detection
 
 
-def _best_path(evidence: Floats) -> Bools:
-    """Mark the epochs that hold the most evidence, less a cost per change (Viterbi, two states).
+def calm_change_bpm(bpm: Floats) -> float:
+    """Return the 15th percentile of heart rate's changes from one 90 s to the next.
 
-    `lead` is by how much the best path that ends in bed beats the best that ends up.
+    90 s averages out breathing and the cycles of sleep apnoea. It is 0 without heart data.
     """
-    lead, leads = 0.0, []
-    for value in evidence.tolist():
-        lead = min(max(lead, -_CHANGE_COST), _CHANGE_COST) + value
-        leads.append(lead)
-    in_bed, path = lead > 0, []
-    for lead in reversed(leads):
-        in_bed = lead > 0 if abs(lead) > _CHANGE_COST else in_bed
-        path.append(in_bed)
-    return np.array(path[::-1], bool)
+    changes_bpm = absolute_change(moving_mean(bpm, 3), 3)[np.isfinite(bpm)]
+    known_bpm = changes_bpm[np.isfinite(changes_bpm)]
+    return float(np.quantile(known_bpm, _CALM_SHARE)) if len(known_bpm) else 0.0
 
 
-def _rests(in_bed: Bools, seen: Bools, longest_gap: float) -> Iterator[slice]:
-    """Yield the runs in bed, cut at long gaps; each starts and ends with data."""
-    for start, end in zip(*true_runs(in_bed), strict=True):
-        epochs = start + np.flatnonzero(seen[start:end])
-        for part in np.split(epochs, np.flatnonzero(np.diff(epochs) - 1 > longest_gap) + 1):
-            if len(part):
-                yield slice(int(part[0]), int(part[-1]) + 1)
+def _wear_spells(seen: Bools, longest_gap: float) -> list[slice]:
+    epochs = np.flatnonzero(seen)
+    spells = np.split(epochs, np.flatnonzero(np.diff(epochs) - 1 > longest_gap) + 1)
+    return [slice(int(spell[0]), int(spell[-1]) + 1) for spell in spells if len(spell)]
 
 
-def _joined(rests: Iterable[slice], seen: Bools, settings: PeriodSettings) -> list[slice]:
+def _close_by(up_outwards: Floats) -> bool:
+    return bool(np.cumsum(up_outwards).max(initial=0) <= _EDGE)
+
+
+def _rests(in_bed: Bools, seen: Bools, wear: slice) -> Iterator[slice]:
+    """Yield the runs in bed, each starting and ending with data."""
+    for start, end in wear.start + np.column_stack(true_runs(in_bed[wear])):
+        if len(epochs := start + np.flatnonzero(seen[start:end])):
+            yield slice(int(epochs[0]), int(epochs[-1]) + 1)
+
+
+def _joined(
+    rests: Iterable[slice], up: Floats, seen: Bools, settings: PeriodSettings
+) -> list[slice]:
+    def one_period(first: slice, second: slice) -> bool:
+        # A short rest cannot bridge a longer break: a quiet spell on the sofa is not yet the night.
+        longest = min(settings.longest_break_min * MINUTE, seen[first].sum(), seen[second].sum())
+        return bool(up[first.stop : second.start].sum() <= longest)
+
     periods: list[slice] = []
     for rest in rests:
-        while periods and _one_period(periods[-1], rest, seen, settings):
+        while periods and one_period(periods[-1], rest):
             rest = slice(periods.pop().start, rest.stop)
         periods.append(rest)
     return periods
 
 
-def _one_period(first: slice, second: slice, seen: Bools, settings: PeriodSettings) -> bool:
-    between = seen[first.stop : second.start]
-    # A short rest cannot bridge a longer break: a quiet spell on the sofa is not yet the night.
-    longest_break = min(settings.longest_break_min * _MINUTE, seen[first].sum(), seen[second].sum())
-    return bool(
-        between.sum() <= longest_break and (~between).sum() <= settings.longest_gap_min * _MINUTE
-    )
-
-
-def _could_be_sleep(rest: Rest, period: slice) -> bool:
+def _could_be_sleep(detection: Detection, period: slice, settings: PeriodSettings) -> bool:
     """Judge a rest on absolute terms, since every recording has a quietest part."""
-    epochs = rest.seen[period].sum()
-    has_motion = bool(np.isfinite(rest.movement[period]).sum() > epochs / 2)
-    steps_bpm = rest.step_bpm[period][np.isfinite(rest.step_bpm[period])]
-    metronome = len(steps_bpm) > 0 and np.median(steps_bpm) < _METRONOME_BPM
-    if len(steps_bpm) < epochs / 4 or metronome:
-        # A sleeper has a pulse, or stirs now and then. A device that was put down does neither.
-        alive = (np.isfinite(rest.bpm[period]) & (not metronome)) | (rest.movement[period] < 0)
-        return has_motion and bool(alive.any())
-    if has_motion and epochs >= NIGHT and rest.moved[period].sum() < epochs / 10:
-        return True  # Hours of stillness outweigh a racing or badly measured heart.
-    calm_bpm = _CALM_NIGHT_BPM if epochs >= NIGHT else _CALM_NAP_BPM
-    return bool(
-        np.quantile(steps_bpm, _CALM_SHARE) <= calm_bpm
-        and np.nanmedian(rest.bpm[period]) <= _FASTEST_SLEEP_BPM
-    )
+    cues = detection.cues
+    seen, moved, bpm = cues.seen[period], cues.moved[period], cues.bpm[period]
+    if (seen & ~moved).sum() < settings.shortest_min * MINUTE:
+        return False
+    if seen.sum() < NIGHT and run_totals(~cues.stirred[period], seen).max() < _NAP_STILLNESS:
+        return False
+    if np.isfinite(bpm).sum() <= seen.sum() / 4:
+        # A sleeper has a pulse, or stirs most hours. A device that was put down does neither.
+        return bool(moved.any() and np.mean(cues.values[period, 0] <= np.log(HOUR)) > 0.5)
+    if not detection.rests_on_heart(period):
+        return True
+    fastest_bpm = _WAKING_BPM if _is_noise(cues.reported_bpm[period]) else _FASTEST_SLEEP_BPM
+    return bool(calm_change_bpm(bpm) <= _WAKING_CHANGE_BPM and np.nanmedian(bpm) <= fastest_bpm)
 
 
-def _widened(periods: list[slice], seen: Bools, longest_gap: float) -> list[slice]:
-    """Add the time of lying down, and the ends of each spell of wear that lie close by."""
-    wear = list(_rests(np.ones(len(seen), bool), seen, longest_gap))
-    wear_starts = [spell.start for spell in wear]
-    widened: list[slice] = []
-    for period, following in zip_longest(periods, periods[1:]):
-        spell = wear[bisect_right(wear_starts, period.start) - 1]
-        before = widened[-1].stop if widened else 0
-        earliest = max(period.start - _LYING_DOWN, before)
-        start, stop = earliest + int(seen[earliest : period.start + 1].argmax()), period.stop
-        if before <= spell.start and start - spell.start <= _EDGE:
-            start = min(start, spell.start)
-        if not (following and following.start < spell.stop) and spell.stop - stop <= _EDGE:
-            stop = spell.stop
-        widened.append(slice(start, stop))
-    return widened
+def _is_noise(reported_bpm: Floats) -> bool:
+    """Tell readings that scatter at random, and so look calm once they are averaged.
+
+    A heart changes more in 30 s than in 10, or else in cycles.
+    """
+    if np.isfinite(reported_bpm).mean() < 0.9:
+        return False
+    changes_bpm = [np.nanmean(absolute_change(reported_bpm.ravel(), lag)) for lag in (2, 4, 6)]
+    return bool(max(changes_bpm) < 1.05 * min(changes_bpm))

@@ -9,6 +9,7 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.stages import Stage, Stages, collapse, finest_scheme
+from wristsleep.core.validity import explain_flags
 from wristsleep.measures.timing import local_clock
 from wristsleep.staging.evidence import within
 from wristsleep.staging.screening import Period, SleepPeriods
@@ -35,15 +36,20 @@ class Track:
     @classmethod
     def of(cls, features: EpochFeatures, sleep: SleepPeriods, staged: Staged) -> Self:
         """Keep what is shown of a recording whose sleep periods were staged."""
+        stages, probabilities = staged.stages.copy(), staged.probabilities.astype(np.float32)
+        for period in sleep.unscored:
+            stages[period.epochs], probabilities[period.epochs] = Stage.UNSCORED, np.nan
+        periods = sleep.with_gaps(stages)
+        notes = (*explain_flags([period.validity for period in periods]), *staged.notes)
+        staged = replace(staged, stages=stages, probabilities=probabilities, notes=notes)
         kept = {name: features.columns[name] for name in KEPT_COLUMNS}
         kept["quality_off_wrist"] = sleep.columns["quality_off_wrist"]
         vitals = [
             sleep_vitals(within(sleep.columns, period.epochs), staged.stages[period.epochs])
             for period in sleep.periods
         ]
-        staged = replace(staged, probabilities=staged.probabilities.astype(np.float32))
         features = replace(features, columns=kept)
-        return cls(features, staged, sleep.periods, np.reshape(vitals, (-1, len(VITALS))))
+        return cls(features, staged, periods, np.reshape(vitals, (-1, len(VITALS))))
 
     @property
     def reference(self) -> Stages:

@@ -64,8 +64,6 @@ def test_times_of_day_that_fit_several_nights_need_dates(read):
         ("a,900,100", "does not end after it begins"),
         ("a,0,100000", "over a day"),
         ("a,0,900\na,600,1200", "overlaps"),
-        ("a,0,", "an empty cell"),
-        ("a,0,900\n,1000,2000", "name no recording"),
         ("a,01/02/2024 23:00,02/02/2024 07:00", "--date-order"),
     ],
 )
@@ -79,3 +77,55 @@ def test_a_wrong_diary_is_refused_with_its_cause(read, rows, cause):
 def test_an_evening_written_without_pm_is_refused(date, start):
     with pytest.raises(WristsleepError, match="12-hour clock"):
         read_diary(pd.DataFrame([{**date, "start": start, "end": "6:30"}]))
+
+
+def spans(*pairs):
+    return tuple(seconds(*(f"2024-03-{moment}Z" for moment in pair)) for pair in pairs)
+
+
+@pytest.mark.parametrize("gap", ["b,2024-03-14,23:30,", "b,2024-03-14,NA,7:00", "b,,23:30,7:00"])
+def test_a_row_with_an_empty_cell_is_named_and_passed_over(read, caplog, gap):
+    diaries = read(
+        f"recording,date,start,end\na,2024-03-14,23:10,7:00\n{gap}\n,2024-03-15,1:00,2:00\n"
+    )
+    assert {name: diary.spans for name, diary in diaries.items()} == {"a": (IN_BED,), "b": ()}
+    assert f"row 2 ({gap})" in caplog.text
+    assert "row 3" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,start,end\n2024-03-14,23:10,7:00\n2024-03-15,14:00,15:00\n2024-03-15,0:30,8:00\n",
+        "Night of,bedtime,get up\n14.03.2024,23:10,7:00\n15.03.2024,14:00,15:00\n"
+        "15.03.2024,0:30,8:00",
+        "night,start,end\n3/14/2024,11:10 PM,7:00 AM\n3/15/2024,2:00 PM,3:00 PM\n"
+        "3/15/2024,12:30 AM,8:00 AM",
+        "wake_date,start,end\n2024-03-15,23:10,7:00\n2024-03-15,14:00,15:00\n2024-03-16,0:30,8:00\n",
+        "date,start,end,nap_start,nap_end\n2024-03-14,23:10,7:00,,\n"
+        "2024-03-15,0:30,8:00,14:00,15:00",
+        "night,type,start,end\n1,NIGHT,2024-03-14 23:10,2024-03-15 07:00\n"
+        "1,NOWEAR,2024-03-15 09:00,2024-03-15 10:00\n2,NAP,2024-03-15 14:00,2024-03-15 15:00\n"
+        "2,NIGHT,2024-03-16 00:30,2024-03-16 08:00\n",
+    ],
+)
+def test_nights_of_a_date_bedtimes_after_midnight_and_naps(read, text):
+    assert read(text)[ANY_RECORDING].spans == spans(
+        ("14 23:10", "15 07:00"), ("15 14:00", "15 15:00"), ("16 00:30", "16 08:00")
+    )
+
+
+def test_two_nights_of_one_date_show_that_it_is_the_bedtimes_own(read):
+    diary = read("date,start,end\n2024-03-15,0:30,8:00\n2024-03-15,23:00,7:00\n")[ANY_RECORDING]
+    assert diary.spans == spans(("15 00:30", "15 08:00"), ("15 23:00", "16 07:00"))
+
+
+def test_a_day_sleep_is_on_its_date_unless_that_is_headed_as_the_night_before(read):
+    for header, day in ("date", 14), ("night_of", 15):
+        diary = read(f"{header},start,end\n2024-03-14,8:00,15:00\n")[ANY_RECORDING]
+        assert diary.spans == spans((f"{day} 08:00", f"{day} 15:00"))
+
+
+def test_a_bedtime_after_midnight_keeps_its_hour_when_the_clocks_change(read):
+    diary = read("date,start,end\n2024-03-30,0:30,8:00\n", timezone="Europe/Paris")[ANY_RECORDING]
+    assert diary.spans == spans(("30 23:30", "31 06:00"))

@@ -1,4 +1,4 @@
-"""Settings for finding sleep periods."""
+"""Settings for finding sleep periods, and for judging which of them count."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from wristsleep.core.errors import UsageError
 
 @dataclass(frozen=True)
 class PeriodSettings:
-    """How time in bed is found where no diary gives it."""
+    """How time in bed is found where no diary gives it, and what makes a period valid."""
 
     shortest_min: float = 30.0
     """A rest with fewer still minutes than this is not a sleep period."""
@@ -15,8 +15,19 @@ class PeriodSettings:
     """Being up for longer than this splits a night into two periods."""
     longest_gap_min: float = 240.0
     """Missing data or off-wrist time longer than this splits a night into two periods."""
+    longest_nap_min: float = 180.0
+    """A shorter period is a nap, unless it is the only sleep of its night."""
+    whole_night_min: float = 300.0
+    """A shorter night that starts or ends where the data do is cut short."""
+    most_unscored_pct: float = 20.0
+    """A period with more unscored time than this is not valid."""
+    most_faulty_heart_pct: float = 25.0
+    """With more of it paced, fibrillating or filled in, a period's heart data are not used."""
+    motionless_min: float = 180.0
+    """A sensor that lies motionless for this long is off the wrist, though it reports a rate."""
 
     def __post_init__(self) -> None:
-        for name, minutes in vars(self).items():
-            if not 0 <= minutes <= 1440:
-                raise UsageError(f"'periods.{name}' must be from 0 to 1440, not {minutes}.")
+        for name, value in vars(self).items():
+            most = 100 if name.endswith("_pct") else 1440
+            if not 0 <= value <= most:
+                raise UsageError(f"'periods.{name}' must be from 0 to {most}, not {value}.")

@@ -1,25 +1,34 @@
-"""Diaries of times in bed: `recording,start,end`."""
+"""Sleep diaries: a row for each time in bed, as `recording,start,end`."""
 
-import itertools
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
+from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.clock import TIME_OF_DAY, Clock, place
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.recording import Spans
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.tables.cells import filled
-from wristsleep.io.tables.reader import Table, TableSource, names, open_table
+from wristsleep.io.tables.cells import MISSING, distinct, to_text, with_dates
+from wristsleep.io.tables.columns import plain_name
+from wristsleep.io.tables.reader import Cells, Table, TableSource, names, open_table
 from wristsleep.io.timestamps.times import TimeColumn, with_date_order
+
+logger = logging.getLogger(__name__)
 
 ANY_RECORDING = ""
 """The key of a diary that names no recording."""
 
-_LONGEST_UNDATED_S = 15 * 3600
+_HOUR_S = 3600.0
+_LONGEST_UNDATED_S = 15 * _HOUR_S
+_EARLIEST_DAY_SLEEP_S, _NOON_S, _LONGEST_NAP_S = 6 * _HOUR_S, 12 * _HOUR_S, 3 * _HOUR_S
 _ROLES = ("recording", "subject", "date", "start", "end")
+_NIGHT_OF = ("night of", "night date", "evening of")
+_MORNING_OF = ("morning of", "wake date")
+_NOT_IN_BED = ("nowear", "nonwear", "offwrist", "active", "excluded")
 
 
 @dataclass(frozen=True)
@@ -28,80 +37,175 @@ class Diary:
 
     spans: Spans
     clock: Clock
+    naps: tuple[int, ...] = ()
+    """The positions of the spans that the diary calls naps."""
+    as_dated: "Diary | None" = None
+    """The other reading of a column of dates: with bedtimes after midnight on their own date."""
 
     def on(self, clock: Clock, first_s: float, last_s: float) -> Spans:
         """Return the times in bed on the clock of a recording that lasts from first to last."""
         near, names = (first_s, last_s), ("diary", "recording")
         placed = (place(span, self.clock, clock, near, names) for span in self.spans)
-        return tuple(sorted((float(start_s), float(end_s)) for start_s, end_s in placed))
+        return tuple((float(start_s), float(end_s)) for start_s, end_s in placed)
 
 
 def read_diary(source: TableSource, settings: ReadingSettings | None = None) -> dict[str, Diary]:
-    """Return the diary of each recording. A row with neither time is a night that was skipped."""
+    """Return the diary of each recording. A row with an empty cell is named and passed over."""
     table = open_table(source, settings or ReadingSettings(), _ROLES)
-    bounds = table.require("start"), table.require("end")
-    owner = table.find("recording") or table.find("subject")
     with table.naming_cells():
-        cells = table.read([*bounds, *filter(None, [owner, table.find("date")])])
-        starts, ends = (table.stamps(cells, header) for header in bounds)
-        written = np.logical_or(*(filled(cells[header]) for header in bounds))
-        recordings, which = (
-            names(cells[owner]) if owner else ([ANY_RECORDING], np.zeros(len(written)))
-        )
-        if owner and "" in recordings and written[which == recordings.index("")].any():
-            raise WristsleepError(
-                f"{table.name}: some rows name no recording. Fill in that column."
+        cells = table.read()
+        date = _date_header(table, cells)
+        rows, owners = _complete_rows(table, cells, date)
+        passed_over = dict.fromkeys(owners, Diary((), Clock()))
+        if not len(rows["start"]):
+            return passed_over
+        dated = {role: with_dates(rows["date"], rows[role]) for role in ("start", "end") if date}
+        # A column of dates has no part where the times have their own.
+        dates = date if dated and dated["start"] is not rows["start"] else None
+        rows |= dated
+        table = replace(table, settings=with_date_order(table.settings, rows["start"], rows["end"]))
+        recordings, which = names(rows["owner"])
+        return passed_over | {
+            name: _diary(
+                table, name, {role: rows[role].filter(which == at) for role in rows}, dates
             )
-        settings = with_date_order(table.settings, starts, ends)
-        return {
-            recording: _diary(table, settings, recording, starts.filter(rows), ends.filter(rows))
-            for code, recording in enumerate(recordings)
-            if (rows := written & (which == code)).any()
+            for at, name in enumerate(recordings)
         }
 
 
-def _diary(
-    table: Table, settings: ReadingSettings, recording: str, starts: pa.Array, ends: pa.Array
-) -> Diary:
-    where = f"{table.name}, recording '{recording}'" if recording else table.name
-    times = TimeColumn(settings, where, table.unit(table.require("start")), table.decimal)
-    times.add(starts)
-    times.add(_next_morning(starts, ends, settings, where) if table.find("date") else ends)
-    time_s, clock = times.finish(log=False)
-    start_s, end_s = time_s.reshape(2, -1)
-    if clock == TIME_OF_DAY:
-        end_s += DAY_S * (end_s < start_s)
-    spans = tuple(sorted(set(zip(start_s.tolist(), end_s.tolist(), strict=True))))
-
-    def refuse(at_s: float, problem: str) -> WristsleepError:
-        (when,) = clock.format(np.array([at_s]))
-        return WristsleepError(f"{where}: the time in bed from {when} {problem}. Correct it.")
-
-    for from_s, to_s in spans:
-        if to_s <= from_s:
-            raise refuse(from_s, "does not end after it begins")
-        if not 60 <= to_s - from_s <= DAY_S:
-            raise refuse(from_s, "lasts under a minute or over a day")
-        undated = clock == TIME_OF_DAY or table.find("date")
-        hour = (from_s + clock.offset_at(from_s)) % DAY_S / 3600
-        if undated and hour < 13 and to_s - from_s > _LONGEST_UNDATED_S:
-            raise refuse(from_s, "is so long that it may be on a 12-hour clock without AM or PM")
-    for (_, to_s), (from_s, _) in itertools.pairwise(spans):
-        if from_s < to_s:
-            raise refuse(from_s, "overlaps the one before")
-    return Diary(spans, clock)
+def _date_header(table: Table, cells: Cells) -> str | None:
+    """A column `night` may hold dates, or only number the nights."""
+    if header := next(filter(None, map(table.find, (*_NIGHT_OF, *_MORNING_OF, "date"))), None):
+        return header
+    night = table.find("night")
+    return night if night and any(len(text) > 5 for text in distinct(cells[night])[0]) else None
 
 
-def _next_morning(
-    starts: pa.Array, ends: pa.Array, settings: ReadingSettings, where: str
-) -> pa.Array:
-    """A column of dates is the start's, so an end that seems earlier is a day later."""
-    local = replace(settings, timezone="")
-    times = TimeColumn(local, where)
-    times.add(starts)
-    times.add(ends)
-    time_s, clock = times.finish(log=False)
-    start_s, end_s = time_s.reshape(2, -1)
-    return (
-        pa.array(clock.format(end_s + DAY_S * (end_s < start_s))) if clock.kind == "local" else ends
+def _complete_rows(table: Table, cells: Cells, date: str | None) -> tuple[Cells, list[str]]:
+    """Return a row for each time in bed, by role, and whose other rows were passed over.
+
+    Columns for a nap become rows of their own.
+    """
+    owner, kind = (
+        table.find("recording") or table.find("subject"),
+        table.find("type") or table.find("kind"),
     )
+    headers = {"start": table.require("start"), "end": table.require("end")}
+    headers |= {
+        role: name for role, name in {"owner": owner, "date": date, "kind": kind}.items() if name
+    }
+    length = len(cells[headers["start"]])
+    rows = {"owner": pa.repeat(ANY_RECORDING, length), "kind": pa.repeat("", length)}
+    rows |= {role: cells[header] for role, header in headers.items()}
+    if (nap_start := table.find("nap start")) and (nap_end := table.find("nap end")):
+        naps = rows | {
+            "start": cells[nap_start],
+            "end": cells[nap_end],
+            "kind": pa.repeat("nap", length),
+        }
+        rows = {
+            role: pa.concat_arrays([to_text(each[role]).cast(pa.string()) for each in (rows, naps)])
+            for role in rows
+        }
+    start, end = _given(rows["start"]), _given(rows["end"])
+    begun = (start | end) & ~_is_kind(rows["kind"], _NOT_IN_BED)
+    complete = begun & start & end
+    if owner:
+        texts, codes = distinct(rows["owner"])
+        complete &= np.array([bool(text) for text in texts])[codes]
+    starts = rows["start"].filter(complete)
+    if date and with_dates(rows["date"].filter(complete), starts) is not starts:
+        complete &= _given(rows["date"])
+    for row in np.unique(np.flatnonzero(begun & ~complete) % length).tolist():
+        written = ",".join(
+            to_text(column[row : row + 1])[0].as_py() or "" for column in cells.values()
+        )
+        logger.warning(
+            "%s: row %d (%s) has an empty cell, and is passed over.",
+            table.name,
+            row + 1,
+            written[:80],
+        )
+    owners = names(rows["owner"].filter(begun & ~complete))[0]
+    kept = {role: column.filter(complete) for role, column in rows.items()}
+    return kept, [name for name in owners if name or not owner]
+
+
+def _given(cells: pa.Array) -> Bools:
+    texts, codes = distinct(cells)
+    return np.array([text.lower() not in (*MISSING, "?") for text in texts])[codes]
+
+
+def _is_kind(cells: pa.Array, kinds: tuple[str, ...]) -> Bools:
+    texts, codes = distinct(cells)
+    return np.array([plain_name(text) in kinds for text in texts])[codes]
+
+
+def _diary(table: Table, recording: str, rows: Cells, dates: str | None) -> Diary:
+    """Read one recording's rows. `dates` is the header of the column that dates their times."""
+    where = f"{table.name}, recording '{recording}'" if recording else table.name
+    # Days are added on the wall clock, before any zone is applied.
+    settings = replace(table.settings, timezone="") if dates else table.settings
+    times = TimeColumn(settings, where, table.unit(table.require("start")), table.decimal)
+    times.add(rows["start"])
+    times.add(rows["end"])
+    time_s, clock = times.finish(log=False)
+    spans_s, naps = time_s.reshape(2, -1).T.copy(), _is_kind(rows["kind"], ("nap",))
+    if dates or clock == TIME_OF_DAY:
+        spans_s[:, 1] += DAY_S * (spans_s[:, 1] < spans_s[:, 0])
+        hour_s = (spans_s[:, 0] + clock.offset_at(spans_s[:, 0])) % DAY_S
+        suspect = (hour_s < 13 * _HOUR_S) & (np.diff(spans_s).ravel() > _LONGEST_UNDATED_S)
+        problem = "is so long that it may be on a 12-hour clock without AM or PM"
+        _refuse(where, clock, spans_s[suspect], problem)
+    if not dates or clock.kind != "local":
+        return _checked(where, spans_s, naps, clock)
+    if zone := table.settings.timezone:
+        clock = Clock.of_zone(zone, spans_s.min(), spans_s.max())
+    moved_s = spans_s + DAY_S * _days_later(table, dates, spans_s, naps)[:, None]
+    as_dated, moved = (_in_order(clock.to_unix(each), naps, clock) for each in (spans_s, moved_s))
+    if _overlapping(as_dated).size or moved == as_dated:
+        return _checked(where, clock.to_unix(moved_s), naps, clock)
+    # Two nights of one date show that the dates are those of the bedtimes themselves.
+    if _overlapping(moved).size:
+        return _checked(where, clock.to_unix(spans_s), naps, clock)
+    return replace(_checked(where, clock.to_unix(moved_s), naps, clock), as_dated=as_dated)
+
+
+def _days_later(table: Table, dates: str, spans_s: Floats, naps: Bools) -> Floats:
+    """Return the days from each row's date to its start.
+
+    A date is that of the evening before the night, unless its header says otherwise. Under a
+    plain `date`, a sleep from 06:00 is a day sleeper's, and has its own date. So has a nap.
+    """
+    start_s = spans_s[:, 0] % DAY_S
+    if dates in map(table.find, _MORNING_OF):
+        return np.asarray(spans_s[:, 0] // DAY_S - spans_s[:, 1] // DAY_S)
+    night = ~naps & (np.diff(spans_s).ravel() >= _LONGEST_NAP_S) & (dates != table.find("date"))
+    return np.where(start_s < np.where(night, _NOON_S, _EARLIEST_DAY_SLEEP_S), 1.0, 0.0)
+
+
+def _in_order(spans_s: Floats, naps: Bools, clock: Clock) -> Diary:
+    """A row that is repeated counts once."""
+    spans_s, first = np.unique(spans_s, axis=0, return_index=True)
+    spans = tuple((start_s, end_s) for start_s, end_s in spans_s.tolist())
+    return Diary(spans, clock, tuple(np.flatnonzero(naps[first]).tolist()))
+
+
+def _overlapping(diary: Diary) -> Floats:
+    spans_s = np.array(diary.spans)
+    return np.asarray(spans_s[1:][spans_s[1:, 0] < spans_s[:-1, 1]])
+
+
+def _checked(where: str, spans_s: Floats, naps: Bools, clock: Clock) -> Diary:
+    diary, length_s = _in_order(spans_s, naps, clock), np.diff(spans_s).ravel()
+    _refuse(where, clock, spans_s[length_s <= 0], "does not end after it begins")
+    wrong = (length_s < 60) | (length_s > DAY_S)
+    _refuse(where, clock, spans_s[wrong], "lasts under a minute or over a day")
+    _refuse(where, clock, _overlapping(diary), "overlaps the one before")
+    return diary
+
+
+def _refuse(where: str, clock: Clock, spans_s: Floats, problem: str) -> None:
+    if len(spans_s):
+        (when,) = clock.format(spans_s[:1, 0])
+        raise WristsleepError(f"{where}: the time in bed from {when} {problem}. Correct it.")

@@ -12,7 +12,7 @@ import numpy as np
 
 from wristsleep.batch.cache import Outcome
 from wristsleep.core.clock import Clock
-from wristsleep.core.epoch_features import Columns, EpochFeatures
+from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
@@ -23,7 +23,7 @@ from wristsleep.io.results.serialisation import plain
 from wristsleep.io.study.reader import RecordingSource
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.reading import read_reduced
-from wristsleep.staging.evidence import signals_in
+from wristsleep.staging.evidence import is_sparse
 from wristsleep.staging.fingerprint import is_among
 from wristsleep.staging.screening import Period
 from wristsleep.staging.stager import Staged, stage_epochs
@@ -93,7 +93,7 @@ def stage_track(features: EpochFeatures, model: Model, bounds: Bounds) -> Track:
     try:
         staged = stage_epochs(model, sleep.columns, [period.epochs for period in sleep.periods])
     except WristsleepError as error:
-        raise WristsleepError(f"{_SPARSE} {error}" if _is_sparse(columns) else str(error)) from None
+        raise WristsleepError(f"{_SPARSE} {error}" if is_sparse(columns) else str(error)) from None
     notes = (*sleep.notes, *_notes(features, model), *staged.notes)
     return Track.of(features, sleep, replace(staged, notes=notes))
 
@@ -139,15 +139,9 @@ def _decoded_period(fields: dict[str, Any]) -> Period:
     return replace(Period(**fields), validity=Validity(**validity))
 
 
-def _is_sparse(columns: Columns) -> bool:
-    """Tell samples that are far apart from a good signal that has long gaps."""
-    covered = columns["quality_heart"][columns["quality_heart"] > 0]
-    return len(covered) > 0 and "rate" not in signals_in(columns) and np.median(covered) < 0.5
-
-
 def _notes(features: EpochFeatures, model: Model) -> Iterator[str]:
     columns = features.columns
-    if _is_sparse(columns):
+    if is_sparse(columns):
         yield _SPARSE
     if features.has_reference and is_among(columns, model.fingerprints):
         yield _TRAINED_ON
