@@ -196,3 +196,12 @@ def test_damaged_file_gives_a_result_or_a_clear_error_and_never_the_patient(name
     assert shown.startswith(("(Psg(", str(path)))
     assert "Doe" not in shown
     assert "MAY-1951" not in shown
+
+
+@pytest.mark.parametrize("version", [b"0\xa0      ", b"0\0\0\0\0\0\0\0", b"        ", b"1       "])
+def test_a_garbled_version_does_not_hide_an_edf(tmp_path, version):
+    path = tmp_path / "psg.edf"
+    write_edf(path, START_S, [Channel("ECG", 100, np.sin(np.arange(3000.0)))], ())
+    expected = read_psg(path, ReadingSettings()).ecg[0]
+    path.write_bytes(version + path.read_bytes()[8:])
+    assert repr(read_psg(path, ReadingSettings()).ecg[0]) == repr(expected)

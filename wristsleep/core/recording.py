@@ -209,6 +209,8 @@ class Psg:
     """False where the header's start is impossible or withheld."""
     ecg: tuple[Segment, ...] = ()
     ecg_channel: str = ""
+    cut_short: bool = False
+    """Whether the file ends before its header says that it does."""
     notes: tuple[str, ...] = ()
     alone: bool = False
     """Its own signals are the recording's wrist, so there are no clocks to align."""

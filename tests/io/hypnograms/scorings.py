@@ -35,6 +35,10 @@ _EVENT = (
     "<ScoredEvent><EventType>{}</EventType><EventConcept>{}</EventConcept>"
     "<Start>{}</Start><Duration>{}</Duration></ScoredEvent>"
 )
+_ISO = "%Y-%m-%dT%H:%M:%S.%f"
+_EMBLA_EVENT = (
+    '<Event><Type dt:dt="string">{}</Type><StartTime>{}</StartTime><StopTime>{}</StopTime></Event>'
+)
 
 EXPORTS = {
     "table of stages": ("scoring.csv", _lines("time,stage", *(f"{s},{AASM[c]}" for s, c in ROWS))),
@@ -67,6 +71,16 @@ EXPORTS = {
             *(f"{AASM[c]}\tLeft\t{_at(s, '%H.%M.%S')}\tSLEEP-{_EMBLA[c]}\t30\tO1" for s, c in ROWS),
             "W\tLeft\t00.03.12\tMCAP-A1\t6\tC4",
         ),
+    ),
+    "RemLogic XML": (
+        "events.xml",
+        '<?xml version="1.0"?><EventExport xmlns:dt="urn:schemas-microsoft-com:datatypes"><Events>'
+        + _EMBLA_EVENT.format("AROUSAL", _at(161, _ISO), _at(165, _ISO))
+        + "".join(
+            _EMBLA_EVENT.format(f"SLEEP-{_EMBLA[c]}", _at(s, _ISO), _at(s + 30, _ISO))
+            for s, c in ROWS
+        )
+        + "</Events></EventExport>",
     ),
     "Domino": (
         "Schlafprofil.txt",

@@ -9,9 +9,9 @@ import pytest
 from tests.io.hypnograms.scorings import BOUTS, EXPORTS, NIGHT, START
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.core.stages import LABELS, Stage
+from wristsleep.core.stages import LABELS, Stage, is_asleep
 from wristsleep.io.edf.writing import Channel, write_edf
-from wristsleep.io.hypnograms import read_hypnogram
+from wristsleep.io.hypnograms import TABLE, format_of, read_hypnogram
 from wristsleep.io.hypnograms.labels import named_stage
 from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.io.tables.sources import Source
@@ -164,6 +164,101 @@ def test_a_bad_hypnogram_is_refused_with_its_cause(read, text, cause):
         read(text)
 
 
+def test_xml_on_one_long_line_is_read(read):
+    name, text = EXPORTS["RemLogic XML"]
+    padded = text.replace("</Events>", "</Events>" + "<Note>x</Note>" * 100_000)
+    assert read(padded, name).stages.tolist() == NIGHT[2:]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["W 0 -", "N2 60 -", "R 90 -"],
+        ["start_hms 23.59.00 . . . .", "epoch_sec 30 . . . .", "W 0 60", "N2 60 90", "R 90 +30"],
+        ["W d1-23:59:00 d2-00:00:00", "N2 d2-00:00:00 +30", "R d2-00:00:30 ..."],
+        ["W . 11:59:00 pm 12:00:00 am", "N2 . 12:00:00am +30", "R . 00.00.30 00.01.00"],
+        [
+            "W 31-Jul-2016-23:59:00 1-8-2016-00:00:00",
+            "N2 1-8-2016-00:00:00 +30",
+            "R 1-8-16-00:00:30 +30",
+        ],
+    ],
+)
+def test_lunas_forms_of_time(read, rows):
+    assert labels(read("\n".join(rows), "night.annot")) == "Wake Wake N2 REM"
+
+
+def test_stage_n_is_nrem_but_an_event_n_is_not(read):
+    rows = "0\t30\tSleep stage W\n30\t30\tSleep stage N\n41\t0\tN\n60\t30\tSleep stage R\n"
+    assert labels(read("onset\tduration\ttrial_type\n" + rows)) == "Wake NREM REM"
+    assert labels(read("W\nN\nR\n")) == "Wake NREM REM"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0 0\n30 0\n60 2\n90 5\n",
+        "0,60,W\n60,30,N2\n90,30,R\n",
+        "1;23:59:00;W\n2;23:59:30;W\n3;00:00:00;N2\n4;00:00:30;R\n",
+        "Wake\t0\nWake\t30\nStage 2\t60\nREM\t90\n",
+        "2024-03-14 23:59:00 W\n2024-03-14 23:59:30 W\n"
+        "2024-03-15 00:00:00 N2\n2024-03-15 00:00:30 R\n",
+    ],
+)
+def test_a_table_without_a_header_is_read_by_what_its_columns_hold(read, text):
+    assert labels(read(text, stage_scheme="rk")) == "Wake Wake N2 REM"
+
+
+def test_small_counts_without_a_header_are_not_taken_for_stages(tmp_path):
+    counts = np.random.default_rng(0).poisson(0.3, 900)
+    for name, values in {
+        "steps.txt": counts,
+        "labels.txt": np.repeat([0, 1, 2, 3, 5], 180),
+    }.items():
+        np.savetxt(tmp_path / name, np.c_[30 * np.arange(900), values], "%d")
+    kinds = [
+        format_of(Source(tmp_path / name), ReadingSettings())
+        for name in ("steps.txt", "labels.txt")
+    ]
+    assert kinds == [None, TABLE]
+
+
+def test_bids_levels_are_inherited_from_the_nearest_sidecar_that_applies(read, tmp_path):
+    (tmp_path / "sub-01/eeg").mkdir(parents=True)
+    name, text = "sub-01/eeg/sub-01_task-sleep_events.tsv", "onset\tduration\tstage\n0\t30\t4\n"
+    for sidecar, meaning, expected in [
+        ("task-sleep_events.json", "REM", "REM"),
+        ("sub-01/task-nap_events.json", "Wake", "REM"),
+        ("sub-01/sub-01_events.json", "N3", "Deep"),
+    ]:
+        (tmp_path / sidecar).write_text(json.dumps({"stage": {"Levels": {"4": meaning}}}))
+        assert labels(read(text, name)) == expected
+
+
+def test_a_list_with_a_stage_for_each_second_asks_for_its_epoch(read):
+    text = "".join(
+        f"{stage}\n" * 30 * epochs
+        for stage, epochs in [("W", 41), ("N2", 303), ("R", 58), ("W", 7)]
+    )
+    with pytest.raises(WristsleepError, match="--epoch-s"):
+        read(text)
+    assert read(text, epoch_s=1).end_s == 409 * 30
+
+
+def test_a_hypnogram_much_longer_than_its_psg_is_refused(tmp_path):
+    (tmp_path / "hypnogram.txt").write_text("W\nN2\n" * 40)
+    with pytest.raises(WristsleepError, match=r"scores 0\.7 h, and the PSG lasts only 0\.1 h"):
+        night_beside_a_psg(tmp_path)
+
+
+def test_a_recordings_hypnogram_may_not_hold_two_people(read):
+    rows = (
+        f"{who},2024-03-0{day} 23:{m:02},W" for day, who in enumerate("ab", 1) for m in range(30)
+    )
+    with pytest.raises(WristsleepError, match="'patient' separates several people"):
+        read("patient,time,stage\n" + "\n".join(rows))
+
+
 def real(data, name, **settings):
     return read_hypnogram(Source(data / "hypnogram-files" / name), ReadingSettings(**settings))[0]
 
@@ -197,3 +292,9 @@ def test_real_integer_files_have_rem_as_4(data):
         real(data, events)
     scorers = pd.read_csv(data / "hypnogram-files" / events, sep="\t")["stage_hum"]
     assert (real(data, events, stage_scheme="aasm").stages == order[scorers]).all()
+
+
+@pytest.mark.parametrize(("day", "tst_min"), [("29", 140.5), ("30", 350.5)])
+def test_real_domino_profiles_have_their_sleep_time(data, day, tst_min):
+    (path,) = (data / "hypnogram-files/domino").glob(f"*- {day}*")
+    assert is_asleep(real(data, path).stages).sum() / 2 == tst_min

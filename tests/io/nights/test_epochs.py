@@ -8,6 +8,7 @@ from tests.io.hypnograms.scorings import EXPORTS, NIGHT
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import LABELS, Stage
+from wristsleep.core.validity import Validity
 from wristsleep.io.nights.measurements import read_measurements
 from wristsleep.io.nights.reader import one_device, read_nights, read_scored
 from wristsleep.io.nights.wake_tables import read_wake
@@ -174,3 +175,63 @@ def test_an_epoch_table_is_opened_for_its_head_and_for_its_rows(tmp_path, monkey
     monkeypatch.setattr(Source, "open", lambda source: opened.append(source) or real(source))
     assert len(read_nights(path)[0].hypnogram) == 9000
     assert len(opened) == 2
+
+
+def nights_of(**columns):
+    """Two nights of 300 epochs, with columns that are constant in each."""
+    stages = [np.repeat(["W", "N2", "R"], lengths) for lengths in ([20, 200, 80], [90, 200, 10])]
+    table = {"time": np.tile(30 * np.arange(300), 2), "stage": np.concatenate(stages)}
+    return pd.DataFrame(table | {name: np.repeat(pair, 300) for name, pair in columns.items()})
+
+
+@pytest.mark.parametrize(
+    ("columns", "owners"),
+    [
+        ({"age": [30, 40], "USUBJID": ["a", "b"]}, ["a a ", "b b "]),
+        ({"wer": ["a", "b"]}, ["a a ", "b b "]),
+        ({"subject": ["p", "p"], "night": [1, 2]}, ["p-1 p ", "p-2 p "]),
+        ({"recording": ["r", "r"], "scorer": ["x", "y"]}, ["r r x", "r r y"]),
+        ({"recording": ["n1", "n1"], "subject": ["a", "b"]}, ["a-n1 a ", "b-n1 b "]),
+        ({"recording": ["r", "s"], "subject": ["P 01", "p01"]}, ["r P 01 ", "s P 01 "]),
+        ({"recording": ["r", "s"], "patient_id": ["P1", "p1"]}, ["r P1 ", "s P1 "]),
+        ({"recording": ["r", "s"], "patient": ["yes", "yes"]}, ["r r ", "s s "]),
+        ({"subject": ["P1", "p1"]}, ["P1-P1 P1 ", "P1-p1 P1 "]),
+    ],
+)
+def test_whatever_column_tells_nights_apart_names_them(columns, owners):
+    nights = read_nights(nights_of(**columns))
+    assert [f"{n.recording} {n.subject} {n.device}" for n in nights] == owners
+    assert [(n.hypnogram.stages == Stage.WAKE).sum() for n in nights] == [20, 90]
+
+
+def test_the_dated_nights_of_one_recording_are_its_periods():
+    table = nights_of(recording=["r", "r"], night=["Tue", "Mon"])
+    table["time"] += np.repeat([86_400, 0], 300)
+    assert [(n.period, n.covariates["night"]) for n in read_nights(table)] == [
+        (1, "Mon"),
+        (2, "Tue"),
+    ]
+
+
+def test_a_column_that_changes_within_a_night_splits_nothing():
+    table = nights_of(position=["left", "back"], id=[1, 2]).assign(time=30 * np.arange(600))
+    table["code"] = table["stage"].str.lower()
+    assert [len(night.hypnogram) for night in read_nights(table)] == [600]
+
+
+def test_kind_valid_and_flags_are_the_nights_validity_and_no_covariates():
+    table = nights_of(
+        recording=["r", "s"], kind=["main", "nap"], valid=[False, True], flags=["cut_short", None]
+    )
+    first, second = read_nights(table)
+    assert (first.validity, second.validity) == (
+        Validity("main", False, ("cut_short",)),
+        Validity("nap"),
+    )
+    assert first.covariates == {}
+
+
+def test_epochs_with_many_missing_between_them_are_read(data):
+    path = data / "hypnograms/bidsleep.csv.gz"
+    scored = sum((night.hypnogram.stages != Stage.UNSCORED).sum() for night in read_nights(path))
+    assert scored == pd.read_csv(path)["stage"].isin(["W", "Light", "Deep", "REM"]).sum()

@@ -12,7 +12,7 @@ from wristsleep.core.recording import Acceleration, Ppg, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices.export import Export
 from wristsleep.io.edf.channels import wrist_channels
-from wristsleep.io.edf.header import Header, Signal, read_header, starts_like_edf
+from wristsleep.io.edf.header import EdfSignal, Header, read_header, starts_like_edf
 from wristsleep.io.edf.records import read_samples, record_onsets
 from wristsleep.io.tables.columns import UNITS, per_unit, plain_unit
 from wristsleep.io.tables.sources import Source
@@ -46,7 +46,7 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
         yield Wrist(clock=header.clock, ppg=ppg, acceleration=acceleration)
 
 
-def _per_g(header: Header, axes: list[Signal], settings: ReadingSettings) -> float:
+def _per_g(header: Header, axes: list[EdfSignal], settings: ReadingSettings) -> float:
     if "acceleration" in settings.units:
         return per_unit(settings.units["acceleration"], "acceleration")
     unit = plain_unit(axes[0].unit)
@@ -58,5 +58,5 @@ def _per_g(header: Header, axes: list[Signal], settings: ReadingSettings) -> flo
     return UNITS["acceleration"][unit]
 
 
-def _times(header: Header, signal: Signal, starts_s: Floats) -> Floats:
+def _times(header: Header, signal: EdfSignal, starts_s: Floats) -> Floats:
     return np.add.outer(starts_s, np.arange(signal.samples) / header.rate_hz(signal)).ravel()

@@ -7,7 +7,7 @@ import unicodedata
 import numpy as np
 
 from wristsleep.core.errors import WristsleepError, suggestion
-from wristsleep.io.edf.header import Header, Signal
+from wristsleep.io.edf.header import EdfSignal, Header
 from wristsleep.io.edf.records import read_samples
 
 _ECG_LABELS = (
@@ -32,7 +32,7 @@ _SPIKY_KURTOSIS = 5
 """QRS complexes make a trace's slope heavy-tailed. Gaussian noise has 3, and mains hum 1.5."""
 
 
-def choose_ecg(header: Header, wanted: str) -> Signal | None:
+def choose_ecg(header: Header, wanted: str) -> EdfSignal | None:
     """Return the channel named `wanted`, or else the best of those labelled as an ECG."""
     if wanted:
         return _named(header, wanted)
@@ -44,7 +44,7 @@ def choose_ecg(header: Header, wanted: str) -> Signal | None:
     return next(s for s, q in zip(candidates, quality, strict=True) if q >= 0.9 * max(quality))
 
 
-def _ecg_leads(header: Header) -> list[Signal]:
+def _ecg_leads(header: Header) -> list[EdfSignal]:
     usable = [
         signal
         for signal in header.channels
@@ -54,7 +54,7 @@ def _ecg_leads(header: Header) -> list[Signal]:
     return list({signal.columns.start: signal for signal in by_label}.values())[:_MOST_LEADS]
 
 
-def _named(header: Header, wanted: str) -> Signal:
+def _named(header: Header, wanted: str) -> EdfSignal:
     for signal in header.channels:
         if _folded(signal.label) == _folded(wanted):
             return signal
@@ -62,7 +62,7 @@ def _named(header: Header, wanted: str) -> Signal:
     raise WristsleepError(f"{header.source}: it has no channel '{wanted}' for the ECG. {advice}")
 
 
-def _quality(header: Header, signals: list[Signal]) -> list[float]:
+def _quality(header: Header, signals: list[EdfSignal]) -> list[float]:
     """Score short stretches across the night: 0 if flat, 1 if spiky like an ECG, else 0.1."""
     length = min(header.records, math.ceil(_PROBE_S / header.record_s))
     scores = [0.0] * len(signals)
@@ -77,7 +77,7 @@ def _quality(header: Header, signals: list[Signal]) -> list[float]:
     return scores
 
 
-def wrist_channels(header: Header) -> tuple[Signal | None, list[Signal]]:
+def wrist_channels(header: Header) -> tuple[EdfSignal | None, list[EdfSignal]]:
     """Return the PPG and the three axes of acceleration, as far as the file has a wrist's.
 
     In a polysomnogram the pulse wave is a finger's and the axes are the trunk's, unless labelled.
@@ -90,7 +90,7 @@ def wrist_channels(header: Header) -> tuple[Signal | None, list[Signal]]:
     return pulse, axes
 
 
-def choose_pulse(header: Header) -> Signal | None:
+def choose_pulse(header: Header) -> EdfSignal | None:
     """Return the pulse wave, wherever on the body it was taken."""
     fast = [signal for signal in header.channels if header.rate_hz(signal) >= _LOWEST_WRIST_HZ]
     waves = [signal for signal in fast if not _matches(_FROM_PULSE, signal)]
@@ -107,7 +107,7 @@ def _from_laboratory(header: Header) -> bool:
     return any(_matches(_LABORATORY, signal) for signal in header.channels)
 
 
-def _pulse_and_axes(signals: list[Signal]) -> tuple[Signal | None, list[Signal]]:
+def _pulse_and_axes(signals: list[EdfSignal]) -> tuple[EdfSignal | None, list[EdfSignal]]:
     pulses = [signal for signal in signals if _matches(_PPG, signal)]
     # Green light suffers least from movement.
     pulses.sort(key=lambda signal: not _matches("green", signal))
@@ -118,7 +118,7 @@ def _pulse_and_axes(signals: list[Signal]) -> tuple[Signal | None, list[Signal]]
     return next(iter(pulses), None), axes if complete else []
 
 
-def _matches(pattern: str, signal: Signal) -> bool:
+def _matches(pattern: str, signal: EdfSignal) -> bool:
     return re.search(pattern, _folded(signal.label)) is not None
 
 

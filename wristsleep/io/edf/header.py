@@ -34,7 +34,7 @@ _SIGNAL_FIELDS = {
 
 
 @dataclass(frozen=True)
-class Signal:
+class EdfSignal:
     """One channel: its place in a data record, and its scale."""
 
     label: str
@@ -57,7 +57,7 @@ class Header:
     """The layout of a file. `records` counts the whole records that are really there."""
 
     source: Source
-    signals: tuple[Signal, ...]
+    signals: tuple[EdfSignal, ...]
     sample_bytes: int
     records: int
     record_s: float
@@ -65,6 +65,7 @@ class Header:
     start_s: float
     clock: Clock
     start_known: bool
+    cut_short: bool
     notes: tuple[str, ...]
 
     @property
@@ -78,11 +79,11 @@ class Header:
         return int(self.signals[-1].columns.stop)
 
     @property
-    def channels(self) -> list[Signal]:
+    def channels(self) -> list[EdfSignal]:
         """The signals that hold samples."""
         return [signal for signal in self.signals if signal.samples and not signal.is_annotations]
 
-    def rate_hz(self, signal: Signal) -> float:
+    def rate_hz(self, signal: EdfSignal) -> float:
         """Return a channel's sampling rate."""
         return signal.samples / self.record_s
 
@@ -126,11 +127,14 @@ def read_header(source: Source) -> Header:
         start_s=start_s,
         clock=clock,
         start_known=not doubt,
+        cut_short=bool(notes),
         notes=(*notes, f"The start in the header of {source.name} is {doubt}.") if doubt else notes,
     )
 
 
-def _signals(source: Source, described: bytes, count: int, sample_bytes: int) -> tuple[Signal, ...]:
+def _signals(
+    source: Source, described: bytes, count: int, sample_bytes: int
+) -> tuple[EdfSignal, ...]:
     rows: list[dict[str, bytes]] = [{} for _ in range(count)]
     position = 0
     for name, width in _SIGNAL_FIELDS.items():
@@ -140,7 +144,7 @@ def _signals(source: Source, described: bytes, count: int, sample_bytes: int) ->
     samples = [_count(source, row["samples"], "number of samples in a record") for row in rows]
     ends = accumulate(sample_bytes * n for n in samples)
     return tuple(
-        Signal(
+        EdfSignal(
             edf_text(row["label"]),
             edf_text(row["unit"]),
             n,
@@ -161,7 +165,7 @@ def _scale(row: dict[str, bytes]) -> tuple[float, float]:
 
 
 def _records(
-    source: Source, declared: float, signals: tuple[Signal, ...]
+    source: Source, declared: float, signals: tuple[EdfSignal, ...]
 ) -> tuple[int, tuple[str, ...]]:
     record_bytes = signals[-1].columns.stop
     present = (source.size - _BLOCK * (len(signals) + 1)) // record_bytes if record_bytes else 0

@@ -66,6 +66,7 @@ def read_psg(path: str | Path | Source, settings: ReadingSettings) -> Psg:
         start_known=header.start_known,
         ecg=ecg,
         ecg_channel=channel.label if channel and ecg else "",
+        cut_short=header.cut_short,
         notes=notes,
     )
 

@@ -16,7 +16,7 @@ from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Segment
-from wristsleep.io.edf.header import Header, Signal, edf_text
+from wristsleep.io.edf.header import EdfSignal, Header, edf_text
 
 _CHUNK_BYTES = 1 << 22
 
@@ -48,14 +48,14 @@ def _chunks(header: Header, *spans: range) -> Iterator[NDArray[np.uint8]]:
 
 
 def read_samples(
-    header: Header, signals: Sequence[Signal], *spans: range
+    header: Header, signals: Sequence[EdfSignal], *spans: range
 ) -> Iterator[list[Floats]]:
     """Yield records by samples for each signal: physical values, or digital if it has no scale."""
     for rows in _chunks(header, *spans):
         yield [_scaled(rows[:, signal.columns], signal) for signal in signals]
 
 
-def read_channel(header: Header, signal: Signal) -> Floats:
+def read_channel(header: Header, signal: EdfSignal) -> Floats:
     """Return records by samples for one signal."""
     records = range(header.records)
     limits.check_samples(header.source, len(records) * signal.samples)
@@ -66,7 +66,7 @@ def read_channel(header: Header, signal: Signal) -> Floats:
     return samples
 
 
-def _scaled(block: NDArray[np.uint8], signal: Signal) -> Floats:
+def _scaled(block: NDArray[np.uint8], signal: EdfSignal) -> Floats:
     if block.shape[1] == 2 * signal.samples:
         value = block.view("<i2").astype(np.float32)
     else:

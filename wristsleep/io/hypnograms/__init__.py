@@ -11,10 +11,9 @@ from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.edf.header import starts_like_edf
-from wristsleep.io.hypnograms import annotations, compumedics, domino, luna, plain, tabular
+from wristsleep.io.hypnograms import annotations, domino, luna, plain, tabular, xml_exports
 from wristsleep.io.tables.archives import ZIP_MAGIC
 from wristsleep.io.tables.cells import named_cells
-from wristsleep.io.tables.reader import open_table
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import sniff
 
@@ -33,8 +32,9 @@ EDF = Format("EDF+ annotations", annotations.read)
 PLAIN = Format("plain list", plain.read)
 TABLE = Format("table of stages", tabular.read)
 FORMATS = (
-    Format("NSRR XML", compumedics.read_nsrr, r"<PSGAnnotation\b"),
-    Format("Profusion XML", compumedics.read_profusion, r"<CMPStudyConfig\b"),
+    Format("NSRR XML", xml_exports.read_nsrr, r"<PSGAnnotation\b"),
+    Format("Profusion XML", xml_exports.read_profusion, r"<CMPStudyConfig\b"),
+    Format("RemLogic XML", xml_exports.read_remlogic, r"<EventExport\b|<Type\b[^<>]*>SLEEP-"),
     Format("Domino", domino.read, r"(?im)^Signal ID:(?!.*reliab).*(profil|stag|hypno)"),
     Format("RemLogic", tabular.read, r"(?i)\A.*\n.*\b(RemLogic|Embla|Somnologica)\b"),
     Format("Luna", luna.read, r"(?i)\A.*\.annot(\.gz)?\n|\n(# ?)?class\s+(instance|start)\s"),
@@ -63,7 +63,7 @@ def format_of(source: Source, settings: ReadingSettings) -> Format | None:
                     return kind
             if plain.recognises(text, settings):
                 return PLAIN
-        table = open_table(source, settings, tabular.ROLES, errors="replace")
+        table = tabular.open_scoring(source, settings, errors="replace")
         return TABLE if tabular.recognises(table) else None
     except UsageError:
         raise

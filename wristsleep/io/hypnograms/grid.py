@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wristsleep.core import limits
-from wristsleep.core.arrays import Bools, Floats, Ints
+from wristsleep.core.arrays import Bools, Floats, Ints, true_runs
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
@@ -17,10 +17,12 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import LABELS, Stage, Stages
 from wristsleep.io.hypnograms import labels
 from wristsleep.io.tables.cells import distinct
+from wristsleep.io.timestamps.wall_clock import in_rising_order
 
 _USUAL_EPOCHS_S = (30.0, 20.0, 10.0, 5.0, 4.0)
 _TOLERANCE = 0.02
 """Of an epoch. Exports round their times."""
+_STRAY_S = 8 * 3600.0
 _FEWEST_CHANGES = 8
 """With fewer rows, a list of changes is told from a list with holes only by its long steps."""
 
@@ -56,7 +58,7 @@ def lay_out(
         limits.check_duration(name, step_s * (len(time_s) - 1))
         limits.check_epoch(name, step_s)
         return Grid(float(time_s[0]), step_s, clock, np.arange(len(time_s)))
-    order = np.argsort(time_s, kind="stable")
+    written_s, order = time_s, np.argsort(time_s, kind="stable")
     time_s, stages = time_s[order], stages[order]
     start_s = float(time_s[0])
     limits.check_duration(name, float(time_s[-1]) - start_s)
@@ -68,7 +70,8 @@ def lay_out(
     epochs: Ints
     rows: Ints
     if duration_s is None:
-        epoch_s = _step_s(onsets_s)
+        epoch_s = _step_s(np.diff(onsets_s))
+        _check_evenly_spaced(name, np.diff(onsets_s), epoch_s, written_s)
         limits.check_epoch(name, epoch_s)
         epochs, rows = np.round(onsets_s / epoch_s).astype(np.intp), np.arange(len(order))
     else:
@@ -78,7 +81,60 @@ def lay_out(
         epochs, rows = _covered(name, onsets_s / epoch_s, duration_s / epoch_s)
     grid = Grid(start_s, epoch_s, clock, _first_rows(epochs, order[rows]))
     _refuse_clashes(name, grid, epochs, stages[rows], lambda stage: LABELS[stage])
+    _check_holes(name, grid, stages)
     return grid
+
+
+def _check_evenly_spaced(name: object, steps_s: Floats, epoch_s: float, written_s: Floats) -> None:
+    """Refuse rows that are not epochs, or are two sets of epochs whose times interlock."""
+    steps_s = steps_s[steps_s > 0]
+    if len(steps_s) < _FEWEST_CHANGES:
+        return
+    epochs = steps_s / epoch_s
+    uneven = np.mean(np.abs(epochs - np.round(epochs)) > 0.15) > 0.2
+    ordered_s = in_rising_order(written_s)
+    if uneven or (ordered_s is not None and _step_s(np.diff(ordered_s)) > 1.2 * epoch_s):
+        raise WristsleepError(
+            f"{name}: its rows are not evenly spaced epochs. If they are bouts, add a column "
+            "'duration'. If they are of several people or nights, name those in a column "
+            "'recording'."
+        )
+
+
+def _check_holes(name: object, grid: Grid, stages: Stages) -> None:
+    """Refuse holes that show the times to be wrong. `stages` are in the order of time."""
+    starts, ends = true_runs(grid.rows < 0)
+    if not len(starts) or len(stages) < _FEWEST_CHANGES:
+        return
+    # Epochs with many missing between them still repeat their stage, as bouts do not.
+    if len(starts) > 0.3 * len(stages) and np.mean(stages[1:] != stages[:-1]) > 0.7:
+        raise WristsleepError(
+            f"{name}: many of its rows end long before the next begins. If they are bouts, give "
+            "their lengths in a column such as 'duration_s' or 'duration_min'."
+        )
+    longest = (ends - starts).argmax()
+    before, after = starts[longest], len(grid.rows) - ends[longest]
+    hole_s = (ends[longest] - starts[longest]) * grid.epoch_s
+    if hole_s > _STRAY_S and min(before, after) <= 2 < max(before, after):
+        (when,) = grid.clock.format(
+            [grid.start_s + grid.epoch_s * (0 if before <= 2 else ends[longest])]
+        )
+        raise WristsleepError(
+            f"{name}: the row at {when} lies {hole_s / 3600:,.0f} h from all the others. "
+            "Correct its time, or remove it."
+        )
+    wall_s = grid.start_s + grid.clock.offset_at(grid.start_s)
+    whole_day = abs(len(grid.rows) * grid.epoch_s - limits.DAY_S) <= grid.epoch_s
+    if (
+        grid.clock.is_dated
+        and whole_day
+        and wall_s % limits.DAY_S < grid.epoch_s
+        and hole_s > _STRAY_S
+    ):
+        raise WristsleepError(
+            f"{name}: its stages start at midnight, break off for {hole_s / 3600:.0f} h and end at "
+            "the next midnight, as when a night's rows all have one date. Give the morning its own."
+        )
 
 
 def lay_out_blocks(name: object, time_s: Floats, values: Floats, clock: Clock) -> Grid:
@@ -139,9 +195,8 @@ def _even_step_s(time_s: Floats) -> float:
     return max(float(steps_s[0]), 0.0) if len(steps_s) and (steps_s == steps_s[0]).all() else 0.0
 
 
-def _step_s(onsets_s: Floats) -> float:
+def _step_s(steps_s: Floats) -> float:
     """Return the shortest step between rows that is a usual one."""
-    steps_s = np.diff(onsets_s)
     steps_s = np.sort(steps_s[steps_s > 0])
     if not len(steps_s):
         return EPOCH_S

@@ -60,6 +60,8 @@ def named_stage(label: str) -> Stage | None:
         return None
     if parts["stage"] and parts["core"] in ("0", "1", "2", "3", "4", "34"):
         return _STAGES[f"s{parts['core']}"]
+    if parts["core"] == "n":  # Alone, N is as likely a normal heartbeat.
+        return Stage.NREM
     return Stage.UNSCORED if "?" in label and not parts["core"] else _STAGES.get(parts["core"])
 
 
@@ -95,6 +97,8 @@ def parse_stages(
     """
     added = configured_stages(settings)
     stages = {label: added.get(label.casefold(), named_stage(label)) for label in labels}
+    if Stage.REM in stages.values():  # As in W, N, R.
+        stages |= {label: Stage.NREM for label in ("N", "n") if stages.get(label, 0) is None}
     numbers = _numbering(settings.stage_scheme, legend, set(stages.values()))
     for label in (label for label, stage in stages.items() if stage is None):
         if not is_number(label):

@@ -17,6 +17,7 @@ from wristsleep.io.hypnograms.labels import named_stage
 from wristsleep.io.tables.cells import CellError
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import whole_text
+from wristsleep.io.timestamps.stamps import from_any
 from wristsleep.io.timestamps.times import CLOCK_UNIT, parse_times
 
 _Row = tuple[str, str, str]
@@ -24,12 +25,16 @@ _Row = tuple[str, str, str]
 
 _START_COLUMN = {3: 1, 4: 2, 6: 3}
 _EPOCH = re.compile(r"e:(\d{1,9})(?::(\d{1,3}))?(?::(\d{1,3}))?", re.ASCII)
+_DAY = re.compile(r"d(\d{1,3})[- ](?=\d)", re.ASCII)
+"""The day of the recording, as in d2-05:09:00."""
+_UNTIL_NEXT = ("...", "-")
 _DATED = re.compile(r"^(\d+[-/.]\w+[-/.]\d+)[- ](?=\d+:)")
 
 
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
-    """Read starts and stops in seconds, clock times or epochs (`e:1`)."""
+    """Read starts and stops in seconds, epochs (`e:1`), or clock times with or without a day."""
     rows = list(filter(None, map(_row, whole_text(source, settings.encoding).split("\n"))))
+    rows = [row for row in rows if row[1] != "."]  # Such as start_hms, which describes the file.
     if not rows:
         return None
     # L marks the epochs with lights on.
@@ -40,13 +45,16 @@ def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
 
     def times(texts: list[str], epochs_later: int = 0) -> tuple[Floats, Clock]:
         written = pa.array([_time(text, epochs_later) for text in texts])
-        return parse_times(written, settings, source, CLOCK_UNIT)
+        if not all(days := [_DAY.match(text) for text in texts]):
+            return parse_times(written, settings, source, CLOCK_UNIT)
+        midnights_s = DAY_S * np.array([int(day[1]) - 1 for day in days if day])
+        return midnights_s + from_any(written)[0], TIME_OF_DAY
 
     start_s, clock = times(starts)
-    ends = [a if b[0] == "+" or b == "..." else b for a, b in zip(starts, stops, strict=True)]
+    ends = [a if b[0] == "+" or b in _UNTIL_NEXT else b for a, b in zip(starts, stops, strict=True)]
     duration_s = times(ends, 1)[0] - start_s
     for row, stop in enumerate(stops):
-        if stop == "...":
+        if stop in _UNTIL_NEXT:
             duration_s[row] = start_s[row + 1] - start_s[row] if row + 1 < len(stops) else EPOCH_S
         elif stop[0] == "+":
             duration_s[row] = _seconds(stop)
@@ -63,6 +71,7 @@ def _on_the_stages_clock(rows: list[_Row]) -> list[_Row]:
 
 
 def _row(line: str) -> _Row | None:
+    line = re.sub(r"(?i)(?<=:\d\d) (?=[ap]m\b)", "", line)
     cells = [cell.strip() for cell in line.strip().split("\t" if "\t" in line else None)]
     if not cells or not cells[0] or cells[0].startswith("#") or cells[0].lower() == "class":
         return None
@@ -74,6 +83,7 @@ def _row(line: str) -> _Row | None:
 
 
 def _time(text: str, epochs_later: int = 0) -> str:
+    text = _DAY.sub("", text, count=1) if text.startswith("d") else text
     if epoch := _EPOCH.fullmatch(text):
         length_s = float(epoch[2] or EPOCH_S)
         return str((int(epoch[1]) - 1) * float(epoch[3] or length_s) + epochs_later * length_s)

@@ -9,7 +9,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
-from wristsleep.io.hypnograms import labels
+from wristsleep.io.hypnograms import labels, plausibility
 from wristsleep.io.hypnograms.grid import from_labels
 from wristsleep.io.tables.columns import names_of, plain_name
 from wristsleep.io.tables.sources import Source
@@ -37,6 +37,7 @@ def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
         r"(?:per|every|epochs? (?:of|length:?)) (\d+) ?s(?:ec(?:onds?)?)?\b", comments
     )
     epoch_s = settings.epoch_s or (float(stated[1]) if stated else EPOCH_S)
+    limits.check_duration(source, epoch_s * (text.count("\n") // 2))  # Before it is split.
     entries = _entries(text, settings)
     entries = entries if any(entries[1::2]) else entries[::2]  # Doubled line ends.
     if "" in entries[1:]:
@@ -49,7 +50,10 @@ def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     if source.name.lower().endswith(".eannot"):
         entries = ["?" if entry == "L" else entry for entry in entries]  # Lights on.
     stages = from_labels(pa.array(entries, pa.string()), settings, _legend(comments))
-    return Hypnogram(stages, 0.0, epoch_s) if len(stages) else None
+    hypnogram = Hypnogram(stages, 0.0, epoch_s)
+    if not (settings.epoch_s or stated):
+        plausibility.check_counted(source, hypnogram)
+    return hypnogram if len(stages) else None
 
 
 def _entries(text: str, settings: ReadingSettings) -> list[str]:

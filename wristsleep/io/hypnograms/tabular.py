@@ -1,32 +1,41 @@
 """Tables of stages or of events: `time,stage`, BIDS, Noxturnal, RemLogic and Embla."""
 
-import json
-import re
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wristsleep.core import limits
-from wristsleep.core.arrays import Floats
-from wristsleep.core.clock import TIME_OF_DAY, Clock
 from wristsleep.core.errors import WristsleepError
-from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
+from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
-from wristsleep.io.hypnograms import labels
+from wristsleep.io.hypnograms import bids
 from wristsleep.io.hypnograms.events import from_events
-from wristsleep.io.hypnograms.grid import from_labels, lay_out
-from wristsleep.io.tables.cells import CellError, distinct, first, is_text, to_numbers, to_text
-from wristsleep.io.tables.columns import UNITS
-from wristsleep.io.tables.reader import Cells, Table, open_table
+from wristsleep.io.hypnograms.grid import from_labels
+from wristsleep.io.hypnograms.headerless import open_headerless
+from wristsleep.io.hypnograms.separation import separators
+from wristsleep.io.hypnograms.timing import TimedRows, check_counting
+from wristsleep.io.tables.cells import to_text
+from wristsleep.io.tables.identifiers import coded
+from wristsleep.io.tables.reader import Table, open_table
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.tables.text import whole_text
-from wristsleep.io.timestamps.stamps import from_any
-from wristsleep.io.timestamps.times import CLOCK_UNIT, TimeColumn, with_date_order
+from wristsleep.io.tables.text import Errors
 
 ROLES = ("time", "date", "epoch", "stage", "event", "duration", "end")
+
+
+def open_scoring(
+    source: Source,
+    settings: ReadingSettings,
+    roles: Iterable[str] = ROLES,
+    errors: Errors = "strict",
+) -> Table:
+    """Open a table of stages, with or without a header. A lenient look is a look at any file."""
+    table = open_table(source, settings, roles, errors)
+    if table.layout and not (table.find("time") or table.find("epoch")):
+        return open_headerless(source, settings, certain=errors == "strict") or table
+    return table
 
 
 def recognises(table: Table) -> bool:
@@ -38,128 +47,52 @@ def recognises(table: Table) -> bool:
 
 def read(source: Source, settings: ReadingSettings) -> Hypnogram | None:
     """Return the stages of a table that holds one night."""
-    table = open_table(source, settings, ROLES)
+    table = open_scoring(source, settings)
     event = table.find("event")
     stage = table.find("stage") if event else table.require("stage")
     with table.naming_cells():
-        check_timing(table)
-        cells = table.read(filter(None, map(table.find, ROLES)))
+        once = (header for header in table.headers if table.headers.count(header) == 1)
+        cells = table.read([*filter(None, map(table.find, ROLES)), *once])
+        check_counting(table, cells)
         # RemLogic repeats the stage in force beside every arousal and apnoea.
         mixed = event and (not stage or _is_embla(cells[event]))
         header = event if event and mixed else table.require("stage")
-        legend = _sidecar_legend(source, header)
-        time_s, clock = row_times(table, cells)
-        duration_s = row_durations(table, cells, time_s, clock)
+        rows = TimedRows(table, cells, np.arange(len(cells[header])))
+        legend = bids.legend(source, header)
         if mixed:
-            lengths_s = np.zeros(len(time_s)) if duration_s is None else duration_s
+            _check_one_night(rows, np.zeros(len(rows), np.int8), people_only=True)
+            (time_s, clock), lengths_s = rows.starts, rows.durations(only_stages=False)
+            lengths_s = np.zeros(len(rows)) if lengths_s is None else lengths_s
             return from_events(source, time_s, lengths_s, cells[header], clock, settings, legend)
         stages = from_labels(cells[header], settings, legend)
         # BIDS leaves the stage of other events empty.
-        staged = stages != Stage.UNSCORED
-        if event and duration_s is not None and staged.any():
-            time_s, stages, duration_s = time_s[staged], stages[staged], duration_s[staged]
-        return lay_out(source, time_s, stages, clock, duration_s).hypnogram(stages)
+        staged = np.flatnonzero(stages != Stage.UNSCORED)
+        if event and len(staged) and (table.find("duration") or table.find("end")):
+            rows = rows.part(staged)
+        _check_one_night(rows, stages, people_only=False)
+        return rows.grid(source, rows.of(stages)).hypnogram(rows.of(stages))
 
 
-def check_timing(table: Table) -> None:
-    """Refuse to count rows as epochs where some column shows that they may not be."""
-    if table.find("time"):
-        return
-    epoch_s = table.settings.epoch_s or EPOCH_S
-    for header, cells in table.read().items():
-        if header == table.find("duration"):
-            timing = (_seconds(table, cells, header) != epoch_s).any()
-        else:
-            timing = not table.find("epoch") and _holds_times(cells, table.decimal)
-        if timing:
-            raise WristsleepError(
-                f"{table.name}: its column '{header}' seems to time the rows, but it has no column "
-                "'time' for their starts. Add or rename one, or name it under [reading.columns] "
-                "in the configuration."
-            )
+def _check_one_night(rows: TimedRows, stages: np.ndarray, people_only: bool) -> None:
+    table = rows.table
+    timing = {table.find(role) for role in ROLES if role != "date"}
+    columns = {h: coded(cells, table.decimal) for h, cells in rows.cells.items() if h not in timing}
+    if headers := separators(rows, stages, columns, people_only, by_day=False):
+        raise WristsleepError(
+            f"{table.name}: its column '{headers[0]}' separates several people or nights, where "
+            "the stages of one recording are needed. Save each as a file of its own."
+        )
 
 
-def _holds_times(cells: pa.Array, decimal: str) -> bool:
-    """Look for clock times, or for numbers that rise as a row's number does not."""
-    try:
-        steps = np.diff(to_numbers(cells, decimal))
-    except CellError:
-        texts = distinct(cells)[0]
-        return len(texts) > 1 and all(re.search(r"\d[:.]\d\d[:.]|\d:\d\d", text) for text in texts)
-    return bool(len(steps) > 1 and (steps > 0).all() and (steps != 1).any())
-
-
-def row_times(table: Table, cells: Cells) -> tuple[Floats, Clock]:
-    """Return each row's start: from its time, its epoch number, or else its place in the list."""
-    settings = table.settings
-    if header := table.find("time"):
-        times = TimeColumn(settings, table.name, table.unit(header), table.decimal)
-        times.add(_with_colons(table.stamps(cells, header), table.unit(header)))
-        return times.finish()
-    numbers: Floats = np.arange(float(len(next(iter(cells.values())))))
-    if header := table.find("epoch"):
-        numbers = to_numbers(cells[header], table.decimal)
-        wrong = ~np.isfinite(numbers) | (numbers != np.round(numbers))
-        if wrong.any():
-            raise CellError(first(to_text(cells[header]), wrong), "is not an epoch's number")
-        limits.check_duration(table.name, float(np.abs(numbers).max()))
-        numbers = numbers - (numbers.min() > 0)
-    return numbers * (settings.epoch_s or EPOCH_S), Clock()
-
-
-def row_durations(table: Table, cells: Cells, time_s: Floats, clock: Clock) -> Floats | None:
-    """Return how long each row lasts, where the table says."""
-    if header := table.find("duration"):
-        return _seconds(table, cells[header], header)
-    if not ((header := table.find("end")) and (start := table.find("time"))):
-        return None
-    stamps = table.stamps(cells, header)
-    settings = with_date_order(table.settings, stamps, table.stamps(cells, start))
-    ends = TimeColumn(settings, table.name, table.unit(header), table.decimal)
-    ends.add(stamps)
-    lengths_s = ends.finish()[0] - time_s
-    return lengths_s % limits.DAY_S if clock == TIME_OF_DAY or table.find("date") else lengths_s
-
-
-def _seconds(table: Table, lengths: pa.Array, header: str) -> Floats:
-    """Read lengths that are numbers, or are written 0:00:30."""
-    if pc.all(pc.match_substring_regex(to_text(lengths), r"^\d+:\d\d:\d\d")).as_py():
-        return from_any(to_text(lengths).fill_null("0:00"))[0]
-    numbers = np.nan_to_num(to_numbers(lengths, table.decimal))
-    return numbers / UNITS["time"].get(table.unit(header), 1)
+def names_events(table: Table) -> bool:
+    """Tell whether a column is surely of events. A `value` or a `label` may be anything."""
+    event = table.find("event")
+    return event is not None and event not in (table.find("value"), table.find("label"))
 
 
 def _timed(table: Table) -> bool:
-    """A `value` or a `label` beside times may be anything, unless it also has a length."""
-    vague = table.find("event") in (table.find("value"), table.find("label"))
-    return not vague or bool(table.find("duration") or table.find("end"))
+    return names_events(table) or bool(table.find("duration") or table.find("end"))
 
 
 def _is_embla(events: pa.Array) -> bool:
     return bool(pc.any(pc.starts_with(to_text(events), "SLEEP-", ignore_case=True)).as_py())
-
-
-def _with_colons(stamps: pa.Array, unit: str) -> pa.Array:
-    """Some locales make RemLogic write 22.30.00."""
-    if unit == CLOCK_UNIT and is_text(stamps):
-        return pc.replace_substring_regex(stamps, r"^(\d+)\.(\d\d)\.(\d\d)", r"\1:\2:\3")
-    return stamps
-
-
-def _sidecar_legend(source: Source, header: str) -> dict[int, Stage]:
-    """Return the `Levels` that a BIDS sidecar gives for a column."""
-    sidecar = source.path.with_name(re.sub(r"\.tsv(\.gz)?$", ".json", source.path.name))
-    if sidecar == source.path or not sidecar.is_file():
-        return {}
-    try:
-        levels: dict[str, Any] = json.loads(whole_text(Source(sidecar)))[header]["Levels"]
-        stages = {
-            int(number): labels.named_stage(
-                level if isinstance(level, str) else level["Description"]
-            )
-            for number, level in levels.items()
-        }
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return {}  # The scheme will be asked for.
-    known = {number: stage for number, stage in stages.items() if stage is not None}
-    return known if len(known) == len(stages) else {}

@@ -17,6 +17,8 @@ from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
 from wristsleep.io import hypnograms
+from wristsleep.io.hypnograms import bids
+from wristsleep.io.hypnograms.tabular import open_scoring
 from wristsleep.io.nights.epoch_table import ROLES, Scored, is_epoch_table, table_nights
 from wristsleep.io.study.layout import (
     data_files,
@@ -146,12 +148,16 @@ def _scored(
     source: Source, kind: hypnograms.Format, settings: ReadingSettings, whole: bool, needed: bool
 ) -> list[Scored]:
     name = _name(source)
-    if kind == hypnograms.TABLE and is_epoch_table(table := open_table(source, settings, ROLES)):
+    if kind == hypnograms.TABLE and is_epoch_table(table := open_scoring(source, settings, ROLES)):
         return table_nights(table, name, whole)
     hypnogram = hypnograms.read_stages(source, kind, settings)
     if hypnogram is None and needed:
         raise hypnograms.no_stages(source)
-    return [] if hypnogram is None else [(Night(name, name, hypnogram), {})]
+    return (
+        []
+        if hypnogram is None
+        else [(Night(name, bids.subject_of(source.name) or name, hypnogram), {})]
+    )
 
 
 def _usual_rank(source: Source) -> int:

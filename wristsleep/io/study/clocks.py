@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from wristsleep.core.clock import TIME_OF_DAY, Clock, Span, check_overlap, mismatch, place
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.recording import Psg, Recording, Wrist
+from wristsleep.core.stages import Stage
 from wristsleep.io.wrist.joining import in_zone
 
 _ZONE_STEP_S = 900.0
@@ -65,6 +68,7 @@ def _on_psg(hypnogram: Hypnogram, psg: Psg) -> Hypnogram:
         placed = replace(hypnogram, start_s=_infer_start_from_psg_span(hypnogram, psg))
     else:
         placed = _placed(hypnogram, psg.clock, span, "PSG", psg.start_s)
+    _check_not_longer(hypnogram, psg)
     _check_not_elapsed(hypnogram, placed.start_s - psg.start_s, psg)
     check_overlap("hypnogram", (placed.start_s, placed.end_s), "PSG", span, psg.clock)
     return replace(placed, clock=psg.clock)
@@ -81,6 +85,18 @@ def _placed(
     start_s, _ = place(scored, hypnogram.clock, clock, near, ("hypnogram", owner), origin_s)
     own = hypnogram.clock.comparable(clock)
     return replace(hypnogram, start_s=float(start_s), clock=hypnogram.clock if own else clock)
+
+
+def _check_not_longer(hypnogram: Hypnogram, psg: Psg) -> None:
+    """Nobody scores what was not recorded, so the epochs are shorter than they were taken for."""
+    scored = np.flatnonzero(hypnogram.stages != Stage.UNSCORED)
+    scored_s = (np.ptp(scored) + 1) * hypnogram.epoch_s if len(scored) else 0.0
+    if scored_s > 1.25 * psg.duration_s + 300 and not psg.cut_short:
+        raise WristsleepError(
+            f"The hypnogram scores {scored_s / 3600:,.1f} h, and the PSG lasts only "
+            f"{psg.duration_s / 3600:,.1f} h. Check that they are of one night. If the hypnogram "
+            "has no times, give the length of its epochs, as in --epoch-s 20."
+        )
 
 
 def _check_not_elapsed(hypnogram: Hypnogram, after_start_s: float, psg: Psg) -> None:

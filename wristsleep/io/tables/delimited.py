@@ -64,9 +64,9 @@ def find_layout(source: Source, encoding: str, expected: set[str], errors: Error
         raise WristsleepError(f"{source}: is empty. Export or copy it again.")
     merit, delimiter, at = _best_reading(lines[:_SAMPLE_ROWS], expected)
     # Most files begin with their header, and need no search.
-    if at or not merit.fits or merit.names < min(2, len(_cells(lines[0], delimiter))):
+    if at or not merit.fits or merit.names < min(2, len(cells_of(lines[0], delimiter))):
         _, delimiter, at = _best_reading(lines, expected)
-    rows = [_cells(line, delimiter) for line in lines]
+    rows = [cells_of(line, delimiter) for line in lines]
     headers = (rows[at][0].lstrip("# "), *rows[at][1:])
     if len(headers) > limits.MAX_COLUMNS:
         raise WristsleepError(
@@ -140,7 +140,8 @@ def _numeric_columns(rows: list[list[str]]) -> frozenset[int]:
     return frozenset(at for at, cells in columns if all(map(_PLAIN_NUMBER.fullmatch, cells)))
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
+def cells_of(line: str, delimiter: str) -> list[str]:
+    """Return the cells of one line, trimmed."""
     if '"' not in line:
         cells = line.split(None if delimiter == " " else delimiter) or [""]
     else:
@@ -163,7 +164,7 @@ def _best_reading(lines: list[str], expected: set[str]) -> tuple[_Merit, str, in
         (merit, delimiter, at)
         for delimiter in _DELIMITERS
         if delimiter == "\t" or delimiter in text
-        for at, merit in _merits([_cells(line, delimiter) for line in lines], expected)
+        for at, merit in _merits([cells_of(line, delimiter) for line in lines], expected)
         if delimiter != " " or ", " not in lines[at]
     )
     return max(readings, key=lambda reading: reading[0], default=(_Merit(0, False, False), "\t", 0))
@@ -211,7 +212,7 @@ def _regular(
         return None
     if quoted and (f'{delimiter} "' in block or block.count('"') % 2):
         return None
-    width = len(_cells(block[: block.find("\n")], delimiter))
+    width = len(cells_of(block[: block.find("\n")], delimiter))
     names = [str(position) for position in range(width)]
     wanted = [str(position) for position in positions]
     spare = names[len(layout.headers) :]
@@ -255,7 +256,7 @@ def _irregular(
 ) -> list[pa.Array]:
     """Parse rows that may be short, blank, comments or the header again."""
     width = len(layout.headers)
-    header = _cells(layout.header_line, layout.delimiter)
+    header = cells_of(layout.header_line, layout.delimiter)
     reader = csv.reader(
         io.StringIO(block), delimiter=layout.delimiter, skipinitialspace=True, strict=True
     )

@@ -1,4 +1,4 @@
-"""The XML of Compumedics Profusion, and the NSRR's XML that is made from it."""
+"""The XML of Compumedics Profusion, of the NSRR, which is made from it, and of RemLogic."""
 
 from xml.etree import ElementTree
 
@@ -12,10 +12,12 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import EPOCH_S, Hypnogram
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.hypnograms import labels
+from wristsleep.io.hypnograms.events import from_events
 from wristsleep.io.hypnograms.grid import from_labels, lay_out
 from wristsleep.io.tables.cells import CellError, to_numbers
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import whole_text
+from wristsleep.io.timestamps.times import parse_times
 
 _LEGEND = labels.scheme_legend("rk")
 
@@ -47,6 +49,21 @@ def read_nsrr(source: Source, settings: ReadingSettings) -> Hypnogram | None:
         _numbers([event.findtext(name, "") for event in events]) for name in ("Start", "Duration")
     )
     return lay_out(source, start_s, stages, Clock(), duration_s).hypnogram(stages)
+
+
+def read_remlogic(source: Source, settings: ReadingSettings) -> Hypnogram | None:
+    """Read the `Event` elements, each of a `Type` such as `SLEEP-S2`, with its local times."""
+    events = _parse(source).findall(".//{*}Events/{*}Event")
+    if not events:
+        return None
+    kinds, starts, stops = (
+        [event.findtext(f"{{*}}{name}", "") for event in events]
+        for name in ("Type", "StartTime", "StopTime")
+    )
+    start_s, clock = parse_times(pa.array(starts), settings, source)
+    stops = [stop or start for start, stop in zip(starts, stops, strict=True)]
+    duration_s = parse_times(pa.array(stops), settings, source)[0] - start_s
+    return from_events(source, start_s, duration_s, pa.array(kinds), clock, settings)
 
 
 def _parse(source: Source) -> ElementTree.Element:
