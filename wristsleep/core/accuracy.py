@@ -33,7 +33,7 @@ class MeasureAccuracy:
     mean_error: float
     """Mean absolute error."""
     constant_error: float
-    """That of giving everybody the median of the others in the cohort."""
+    """That of giving everybody the cohort's median."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ LEAST_COMPARED_MIN = 30.0
 # few people they hold the interval around the estimate, and widen it for short or unsure nights.
 _LOCATION_PRIOR = ((0.0, 3.0), (1.0, 3.0), (0.0, 10.0))
 _LOG_SCALE_PRIOR = ((0.0, 1e-6), (0.4, 20.0), (0.3, 10.0), (0.0, 20.0))
-_KIND_WEIGHT = 60.0
+_KIND_WEIGHT = 15.0
 """What it takes, in subjects, to move one kind of input half way from the others."""
 _QUANTILE_SUBJECTS = 50.0
 """With this many subjects, the residuals' own quantiles weigh as much as Student's."""
@@ -255,11 +255,7 @@ def _accuracy(nights: Sequence[HeldOutNight], measure: str) -> MeasureAccuracy:
         means = np.bincount(cohort, weights * values) / np.bincount(cohort, weights)
         return np.subtract(values, means[cohort])
 
-    constant = np.empty(len(truth))
-    for person in range(subject.max() + 1):
-        own = subject == person
-        peers = ~own & (cohort == cohort[own][0])
-        constant[own] = np.median(truth[peers if peers.any() else ~own])
+    constant = pd.Series(truth).groupby(cohort).transform("median").to_numpy()
     sides = np.array([centred(truth), centred(estimate)])
     (true_variance, covariance), (_, variance) = (sides * weights) @ sides.T
     bias, error, constant_error = _rounded(
