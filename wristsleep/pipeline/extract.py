@@ -164,5 +164,7 @@ def _tasks(
             source.name,
             (source, own, others),
             source.files,
-            sections | {"in_bed": own.in_bed, "diary": own.diary, "namesakes": others},
+            sections
+            | source.cache_key
+            | {"in_bed": own.in_bed, "diary": own.diary, "namesakes": others},
         )

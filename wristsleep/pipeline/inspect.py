@@ -21,7 +21,7 @@ from wristsleep.io.nights.reader import read_nights
 from wristsleep.io.study.layout import stem
 from wristsleep.io.study.reader import Contents, RecordingSource, find_recordings
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.wrist.plain import is_table
+from wristsleep.io.wrist.names import is_table
 from wristsleep.pipeline.arguments import SignalOptions, public, settings_with
 from wristsleep.report import descriptions
 from wristsleep.report.descriptions import Fact
@@ -185,7 +185,7 @@ def _try_out(inspection: Inspection, recording: Recording, settings: Settings, q
 
 def _files(path: Path, sources: list[RecordingSource], settings: Settings) -> list[Inspection]:
     """Describe PSGs, hypnograms and epoch tables, unless they seem meant as recordings."""
-    files = [file for source in sources for file in source.files if stem(file.name) != "recordings"]
+    files = [file for source in sources for file in source.files]
     if path.is_file() or (not sources[1:] and device_of(path)):
         files = [path]
     elif any(stem(file.name).lower() == "psg" for file in files):

@@ -35,6 +35,7 @@ from wristsleep.io.wrist.streams import NotInOrderError
 
 __all__ = [
     "DEVICES",
+    "device_in",
     "device_of",
     "is_sleep_log",
     "is_vendor_folder",
@@ -59,8 +60,13 @@ _MALFORMED = (
 def device_of(path: str | Path) -> str:
     """Return the name of the first device with a file in this file, folder or zip; else ""."""
     with opened([path]) as sources:
-        devices = (_recognise(source, _head(source)) for source in sources)
+        devices = map(device_in, sources)
         return next((device.name for device in devices if device), "")
+
+
+def device_in(source: Source) -> Device | None:
+    """Return the device whose data one file, or one member of a zip, holds."""
+    return _recognise(source, _head(source))
 
 
 def read_device_files(
@@ -137,7 +143,7 @@ def is_vendor_folder(name: str) -> bool:
 
 def is_sleep_log(source: Source) -> bool:
     """Tell whether a file is of an export in which a tracker's own scoring is to be sought."""
-    device = _recognise(source, _head(source))
+    device = device_in(source)
     return bool(device and device.read_sleep)
 
 
@@ -194,7 +200,7 @@ def _by_device(sources: Sequence[Source]) -> tuple[dict[Device, list[Source]], l
     by_device: dict[Device, list[Source]] = {}
     others = []
     for source in sources:
-        if device := _recognise(source, _head(source)):
+        if device := device_in(source):
             by_device.setdefault(device, []).append(source)
         else:
             others.append(source)

@@ -21,14 +21,15 @@ from wristsleep.io.hypnograms import bids
 from wristsleep.io.hypnograms.tabular import open_scoring
 from wristsleep.io.nights.epoch_table import ROLES, Scored, is_epoch_table, table_nights
 from wristsleep.io.study.layout import (
+    RecordingSource,
     data_files,
-    index_of,
     is_export,
     name_of,
-    read_index,
     readable,
     stem,
+    subject_and_visit,
 )
+from wristsleep.io.study.register import is_register, registered
 from wristsleep.io.tables.archives import opened
 from wristsleep.io.tables.reader import open_table
 from wristsleep.io.tables.sources import Source
@@ -87,18 +88,23 @@ def read_scored(
 def _folder(folder: Path, settings: ReadingSettings, whole: bool) -> list[Scored]:
     if (folder / "epochs.csv").is_file():
         return read_scored(folder / "epochs.csv", settings, whole)
-    index = index_of(folder)
-    files = [file for file in data_files(folder) if file != index]
-    scored = _files(folder, [Source(file) for file in files], settings, whole)
-    if not index:
-        return scored
-    listed = read_index(index, list({night.recording for night, _ in scored}), settings)
-    return [
-        (replace(night, subject=row[0], covariates={**night.covariates, **row[1]}), extra)
-        if (row := listed.get(night.recording))
-        else (night, extra)
-        for night, extra in scored
-    ]
+    files = [Source(file) for file in data_files(folder)]
+    registers = [file for file in files if file.path.parent == folder and is_register(file.name)]
+    scored = _files(folder, [file for file in files if file not in registers], settings, whole)
+    recordings = {
+        night.recording: RecordingSource(
+            night.recording, night.subject, folder, (), night.covariates
+        )
+        for night, _ in scored
+    }
+    listed = {each.name: each for each in registered([*recordings.values()], registers, settings)}
+
+    def described(night: Night) -> Night:
+        before, after = recordings[night.recording].covariates, listed[night.recording]
+        added = {k: v for k, v in after.covariates.items() if k not in before or v is not before[k]}
+        return replace(night, subject=after.subject, covariates={**night.covariates, **added})
+
+    return [(described(night), extra) for night, extra in scored]
 
 
 def _files(
@@ -183,9 +189,14 @@ def _told_apart(place: Path, scored: dict[Source, list[Scored]]) -> list[Scored]
         for night, extra in parts:
             folder = source.path.parent
             if night.recording == _name(source) and counts[folder] == 1 and place in folder.parents:
-                name = "-".join(map(readable, folder.relative_to(place).parts))
-                subject = name if night.subject == night.recording else night.subject
-                night = replace(night, recording=name, subject=subject)
+                route = tuple(map(readable, folder.relative_to(place).parts))
+                subject, visit = subject_and_visit(route)
+                night = replace(
+                    night,
+                    recording="-".join(route),
+                    subject=subject if night.subject == night.recording else night.subject,
+                    covariates={"visit": visit, **night.covariates} if visit else night.covariates,
+                )
             other = seen.setdefault((night.recording, night.device, night.period), source)
             if other != source:
                 raise WristsleepError(

@@ -1,36 +1,57 @@
-"""Which files and folders of a study make up each recording."""
+"""Where a recording is, and what the names of a study's files and folders mean."""
 
 import logging
 import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Covariates
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.devices import DEVICES, device_of, is_vendor_folder
+from wristsleep.io.devices import is_vendor_folder
 from wristsleep.io.results.outputs import MARKER
 from wristsleep.io.tables.archives import is_litter
 from wristsleep.io.tables.columns import plain_name
-from wristsleep.io.tables.reader import covariate, read_table
+from wristsleep.io.tables.separation import is_occasion, is_person_name
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.wrist.plain import USUAL_FILES, open_wrist_table
+from wristsleep.io.wrist.headers import RowChoice
 
 logger = logging.getLogger(__name__)
 
 _EXTENSIONS = re.compile(r"(?i)(\.[a-z][a-z0-9]{0,6})?(\.gz)?$")
 _SIDES = re.compile(r"(left|right|l|r|(non)?dominant)(wrist|hand|arm)?|wrist(left|right|\d)?")
+_DEVICE_WORDS = re.compile(
+    "left|right|wrist|watch|device|band|^ring|strap|chest|fitbit|apple|garmin|polar|empatica|embrace"
+    "|^e4|axivity|^ax[36]|acti(graph|watch)|geneactiv|samsung|galaxy|oura|whoop"
+)
 _EXPORTS = ("takeout", "applehealthexport", "participantdata")
+_DATE = re.compile(r"(?:19|20)\d\d([-_.]?)[01]\d\1[0-3]\d")
+_STAMP = re.compile(rf"(?<!\d)(?:{_DATE.pattern}|1\d{{9}})")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """One recording's share of files that hold several. By default it has all of them."""
+
+    members: frozenset[str] | None = None
+    """The `route_of` each of its files and zip members."""
+    person: str = ""
+    """Its id in a vendor's export."""
+    rows: Mapping[str, Mapping[str, RowChoice]] = field(default_factory=lambda: {"": {}})
+    """For each wrist, its rows in the tables, by their `route_of`."""
+
+    def includes(self, source: Source) -> bool:
+        """Tell whether a file or a zip's member belongs to the recording."""
+        return self.members is None or route_of(source) in self.members
 
 
 @dataclass(frozen=True)
 class RecordingSource:
-    """Where one recording is. Finding it reads no signal."""
+    """Where one recording is, and whose."""
 
     name: str
     subject: str
@@ -38,40 +59,39 @@ class RecordingSource:
     files: tuple[Path, ...]
     """Every file that reading it may open."""
     covariates: Covariates = field(default_factory=dict)
+    selection: Selection = field(default_factory=Selection)
+    one_device: bool = False
+    """Its subfolders are a vendor's, or days of wear, rather than devices."""
+    notes: tuple[str, ...] = ()
+    problem: str = ""
+    """What finding it showed to be wrong, so that it fails alone when it is read."""
 
+    @property
+    def timezone(self) -> str:
+        """The zone that the study's tables give it; else ""."""
+        return str(self.covariates.get("timezone") or "")
 
-def find_recordings(
-    path: Path | str, settings: ReadingSettings, exclude: Path | None = None
-) -> list[RecordingSource]:
-    """Return the recordings of a study folder; a file or a recording's folder is one recording."""
-    path = Path(path).absolute()
-    if not path.exists():
-        raise WristsleepError(f"{path}: there is no such file or folder.")
-    exclude = exclude and exclude.resolve()
-    index = index_of(path)
-    places = _places(path, settings, exclude, bool(index)) if path.is_dir() else [path]
-    names = [name_of(place) for place in places]
-    if not places:
-        raise WristsleepError(
-            f"{path}: holds no recordings. A study has a folder for each, with files such as "
-            "accel.csv and ppg.csv, or a device's export."
+    @property
+    def cache_key(self) -> dict[str, str]:
+        """What, beside its files and the settings, decides what is read."""
+        chosen = repr(
+            (self.selection.person, [[*own.values()] for own in self.selection.rows.values()])
         )
-    repeated = {name for name, count in Counter(names).items() if count > 1}
-    names = [
-        readable(p.name) if name in repeated else name
-        for p, name in zip(places, names, strict=True)
-    ]
-    sources = [
-        RecordingSource(name, name, place, tuple(data_files(place, exclude)))
-        for name, place in zip(names, places, strict=True)
-    ]
-    listed = read_index(index, names, settings) if index and places != [path] else {}
-    return [
-        replace(source, subject=row[0], covariates=row[1])
-        if (row := listed.get(source.name))
-        else source
-        for source in sources
-    ]
+        return {"timezone": self.timezone, "selection": f"{chosen} {self.notes} {self.problem}"}
+
+    def reading(self, settings: ReadingSettings) -> ReadingSettings:
+        """Return the settings with the recording's own zone, which outranks the study's."""
+        return replace(settings, timezone=self.timezone) if self.timezone else settings
+
+
+def subject_and_visit(route: Sequence[str]) -> tuple[str, str]:
+    """Return who and which visit the folders from a study down to a recording stand for."""
+    people = [part for part in route if is_person_name(part)]
+    unoccasional = [part for part in route if not is_occasion(part)]
+    owners = people or [part for part in unoccasional if part in route[:-1]] or unoccasional
+    at = route.index(owners[-1]) if owners else 0
+    visits = [*route[at + 1 :], *filter(is_occasion, route[:at])]
+    return route[at], visits[0] if visits else ""
 
 
 def stem(name: str) -> str:
@@ -91,66 +111,69 @@ def readable(name: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def route_of(source: Source) -> str:
+    """Return a file's path, continued through any zips that hold it."""
+    inner = source.archive.filename if source.archive else None
+    parts = (str(source.path), inner if inner != str(source.path) else "", source.member)
+    return "/".join(filter(None, parts))
+
+
 def data_files(path: Path, exclude: Path | None = None, depth: int = 0) -> Iterator[Path]:
     """Yield the files at any depth, without litter, documents and wristsleep's own outputs."""
     if not path.is_dir():
         yield path
     elif depth < 8:  # Links can make a loop.
-        for entry in _entries(path, exclude):
+        for entry in entries(path, exclude):
             yield from data_files(entry, exclude, depth + 1)
+
+
+def is_side(name: str) -> bool:
+    """Tell whether a name, such as `left`, is that of a wrist."""
+    return bool(_SIDES.fullmatch(plain_name(name)))
+
+
+def is_device_name(name: str) -> bool:
+    """Tell whether a name speaks of a wrist, of a kind of device or of its maker."""
+    return is_side(name) or bool(_DEVICE_WORDS.search(plain_name(name)))
+
+
+def is_stamp(name: str) -> bool:
+    """Tell whether a name holds a date or a Unix time, as those of one person's days do."""
+    return bool(_STAMP.search(name))
+
+
+def before_stamp(name: str) -> str:
+    """Return the part of a name that comes before its date or Unix time."""
+    return _STAMP.split(name)[0]
 
 
 def side_of(member: str) -> str:
     """Return the folder, such as `left`, that names the wrist of a zip's member; else ""."""
-    return next((part for part in member.split("/")[:-1] if _SIDES.fullmatch(plain_name(part))), "")
+    return next(filter(is_side, member.split("/")[:-1]), "")
+
+
+def is_export_name(name: str) -> bool:
+    """Tell whether a folder has the name that a vendor gives to a whole export."""
+    return plain_name(name) in _EXPORTS
 
 
 def is_export(folder: Path) -> bool:
     """Tell whether a folder's subfolders are a vendor's, rather than recordings or devices."""
-    inner = [entry for entry in _entries(folder, None) if entry.is_dir()]
-    if plain_name(folder.name) in _EXPORTS or any(is_vendor_folder(each.name) for each in inner):
+    inner = _folders(folder)
+    if is_export_name(folder.name) or any(is_vendor_folder(each.name) for each in inner):
         return True
-    return len(inner) == 1 and plain_name(inner[0].name) in _EXPORTS
-
-
-def index_of(folder: Path) -> Path | None:
-    """Return the folder's `recordings.csv`."""
-    entries = _entries(folder, None) if folder.is_dir() else []
-    return next((e for e in entries if stem(e.name).lower() == "recordings" and e.is_file()), None)
-
-
-def read_index(
-    path: Path, names: Sequence[str], settings: ReadingSettings
-) -> dict[str, tuple[str, Covariates]]:
-    """Return the subject and covariates of each of these recordings that `recordings.csv` lists."""
-    table = read_table(path, settings)
-    if "recording" not in table:
-        raise WristsleepError(
-            f"{path}: has no column 'recording'. Add one with the folders' names."
-        )
-    listed: dict[str, tuple[str, Covariates]] = {}
-    rows = [
-        {str(k): covariate(cell) for k, cell in row.items()} for row in table.to_dict("records")
-    ]
-    written = [str(row.pop("recording") or "") for row in rows]
-    matches = match_names(written, names)
-    for given, row in zip(written, rows, strict=True):
-        name = matches.get(given, given)
-        entry = str(row.pop("subject", None) or name), row
-        if listed.setdefault(name, entry) != entry:
-            raise WristsleepError(
-                f"{path}: lists '{given}' twice, in different ways. Keep one row."
-            )
-    _warn(f"{path} lists recordings that are not there", listed.keys() - set(names))
-    _warn(f"{path} does not list these, so each is its own subject", set(names) - listed.keys())
-    return listed
+    if inner and all(_DATE.fullmatch(each.name) for each in inner):  # Days, then participants.
+        below = (each for participant in _folders(inner[0]) for each in _folders(participant))
+        return any(is_vendor_folder(each.name) for each in below)
+    return len(inner) == 1 and is_export_name(inner[0].name)
 
 
 def match_names(written: Sequence[str], names: Sequence[str]) -> dict[str, str]:
-    """Return the recording that each written name means, though a spreadsheet made 007 into 7."""
+    """Return the name that each written one means, though a spreadsheet made 007 into 7."""
 
     def loose(name: str) -> str:
-        return name.casefold().lstrip("0")
+        name = re.sub(r"[/\\_]", "-", "".join(name.casefold().split()))
+        return name.removeprefix("sub-").lstrip("0")
 
     exact = set(written).intersection(names)
     free = [name for name in names if name not in exact]
@@ -160,13 +183,9 @@ def match_names(written: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     return near | {name: name for name in exact}
 
 
-def _warn(problem: str, names: set[str]) -> None:
-    if names:
-        shown = ", ".join(map(repr, sorted(names)[:5]))
-        logger.warning("%s: %s%s.", problem, shown, " and more" if len(names) > 5 else "")
+def entries(folder: Path, exclude: Path | None = None) -> list[Path]:
+    """Return a folder's files and subfolders, without litter and wristsleep's own outputs."""
 
-
-def _entries(folder: Path, exclude: Path | None) -> list[Path]:
     def wanted(entry: Path) -> bool:
         if not entry.is_dir():
             # A broken link is a file that is missing; a pipe or a socket is no file.
@@ -183,58 +202,11 @@ def _entries(folder: Path, exclude: Path | None) -> list[Path]:
         return []
 
 
+def _folders(folder: Path) -> list[Path]:
+    return [entry for entry in entries(folder) if entry.is_dir()]
+
+
 def _holds_outputs(folder: Path) -> bool:
     with suppress(PermissionError):
         return (folder / MARKER).exists()
     return False
-
-
-def _places(
-    folder: Path, settings: ReadingSettings, exclude: Path | None, indexed: bool
-) -> list[Path]:
-    entries = _entries(folder, exclude)
-    folders = [entry for entry in entries if entry.is_dir() and _may_be_recording(entry, exclude)]
-    files = [entry for entry in entries if not entry.is_dir()]
-    if not indexed:
-        usual = {*USUAL_FILES, "psg", "hypnogram"}
-        named = any(plain_name(stem(file.name)).rstrip("0123456789") in usual for file in files)
-        sided = folders and all(_SIDES.fullmatch(plain_name(inner.name)) for inner in folders)
-        if named or sided or is_export(folder):
-            return [folder]
-    kinds = {file: kind for file in files if (kind := _kind(file, settings))}
-    if not indexed and kinds and not any(any(data_files(inner, exclude)) for inner in folders):
-        # Files of one kind side by side may be different people's, so they are never joined.
-        whole = Counter(kind for kind in kinds.values() if kind != "part")
-        if max(whole.values(), default=0) < 2:
-            return [folder]
-    if "part" in kinds.values():
-        return [folder] if not indexed else folders
-    if not (kinds or folders) and len(files) > indexed:
-        return [folder]  # Reading it will say what is wrong with its files.
-    return sorted([*folders, *kinds])
-
-
-def _may_be_recording(folder: Path, exclude: Path | None) -> bool:
-    """An empty folder is a recording that failed to copy; one of documents or results is not."""
-    with suppress(PermissionError):
-        visible = any(not entry.name.startswith(".") for entry in folder.iterdir())
-        return not visible or any(data_files(folder, exclude))
-    return True
-
-
-def _kind(file: Path, settings: ReadingSettings) -> str:
-    """Return what a file holds: "part" for one of an export's many files, "" for no wrist data."""
-    suffix = file.suffix.lower()
-    try:
-        device = device_of(file)
-    except WristsleepError:
-        return "damaged"
-    if suffix == ".zip":
-        return "zip"
-    if device:
-        whole = any(each.one_file for each in DEVICES if each.name == device)
-        return device if whole or suffix in (".edf", ".bdf") else "part"
-    with suppress(WristsleepError):
-        if table := open_wrist_table(Source(file), settings):
-            return " ".join(table.columns)
-    return ""

@@ -18,25 +18,18 @@ from wristsleep.io.devices import read_device_files
 from wristsleep.io.edf.psg import is_psg, read_psg
 from wristsleep.io.hypnograms.annotations import read_from_start
 from wristsleep.io.study.clocks import on_shared_clocks
-from wristsleep.io.study.layout import (
-    RecordingSource,
-    find_recordings,
-    is_export,
-    readable,
-    side_of,
-    stem,
-)
+from wristsleep.io.study.finding import find_recordings
+from wristsleep.io.study.layout import RecordingSource, readable, route_of, side_of, stem
 from wristsleep.io.study.psg_alone import psg_as_wrist
+from wristsleep.io.study.survey import EDF_SUFFIXES, looks_like_data
 from wristsleep.io.study.wrists import wrists_in
 from wristsleep.io.tables.archives import opened
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.wrist.assembly import ReducerFactory
 from wristsleep.io.wrist.joining import in_zone
-from wristsleep.io.wrist.plain import is_table
+from wristsleep.io.wrist.names import is_table
 
 __all__ = ["Contents", "RecordingSource", "find_recordings", "read_recording", "read_wrists"]
-
-_EDF = (".edf", ".bdf", ".rec")
 
 
 def read_wrists(path: Path | str, settings: ReadingSettings) -> list[Wrist]:
@@ -46,7 +39,7 @@ def read_wrists(path: Path | str, settings: ReadingSettings) -> list[Wrist]:
         names = first_few([each.name for each in (source, *others)], 5)
         raise WristsleepError(f"{path}: holds several recordings ({names}). Give one of them.")
     with Contents(source, settings) as contents:
-        return [in_zone(wrist, settings.timezone) for wrist in contents.read_wrists()]
+        return [in_zone(wrist, contents.settings.timezone) for wrist in contents.read_wrists()]
 
 
 def read_recording(
@@ -91,6 +84,9 @@ class Contents:
     _archives: ExitStack = field(default_factory=ExitStack)
     _opened: dict[Path, list[Source]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.settings = self.source.reading(self.settings)
+
     def __enter__(self) -> Self:
         return self
 
@@ -100,22 +96,23 @@ class Contents:
     @cached_property
     def psgs(self) -> list[Source]:
         """The files that could be the PSG."""
-        edfs = (file for file in self._candidates if file.name.lower().endswith(_EDF))
+        edfs = (file for file in self._candidates if file.name.lower().endswith(EDF_SUFFIXES))
         unscored = (file for file in edfs if not _is_named_hypnogram(file))
         return [file for file in unscored if stem(file.name).lower() == "psg" or is_psg(file)]
 
     @cached_property
     def _candidates(self) -> list[Source]:
         """The files and the members of zips. A damaged zip is reported with its device."""
-        found = []
+        candidates = []
         for file in self.source.files:
             with suppress(WristsleepError):
-                found += self._open(file) if file.suffix.lower() == ".zip" else [Source(file)]
-        return found
+                candidates += self._open(file) if file.suffix.lower() == ".zip" else [Source(file)]
+        return candidates
 
     def _open(self, file: Path) -> list[Source]:
         if file not in self._opened:
-            self._opened[file] = self._archives.enter_context(opened([file]))
+            sources = self._archives.enter_context(opened([file]))
+            self._opened[file] = list(filter(self.source.selection.includes, sources))
         return self._opened[file]
 
     def read_wrists(self) -> list[Wrist]:
@@ -129,6 +126,8 @@ class Contents:
 
     def find_wrists(self) -> list[Wrist]:
         """Like `read_wrists`, but there may be none."""
+        if self.source.problem:
+            raise WristsleepError(f"{self.source.path}: {self.source.problem}")
         folders = self._by_folder()
         wrists: list[Wrist] = []
         for folder, files in sorted(folders.items()):
@@ -160,10 +159,17 @@ class Contents:
         return [wrist]
 
     def _read_device(self, device: str, sources: list[Source]) -> list[Wrist]:
-        alone = len(self.source.files) == 1
-        wrists, others = wrists_in(sources, self.settings, alone, self.reducer)
-        self.others |= others
-        return [replace(w, device=_device_name(device, w.device) or "main") for w in wrists]
+        alone, selection, named = len(self.source.files) == 1, self.source.selection, []
+        for side, rows in selection.rows.items():
+            wrists, others = wrists_in(
+                sources, self.settings, alone, self.reducer, selection.person, rows
+            )
+            self.others |= others
+            named += [
+                replace(wrist, device=_device_name(device, side, wrist.device) or "main")
+                for wrist in wrists
+            ]
+        return named
 
     def no_wrists(self) -> WristsleepError:
         """Return the error for a recording without wrist data."""
@@ -208,7 +214,8 @@ class Contents:
     ) -> Recording:
         """Return the parts as one recording on shared clocks."""
         source = self.source
-        noted = (replace(w, notes=(*w.notes, *self.notes, *self._passed_over(w))) for w in wrists)
+        notes = (*source.notes, *self.notes)
+        noted = (replace(w, notes=(*w.notes, *notes, *self._passed_over(w))) for w in wrists)
         recording = Recording(
             source.name, source.subject, tuple(noted), psg, hypnogram, source.covariates
         )
@@ -217,36 +224,47 @@ class Contents:
 
     def _by_folder(self) -> dict[str, list[Path]]:
         """Group the wrist files by the device's folder; "" is the recording's own."""
-        export = self.source.path.is_dir() and is_export(self.source.path)
         folders = defaultdict(list)
         for file in (file for file in self.source.files if self._may_be_wrist(Source(file))):
             parts = file.relative_to(self.source.path).parts
-            folders[readable(parts[0]) if parts[1:] and not export else ""].append(file)
+            inside = parts[1:] and not self.source.one_device
+            folders[readable(parts[0]) if inside else ""].append(file)
         return folders
 
     def _may_be_wrist(self, file: Source) -> bool:
         return not _is_named_hypnogram(file) and file not in self.psgs
 
     def _unnamed_hypnogram(self) -> Hypnogram | None:
-        found = {}
+        scored = {}
         for file in self.others:
             kind = hypnograms.format_of(file, self.settings)
             if kind and (stages := hypnograms.read_stages(file, kind, self.settings)) is not None:
-                found[file] = stages, kind.name
-        if not (only := self._only("hypnogram", list(found))):
+                scored[file] = stages, kind.name
+        if not (only := self._only("hypnogram", list(scored))):
             return None
         del self.others[only]
-        self.scored_in = f"{found[only][1]} in {only.name}"
+        self.scored_in = f"{scored[only][1]} in {only.name}"
         self.notes.append(f"The reference stages are those of {only.name}.")
-        return found[only][0]
+        return scored[only][0]
 
     def _passed_over(self, wrist: Wrist) -> list[str]:
-        """Where a kind of signal is missing, it may be in a table that was not understood."""
-        names = [file.name for file in self.others if is_table(file.name)]
-        if not names or wrist.has_heart == wrist.has_motion:
+        """Name the files that look like data and were not used, with the first known cause."""
+        described = {stem(file.name) for file in self.source.files if file.suffix != ".json"}
+        unused = {
+            file: cause
+            for file, cause in self.others.items()
+            if not (file.name.endswith(".json") and stem(file.name) in described)
+            and ".gt3x/" not in route_of(file).lower()  # Its members are one file to its user.
+            and looks_like_data(file)
+        }
+        if not unused:
             return []
+        names = first_few([readable(file.name) for file in unused], 5)
+        causes = [cause for file, cause in unused.items() if cause and is_table(file.name)]
+        if wrist.has_heart == wrist.has_motion:
+            return [" ".join([f"Not used: {names}.", *causes[:1]])]
         lack = "motion" if wrist.has_heart else "heart signal"
-        return [f"No {lack} was recognised in {', '.join(names[:5])}."]
+        return [" ".join([f"Not used, as no {lack} was recognised there: {names}.", *causes[:1]])]
 
     def _only(self, what: str, files: Sequence[Source]) -> Source | None:
         # A zip beside its unpacked content holds the same files again.

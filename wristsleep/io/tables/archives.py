@@ -12,7 +12,7 @@ from wristsleep.io.tables.sources import UNREADABLE, Source
 
 _LITTER = re.compile(
     r"(?i)\.|~\$|(__MACOSX|__pycache__|\$RECYCLE\.BIN|@eaDir|Thumbs\.db|desktop\.ini)$"
-    r"|(truth|readme|licen[cs]e)(?![a-z])|.*(~|\.(bak|tmp))$"
+    r"|(truth|licen[cs]e|(.*[^a-z])?readme)(?![a-z])|.*(~|\.(bak|tmp))$"
 )
 _PAPERS = re.compile(r"(?i).*\.(md|pdf|docx?|html?|png|jpe?g|svg|py|r|m|sh|ipynb|toml|ya?ml)")
 ZIP_MAGIC = b"PK\x03\x04"

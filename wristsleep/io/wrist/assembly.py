@@ -14,6 +14,7 @@ from wristsleep.core.clock import DATED_S, Clock, Span, mismatch
 from wristsleep.core.errors import WristsleepError, naming
 from wristsleep.core.recording import RawReducer, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.io.wrist.checks import check_one_recording
 from wristsleep.io.wrist.streams import RAW, NotInOrderError, SampleBuffer, tidy, usual_step_s
 
 Piece = tuple[object, Wrist]
@@ -120,7 +121,17 @@ class _Stream:
             signal = replace(signal, idle=tuple(sorted(self.idle)))
         return signal, notes
 
-    def refuse_overlap(self, seam_s: float) -> None:
+    def check(self, name: str, clock: Clock, export: bool) -> None:
+        if not export or self.kind in (*RAW, "beats"):
+            self._refuse_overlap(_SEAM_S if export or self.kind in RAW else 0.0)
+        if self.session_from:
+            self.end_session(self.seen)
+        # Each plain table was checked by itself, where its rows have numbers.
+        if export and not self.reducer:
+            time_s, values = (buffer.array() for buffer in list(self.buffers.values())[:2])
+            check_one_recording(name, self.kind, time_s, values, clock, revised=True)
+
+    def _refuse_overlap(self, seam_s: float) -> None:
         for earlier, later in pairwise(sorted(self.spans, key=self.spans.__getitem__)):
             if self.spans[later][0] <= self.spans[earlier][1] - seam_s:
                 raise WristsleepError(
@@ -172,10 +183,7 @@ def assemble(
         _refuse_years(name, span, notes)
     signals = {}
     for kind, stream in streams.items():
-        if not export or kind in (*RAW, "beats"):
-            stream.refuse_overlap(_SEAM_S if export or kind in RAW else 0.0)
-        if stream.session_from:
-            stream.end_session(stream.seen)
+        stream.check(name, clock, export)
         if not stream.reducer:
             signals[kind], more = stream.finish(name)
             notes += more

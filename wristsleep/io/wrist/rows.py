@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.errors import WristsleepError
-from wristsleep.io.tables.cells import distinct, filled, to_numbers
-from wristsleep.io.tables.reader import IDENTIFIERS, Cells, Table
+from wristsleep.io.tables.cells import CellError, distinct, filled, to_numbers, to_text
+from wristsleep.io.tables.reader import IDENTIFIERS, Cells, Table, names
+from wristsleep.io.tables.separation import same_people
 from wristsleep.io.timestamps.times import TimeColumn
+from wristsleep.io.wrist.headers import RowChoice, WristTable
 from wristsleep.io.wrist.streams import RAW, SampleBuffer
-
-SignalColumns = dict[str, tuple[str, ...]]
-"""The headers of each signal's values."""
 
 CHUNK_ROWS = 2**19
 
@@ -21,16 +21,18 @@ CHUNK_ROWS = 2**19
 class RowChunk:
     """Consecutive rows that have a time and a value, in the order written."""
 
-    def __init__(self, table: Table, columns: SignalColumns, before: int = 0) -> None:
+    def __init__(self, wrist_table: WristTable, before: int = 0) -> None:
+        table = wrist_table.table
         time = table.find("time")
         unit = table.unit(time) if time else ""
         self.times = TimeColumn(table.settings, table.name, unit, table.decimal)
-        self.values = {signal: SampleBuffer(compact=signal in RAW) for signal in columns}
+        self.values = {signal: SampleBuffer(signal in RAW) for signal in wrist_table.columns}
         """Each signal's values, as rows by headers."""
         self.before = before
         """How many rows the earlier chunks hold."""
         self.rows = self.untimed = 0
         self.is_whole_table = not before
+        self._kept: list[Bools] = []
 
     def add(self, stamps: pa.Array | None, blocks: dict[str, Floats], kept: Bools) -> None:
         """Take the `kept` rows of a block."""
@@ -42,47 +44,74 @@ class RowChunk:
         for signal, block in blocks.items():
             self.values[signal].add(block if kept.all() else block[kept])
         self.rows += int(kept.sum())
+        self._kept.append(kept)
+
+    def row_number(self, position: int) -> int:
+        """Return the number in the table of one of the rows that were kept, counting from 1."""
+        return int(np.flatnonzero(np.concatenate(self._kept))[position]) + 1
 
 
-def read_chunks(table: Table, columns: SignalColumns, whole: bool) -> Iterator[RowChunk]:
+def read_chunks(wrist_table: WristTable, whole: bool) -> Iterator[RowChunk]:
     """Yield a table's rows as one chunk; those of a raw log, unless `whole`, a chunk at a time."""
+    table, columns = wrist_table.table, wrist_table.columns
     time = table.find("time")
-    owners: dict[str, set[str]] = {h: set() for h in map(table.find, IDENTIFIERS) if h}
     numbers = [time, *(header for own in columns.values() for header in own)]
+    owners: dict[str, set[str]] = {h: set() for h in map(table.find, IDENTIFIERS) if h}
+    headers = [*numbers, table.find("date"), *owners, *dict(wrist_table.choice)]
     whole = whole or not columns.keys() <= set(RAW)
-    chunk = RowChunk(table, columns)
-    for cells in table.batches(filter(None, [*numbers, table.find("date"), *owners]), numbers):
-        _check_one_owner(table, cells, owners)
-        blocks = {signal: _numbers(table, cells, own) for signal, own in columns.items() if own}
-        kept = _with_values(cells, blocks, "beats" in columns)
+    chunk = RowChunk(wrist_table)
+    for cells in table.batches(filter(None, headers), numbers):
+        chosen = _chosen(cells, wrist_table.choice)
+        _check_one_owner(table, cells, chosen, owners)
+        blocks = {s: signal_values(wrist_table, s, cells) for s, own in columns.items() if own}
+        # A row needs a value, which the last of a log that was cut off may lack.
+        kept = np.full(len(chosen), "beats" in columns)
+        for block in blocks.values():
+            kept |= np.isfinite(block[:, 0])
+        kept &= chosen
         # A last chunk of a few rows could not show its own rate and units.
         if not whole and chunk.rows >= CHUNK_ROWS and kept.sum() > 1000:
             chunk.is_whole_table = False
             yield chunk
-            chunk = RowChunk(table, columns, chunk.before + chunk.rows)
+            chunk = RowChunk(wrist_table, chunk.before + chunk.rows)
         chunk.add(table.stamps(cells, time) if time else None, blocks, kept)
     if not chunk.rows:
         raise WristsleepError(f"{table.name}: holds no samples. Export or copy it again.")
     yield chunk
 
 
-def _numbers(table: Table, cells: Cells, headers: tuple[str, ...]) -> Floats:
-    return np.column_stack([to_numbers(cells[header], table.decimal) for header in headers])
+def signal_values(wrist_table: WristTable, signal: str, cells: Cells) -> Floats:
+    """Return rows by headers. An incidental column of words, such as `activity`, holds none."""
+    columns = [cells[header] for header in wrist_table.columns[signal]]
+    try:
+        return np.column_stack([to_numbers(own, wrist_table.table.decimal) for own in columns])
+    except CellError:
+        if not (wrist_table.is_incidental(signal) and any(map(_is_mostly_words, columns))):
+            raise
+        return np.full((len(columns[0]), len(columns)), np.nan)
 
 
-def _with_values(cells: Cells, blocks: dict[str, Floats], all_count: bool) -> Bools:
-    """Mark the rows that have a value, unlike the last of a log that was cut off."""
-    usable = np.full(len(next(iter(cells.values()))), all_count)
-    for block in blocks.values():
-        usable |= np.isfinite(block[:, 0])
-    return usable
+def _is_mostly_words(cells: pa.Array) -> bool:
+    numeric = pc.match_substring_regex(to_text(cells), r"^[-+]?[\d.,]+(e[-+]?\d+)?$")
+    return bool((pc.mean(numeric.cast(pa.int8())).as_py() or 0) < 0.9)
 
 
-def _check_one_owner(table: Table, cells: Cells, owners: dict[str, set[str]]) -> None:
+def _chosen(cells: Cells, choice: RowChoice) -> Bools:
+    chosen = np.ones(len(next(iter(cells.values()))), bool)
+    for header, wanted in choice:
+        texts, codes = names(cells[header])
+        spelling = same_people([wanted, *texts])
+        chosen &= np.array([spelling[text] == wanted for text in texts], bool)[codes]
+    return chosen
+
+
+def _check_one_owner(
+    table: Table, cells: Cells, chosen: Bools, owners: dict[str, set[str]]
+) -> None:
     for header, seen in owners.items():
-        seen.update(filter(None, distinct(cells[header])[0]))
-        if len(seen) > 1:
+        seen.update(filter(None, distinct(cells[header].filter(chosen))[0]))
+        if len(set(same_people(seen).values())) > 1:
             raise WristsleepError(
                 f"{table.name}: its column '{header}' has several values, and their signals must "
-                "not be mixed. Split it into a file for each."
+                "not be mixed. Split it into a table for each, or rename that column."
             )

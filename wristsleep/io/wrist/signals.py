@@ -1,18 +1,20 @@
 """Turn the rows of a table into signals: in order, in physical units, and plausible."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
-from wristsleep.core.errors import WristsleepError
+from wristsleep.core.clock import Clock
+from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.recording import Acceleration, Beats, HeartRate, Motion, Ppg, Signal
-from wristsleep.io.tables.columns import UNITS, per_unit
+from wristsleep.io.tables.columns import UNITS, per_unit, plain_name
 from wristsleep.io.tables.reader import Table
-from wristsleep.io.wrist import streams
-from wristsleep.io.wrist.rows import RowChunk, SignalColumns
+from wristsleep.io.wrist import checks, streams
+from wristsleep.io.wrist.headers import WristTable
+from wristsleep.io.wrist.rows import RowChunk
 
 _SLOWEST_RAW_HZ = 2.0
 _MOST_USUAL_G = 5.0
@@ -23,13 +25,29 @@ _TIME_UNIT = f"If its times are not seconds, give their unit {_UNITS}."
 
 @dataclass(frozen=True, eq=False)
 class SignalRows:
-    """One signal as it was written: `values` are rows by `headers`."""
+    """One signal of a table, as it was written."""
 
-    table: Table
-    headers: tuple[str, ...]
+    source: WristTable
+    kind: str
+    chunk: RowChunk
     time_s: Floats
-    values: Floats
+    clock: Clock
     notes: list[str]
+
+    @property
+    def table(self) -> Table:
+        """The table that the rows are from."""
+        return self.source.table
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        """The headers of the signal's values."""
+        return self.source.columns[self.kind]
+
+    @property
+    def values(self) -> Floats:
+        """The values, as rows by `headers`."""
+        return self.chunk.values[self.kind].array()
 
     def in_order(self, *columns: Floats) -> list[Floats]:
         """Return times and columns, sorted and without missing values. Repeats are still there."""
@@ -39,13 +57,19 @@ class SignalRows:
                 f"'{self.headers[0]}' holds no samples. Export it again, or remove that column."
             )
         time_s, kept, strays = streams.tidy(name, self.time_s, *columns, keep_repeats=True)
+        ordered = not (self.time_s[1:] < self.time_s[:-1]).any()
+        if ordered and streams.is_coarse(time_s, kept[0]) and not (time_s % 60).any():
+            raise self.refusal(
+                "its times have lost their seconds, as when a spreadsheet saves a log, or it "
+                "holds several people. Use the file that the device wrote."
+            )
+        checks.check_one_recording(
+            name, self.kind, self.time_s, columns[0], self.clock, self.chunk.row_number
+        )
+        if strays and not self.chunk.is_whole_table:
+            raise streams.NotInOrderError
         if strays:
             self.notes.append("times far from all the others were left out.")
-        if streams.is_coarse(time_s, kept[0]) and not (time_s % 60).any():
-            raise self.refusal(
-                "its times have lost their seconds, as when a spreadsheet saves a log. "
-                "Use the file that the device wrote."
-            )
         return [time_s, *kept]
 
     def refusal(self, problem: str) -> WristsleepError:
@@ -53,20 +77,50 @@ class SignalRows:
         return WristsleepError(f"{self.table.name}: {problem}")
 
 
-def implied_times(
-    table: Table, columns: SignalColumns, chunk: RowChunk, notes: list[str]
-) -> Floats:
+def build_signal(rows: SignalRows) -> Signal | None:
+    """Return the signal; None, with a note, for an incidental column that behaves like none."""
+    if not rows.source.is_incidental(rows.kind):
+        return _BUILDERS[rows.kind](rows)
+    notes: list[str] = []
+    try:
+        signal = _BUILDERS[rows.kind](replace(rows, notes=notes))
+    except UsageError:
+        raise
+    except WristsleepError:
+        signal = None
+    if signal and _behaves(signal, rows.headers[0]):
+        rows.notes.extend(notes)
+        return signal
+    what = "movement" if rows.kind == "motion" else rows.kind.replace("_", " ")
+    rows.notes.append(f"'{rows.headers[0]}' does not behave like {what}, and was not used.")
+    return None
+
+
+def implied_times(source: WristTable, chunk: RowChunk, notes: list[str]) -> Floats:
     """Return times for a table that has none."""
-    if list(columns) == ["beats"]:
+    table = source.table
+    if source.main_signal == "beats":
         notes.append("there are no times, so the intervals are taken to have no gaps.")
-        interval_s = _intervals_s(table, columns["beats"][0], chunk.values["beats"].array()[:, 0])
-        return np.cumsum(np.nan_to_num(interval_s))
+        written = chunk.values["beats"].array()[:, 0]
+        return np.cumsum(np.nan_to_num(intervals_s(table, source.columns["beats"][0], written)))
     if not table.settings.sample_rate_hz:
         raise WristsleepError(
             f"{table.name}: has no column 'time' among {table.listing()}. Name it under "
             "[reading.columns] in the configuration, or give --sample-rate-hz."
         )
     return (chunk.before + np.arange(chunk.rows)) / table.settings.sample_rate_hz
+
+
+def _behaves(signal: Signal, header: str) -> bool:
+    match signal:
+        case Motion():
+            return checks.behaves_like_movement(signal.counts, "counts" not in plain_name(header))
+        case HeartRate():
+            return checks.behaves_like_heart_rate(signal.bpm)
+        case Beats():
+            return checks.behaves_like_beats(signal.time_s, signal.interval_s)
+        case _:
+            return True
 
 
 def _once_each(arrays: list[Floats]) -> list[Floats]:
@@ -138,6 +192,12 @@ def _motion(rows: SignalRows) -> Motion:
     if not 0.01 <= bin_s <= limits.MAX_EPOCH_S:
         length = "have no length" if np.isnan(bin_s) else f"are {bin_s:.4g} s long"
         raise rows.refusal(f"its bins {length}, and 0.01 to 300 s are needed. {_TIME_UNIT}")
+    if checks.is_counter(counts) and "counts" not in rows.table.settings.columns:
+        raise rows.refusal(
+            f"'{rows.headers[0]}' counts up or down like a row number or a running total, and is "
+            "not movement. Give the counts of each bin, or name their column under "
+            "[reading.columns] in the configuration."
+        )
     xyz = rows.values[kept.astype(np.intp), 1:]
     xyz[np.isinf(xyz)] = np.nan
     return Motion(
@@ -161,7 +221,8 @@ def _heart_rate(rows: SignalRows) -> HeartRate:
     return HeartRate(time_s, bpm)
 
 
-def _intervals_s(table: Table, header: str, written: Floats) -> Floats:
+def intervals_s(table: Table, header: str, written: Floats) -> Floats:
+    """Return intervals in seconds, by the unit that is configured, stated or likely."""
     intervals = np.where(np.isfinite(written) & (written > 0), written, np.nan)
     if "interval" in table.settings.units:
         return intervals / per_unit(table.settings.units["interval"], "time")
@@ -188,7 +249,7 @@ def _beats(rows: SignalRows) -> Beats:
 
 
 def _beats_as_given(rows: SignalRows) -> tuple[Floats, Floats]:
-    written_s = _intervals_s(rows.table, rows.headers[0], rows.values[:, 0])
+    written_s = intervals_s(rows.table, rows.headers[0], rows.values[:, 0])
     time_s, interval_s = rows.in_order(np.nan_to_num(written_s))
     # Under coarse stamps identical rows are separate beats; under fine ones they are repeats.
     if (time_s % 1).any() and not streams.is_coarse(time_s, interval_s):
@@ -205,7 +266,7 @@ def _beats_from_times(rows: SignalRows) -> tuple[Floats, Floats]:
     return time_s, np.diff(time_s, prepend=np.nan)
 
 
-BUILDERS: dict[str, Callable[[SignalRows], Signal]] = {
+_BUILDERS: dict[str, Callable[[SignalRows], Signal]] = {
     "acceleration": _acceleration,
     "motion": _motion,
     "ppg": _ppg,

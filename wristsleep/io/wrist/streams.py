@@ -11,6 +11,8 @@ RAW = ("acceleration", "ppg")
 _STRAY_SHARE = 0.02
 """More rows than this far from the rest are not stray times, but another recording."""
 _STRAY_ROWS = 2
+_STRAY_GAP_S, _STRAY_SPAN_S = 6 * 3600.0, 600.0
+"""Rows are stray if they are further than this from the rest, and last less than that."""
 _COARSE_SHARE = 0.02
 """More rows than this that differ under one stamp show stamps coarser than the samples."""
 
@@ -125,5 +127,19 @@ def _without_strays(name: object, time_s: Floats) -> slice:
     stop = int(np.searchsorted(time_s, middle_s + limits.MAX_DURATION_S, "right"))
     if len(time_s) - (stop - start) > max(_STRAY_SHARE * len(time_s), _STRAY_ROWS):
         start, stop = 0, len(time_s)
+    start, stop = _without_far_ends(time_s, start, stop)
     limits.check_duration(name, float(time_s[stop - 1]) - float(time_s[start]))
     return slice(start, stop)
+
+
+def _without_far_ends(time_s: Floats, start: int, stop: int) -> tuple[int, int]:
+    """Leave out a few moments long before or after the rest, which would cost days of epochs."""
+    spare = int(_STRAY_SHARE * (stop - start))
+    first, last = time_s[start : start + spare + 1], time_s[stop - spare - 1 : stop]
+    return start + _stray_rows(np.diff(first)), stop - _stray_rows(np.diff(last)[::-1])
+
+
+def _stray_rows(steps_s: Floats) -> int:
+    far = steps_s > _STRAY_GAP_S
+    (ends,) = np.nonzero(far & (np.cumsum(np.where(far, 0, steps_s)) < _STRAY_SPAN_S))
+    return int(ends[-1]) + 1 if len(ends) else 0

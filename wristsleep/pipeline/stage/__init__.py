@@ -18,7 +18,7 @@ from wristsleep.core.settings import Settings
 from wristsleep.io.results.hypnogram_export import EXPORTS
 from wristsleep.io.results.model_file import load_model, model_digest
 from wristsleep.io.results.outputs import OutputFolder, provenance
-from wristsleep.io.study.layout import RecordingSource, find_recordings
+from wristsleep.io.study.reader import RecordingSource, find_recordings
 from wristsleep.pipeline.arguments import SignalOptions, public, settings_with
 from wristsleep.pipeline.bounds import bounds_of
 from wristsleep.pipeline.stage.files import (
@@ -104,7 +104,7 @@ def stage(
         sources = find_recordings(path, settings.reading, exclude=Path(output) if output else None)
         bounds = bounds_of(sources, diary, in_bed, settings)
     tasks = [
-        Task(source.name, (source, own), source.files, method | {"bounds": own})
+        Task(source.name, (source, own), source.files, method | {"bounds": own} | source.cache_key)
         for source, own in zip(sources, bounds, strict=True)
     ]
     work = partial(stage_recording, settings, loaded)

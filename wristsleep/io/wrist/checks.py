@@ -1,0 +1,229 @@
+"""Whether what was read can be one person's signal. Asked before sorting hides the evidence."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.clock import Clock
+from wristsleep.core.errors import WristsleepError
+from wristsleep.core.limits import DAY_S
+from wristsleep.io.tables.separation import overlap_row
+from wristsleep.io.wrist.streams import RAW, first_of_each, is_coarse, usual_step_s
+
+_SEVERAL = "If it holds several people, give each a file, or add a column 'subject'."
+_FEWEST_ROWS = 50
+"""Fewer rows than this do not show how a column behaves."""
+_JUMP_BPM = 5.0
+_HALF_HOUR_S = 1800.0
+
+
+def check_one_recording(
+    name: object,
+    kind: str,
+    time_s: Floats,
+    values: Floats,
+    clock: Clock,
+    row_number: Callable[[int], int] | None = None,
+    revised: bool = False,
+) -> None:
+    """Refuse a signal whose rows, in the order written, cannot be one recording.
+
+    A `revised` heart rate or count may be stated again with another value, as an app does that
+    merges several sources. `row_number` tells which row of its table a sample is.
+    """
+    known = _known(kind, time_s, values)
+    if not known.all():
+        time_s, values = time_s[known], values[known]
+    if revised and kind in ("heart_rate", "motion"):
+        order = np.argsort(time_s, kind="stable")
+        mixed = kind == "heart_rate" and _two_rates(time_s[order], values[order]).mean() > 0.25
+        at_s = float(time_s[order[0]]) if mixed else None
+    elif (row := overlap_row(time_s, values) or _row_of_whole_hours_back(time_s)) is not None:
+        before, after = _shown(time_s[row - 1 : row + 1], clock)
+        place = f", data row {row_number(np.flatnonzero(known)[row]):,}" if row_number else ""
+        raise WristsleepError(
+            f"{name}{place}: the time steps back from {before} to {after}, and other values "
+            f"follow. If the clock was put back or restarted, correct the later times. {_SEVERAL}"
+        )
+    else:
+        at_s = _interleaved_at(kind, time_s, values)
+    if at_s is not None:
+        raise WristsleepError(
+            f"{name}: from about {_shown(np.array([at_s]), clock)[0]}, its rows are of two "
+            f"signals that overlap in time. {_SEVERAL} If the clock stepped back, export it "
+            "unsorted and correct the later times."
+        )
+
+
+def is_mixed(kind: str, time_s: Floats, values: Floats) -> bool:
+    """Tell whether rows, in the order written, hold several signals for the same time."""
+    known = _known(kind, time_s, values)
+    time_s, values = time_s[known], values[known]
+    return bool(overlap_row(time_s, values)) or _interleaved_at(kind, time_s, values) is not None
+
+
+def is_counter(values: Floats) -> bool:
+    """Tell whether a column numbers the rows or adds something up, even if it starts again."""
+    steps = np.diff(values[np.isfinite(values)])
+    moves = steps[steps != 0]
+    if len(steps) < _FEWEST_ROWS or len(moves) < 10:
+        return False
+    return bool(max(np.mean(moves > 0), np.mean(moves < 0)) > 0.8)
+
+
+def behaves_like_movement(counts: Floats, clustered: bool) -> bool:
+    """Tell activity counts, which rest near zero and burst to many sizes, from other numbers.
+
+    Where the bursts must be `clustered`, noise of the same distribution does not pass.
+    """
+    counts = counts[np.isfinite(counts)]
+    if len(counts) < _FEWEST_ROWS:
+        return not (np.diff(counts) == 1).all()
+    low, usual, high = np.quantile(counts, [0.05, 0.5, 0.999])
+    if counts.min() < 0 or low > 0.1 * high or usual > 0.25 * high or is_counter(counts):
+        return False
+    if len(np.unique(counts)) < min(12, len(counts) / 20):  # A category's code.
+        return False
+    return not clustered or _is_autocorrelated(counts > usual)
+
+
+def behaves_like_heart_rate(bpm: Floats) -> bool:
+    """Tell a heart rate, which wanders up and down, from a clock's hour, a code or noise."""
+    bpm = bpm[bpm > 0]
+    if len(bpm) < _FEWEST_ROWS:
+        return True
+    return bool(np.median(bpm) >= 30 and not is_counter(bpm) and _is_autocorrelated(bpm))
+
+
+def behaves_like_beats(time_s: Floats, interval_s: Floats) -> bool:
+    """Tell beat intervals, which vary and add up to the time, from a sampling interval."""
+    known = np.isfinite(interval_s)
+    if known.sum() < _FEWEST_ROWS:
+        return True
+    time_s, interval_s = time_s[known], interval_s[known]
+    elapsed_s = np.median(time_s[10:] - time_s[:-10]) / 10
+    usual_s = np.median(interval_s)
+    varies = len(np.unique(interval_s)) > 10 and _is_autocorrelated(interval_s)
+    return bool(varies and 0.8 * usual_s < elapsed_s < 1.5 * usual_s)
+
+
+def _is_autocorrelated(values: Floats | Bools) -> bool:
+    """Whether neighbours are alike, by over four standard errors of a correlation of noise."""
+    centred = values - np.mean(values)
+    return bool(centred[1:] @ centred[:-1] > 4 / np.sqrt(len(values)) * (centred @ centred))
+
+
+def _known(kind: str, time_s: Floats, values: Floats) -> Bools:
+    known = np.isfinite(time_s)
+    return known if kind == "beats" else known & np.isfinite(values.reshape(len(known), -1)[:, 0])
+
+
+def _shown(time_s: Floats, clock: Clock) -> list[str]:
+    written = clock.format(np.clip(time_s, -1e11, 1e11)).tolist()
+    return [each if isinstance(each, str) else f"{each:.13g}" for each in written]
+
+
+def _row_of_whole_hours_back(time_s: Floats) -> int | None:
+    """Find a clock that was put back so far that the later rows all come before the earlier."""
+    (back,) = np.nonzero(time_s[1:] < time_s[:-1] - _HALF_HOUR_S)
+    if len(back) != 1 or not _FEWEST_ROWS < (row := int(back[0]) + 1) < len(time_s) - _FEWEST_ROWS:
+        return None
+    slack_s = max(3 * usual_step_s(time_s), 30.0)
+    step_s = time_s[row - 1] - time_s[row]
+    whole = min(step_s % _HALF_HOUR_S, -step_s % _HALF_HOUR_S) < slack_s
+    apart = time_s[:row].min() - time_s[row:].max() > 10 * slack_s
+    return row if whole and apart and step_s < DAY_S + slack_s else None
+
+
+def _interleaved_at(kind: str, time_s: Floats, values: Floats) -> float | None:
+    """Return a time from which two signals take turns in the sorted rows, if they do."""
+    if len(time_s) < _FEWEST_ROWS:
+        return None
+    if (time_s[1:] < time_s[:-1]).any():
+        order = np.argsort(time_s, kind="stable")
+        time_s, values = time_s[order], values[order]
+    if kind in RAW:
+        return _zigzag_at(time_s, values.reshape(len(time_s), -1))
+    values = np.nan_to_num(values.reshape(len(time_s), -1)[:, 0])
+    if kind == "beats":
+        mixed = _too_many_beats(time_s, values)
+        return float(time_s[mixed.argmax()]) if mixed.any() else None
+    new = first_of_each(time_s) | first_of_each(values)
+    time_s, values = time_s[new], values[new]
+    mixed = _shared_stamps(kind, time_s)
+    mixed |= _two_rates(time_s, values) if kind == "heart_rate" else _two_grids(time_s)
+    return float(time_s[mixed.argmax()]) if mixed.any() else None
+
+
+def _ahead(values: Floats | Bools, width: int) -> Floats:
+    """Return the sum of the `width` values from each on; 0 where fewer are left."""
+    total = np.append(0, np.cumsum(values))
+    return np.append(total[width:] - total[:-width], np.zeros(width))[: len(values)]
+
+
+def _shared_stamps(kind: str, time_s: Floats) -> Bools:
+    """Mark stretches in which many stamps have two values, unless the stamps are just coarse."""
+    shared = ~first_of_each(time_s)
+    ticks_s = time_s[~shared]
+    if not shared.any() or len(ticks_s) < 2:
+        return np.zeros(len(time_s), bool)
+    if kind == "heart_rate":
+        return (_ahead(shared, 40) >= 10) & (usual_step_s(ticks_s) > 1.5)
+    # Two sleepers' counts are mostly the same zero, so they differ only now and then.
+    return shared if shared.sum() >= max(10, 0.01 * len(time_s)) else np.zeros_like(shared)
+
+
+def _two_grids(time_s: Floats) -> Bools:
+    """Mark stretches in which long and short steps alternate, as those of two series of bins."""
+    steps_s = np.diff(time_s)
+    odd = np.abs(steps_s[1:-1] - steps_s[:-2]) > 0.3 * steps_s[:-2]
+    even = np.abs(steps_s[2:] - steps_s[:-2]) < 0.01 * steps_s[:-2]
+    return np.append(_ahead(odd & even, 100) >= 90, np.zeros(3, bool))[: len(time_s)]
+
+
+def _two_rates(time_s: Floats, bpm: Floats) -> Bools:
+    """Mark stretches in which the rate keeps jumping between two levels.
+
+    Artefacts jump too, but only every second of their jumps lands where the one before left.
+    """
+    mixed = np.zeros(len(bpm), bool)
+    steps_bpm = np.abs(np.diff(bpm))
+    (jumps,) = np.nonzero((steps_bpm >= _JUMP_BPM) & (np.diff(time_s) < 60))
+    width = 60
+    if len(jumps) <= width + 1:
+        return mixed
+    returns = np.abs(bpm[jumps[1:] + 1] - bpm[jumps[:-1]]) <= steps_bpm[jumps[1:]] / 3
+    first, last = jumps[: -width - 1], jumps[width + 1 :]
+    dense = (_ahead(returns, width)[: len(first)] >= 0.85 * width) & (last - first < 10 * width)
+    edges = np.bincount(first[dense], minlength=len(bpm)) - np.bincount(last[dense], None, len(bpm))
+    mixed = np.cumsum(edges) > 0
+    lasting_s = np.minimum(np.diff(time_s), 60)[mixed[:-1]].sum()
+    return mixed if lasting_s > _HALF_HOUR_S / 2 else np.zeros_like(mixed)
+
+
+def _too_many_beats(time_s: Floats, interval_s: Floats) -> Bools:
+    """Mark stretches whose intervals add up to far more than their time."""
+    width, mixed = 1000, np.zeros(len(time_s), bool)
+    repeated = ~(first_of_each(time_s) | first_of_each(interval_s))
+    if (time_s % 1).any() and not is_coarse(time_s, interval_s):
+        interval_s = np.where(repeated, 0.0, interval_s)
+    if not interval_s.any():  # Only the times are given: no heart beats twice in 0.2 s.
+        steps_s = np.diff(time_s, prepend=-np.inf)
+        return _ahead((steps_s > 0) & (steps_s < 0.2), width) > 0.15 * width
+    usual_s = np.median(interval_s[interval_s > 0])
+    if len(time_s) > width and 0.2 <= usual_s <= 3:
+        total_s = _ahead(np.minimum(interval_s, 1.5 * usual_s), width)[:-width]
+        mixed[:-width] = total_s > 1.6 * (time_s[width:] - time_s[:-width])
+    return mixed
+
+
+def _zigzag_at(time_s: Floats, values: Floats) -> float | None:
+    """Find where a raw signal is far nearer to its second neighbour than to its first."""
+    width = min(256, len(time_s))
+    starts = np.linspace(0, len(time_s) - width, min(64, len(time_s) // width)).astype(int)
+    windows = np.nan_to_num(values[starts[:, None] + np.arange(width)].astype(float))
+    windows = np.clip(windows, -1e30, 1e30)
+    first, second = (np.abs(windows[:, k:] - windows[:, :-k]).mean(axis=(1, 2)) for k in (1, 2))
+    zigzag = (first > 3 * second) & (second > 0)
+    return float(time_s[starts[zigzag.argmax()]]) if zigzag.mean() > 0.1 else None
