@@ -51,6 +51,7 @@ def test_a_scored_hypnogram_keeps_its_measures_whatever_its_flags():
 
 def test_a_latency_that_spans_missing_data_is_undefined():
     bouts = (Stage.WAKE, 20), (Stage.LIGHT, 40), (Stage.UNSCORED, 30), (Stage.REM, 340)
-    measures = night_measures(replace(night(*bouts), validity=Validity()))
+    columns = night_measures([replace(night(*bouts), validity=Validity())])
+    measures = {name: values.item() for name, values in columns.items()}
     assert (measures["sol_min"], measures["efficiency_pct"]) == (20, 95)
     assert math.isnan(measures["rem_latency_min"])

@@ -52,7 +52,7 @@ _PARENT = {
     Stage.NREM: Stage.SLEEP,
     Stage.REM: Stage.SLEEP,
 }
-_FINEST = np.array(
+FINEST_SCHEME = np.array(
     [{Stage.SLEEP: 2, Stage.NREM: 3, Stage.LIGHT: 4}.get(s, 5) for s in Stage], np.int8
 )
 _ASLEEP = np.array([stage not in (Stage.WAKE, Stage.UNSCORED) for stage in Stage])
@@ -60,7 +60,7 @@ _ASLEEP = np.array([stage not in (Stage.WAKE, Stage.UNSCORED) for stage in Stage
 
 def finest_scheme(stages: Stages) -> int:
     """Return the greatest number of classes that these labels support."""
-    return int(_FINEST.take(stages).min(initial=5))
+    return int(FINEST_SCHEME.take(stages).min(initial=5))
 
 
 def collapse(stages: Stages, classes: int) -> Stages:

@@ -1,18 +1,33 @@
 """The sleep measures of one hypnogram. docs/measures.md defines each."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from wristsleep.core.arrays import Bools, Ints, runs, true_runs
+from wristsleep.core.arrays import Bools, Floats, Ints
 from wristsleep.core.hypnogram import Hypnogram, Night
-from wristsleep.core.stages import SCHEMES, Stage, Stages, collapse, finest_scheme, is_asleep
+from wristsleep.core.stages import (
+    FINEST_SCHEME,
+    Stage,
+    Stages,
+    finest_scheme,
+    merging,
+)
+from wristsleep.core.validity import Validity
+from wristsleep.measures.bouts import Bouts
+
+Measures = dict[str, Floats]
+"""A value of each measure for each night."""
 
 PERSISTENT_SLEEP_S = 600.0
 """Sleep is persistent once it has lasted this long unbroken: 20 epochs of 30 s."""
 
 _OF_ANY_NIGHT = ("tib_min", "unscored_min")
 _MOST_UNSEEN_MIN = 10.0
+
+_MERGED = np.array([merging(max(classes, 2)) for classes in range(6)])
+"""By the number of classes, and then by stage."""
 
 _SLEEP_STAGES = {
     Stage.LIGHT: 4,
@@ -47,48 +62,64 @@ MEASURES = (
 )
 
 
-def sleep_measures(hypnogram: Hypnogram, classes: int = 5) -> dict[str, float]:
-    """Return every one of `MEASURES`, taking the whole hypnogram as time in bed.
+def measures_of(hypnograms: Sequence[Hypnogram], classes: int | Ints = 5) -> Measures:
+    """Return every one of `MEASURES`, taking each whole hypnogram as time in bed.
 
     A measure is NaN where the night or its labels cannot support it. `classes` caps the
     scheme: with 3, Light and Deep count as one stage and have no measures of their own.
     """
-    classes = min(classes, finest_scheme(hypnogram.stages))
-    stages = collapse(hypnogram.stages, classes)
-    epoch_min = hypnogram.epoch_s / 60
-    scored = stages != Stage.UNSCORED
-    measures = {"tib_min": len(stages), "unscored_min": _count(~scored)}
-    if scored.any():
-        measures |= _totals(stages) | _by_stage(stages, classes)
-    if is_asleep(stages).any():
-        measures |= _course(stages, math.ceil(PERSISTENT_SLEEP_S / hypnogram.epoch_s))
-    return {
-        name: float(measures.get(name, math.nan)) * (epoch_min if name.endswith("_min") else 1)
-        for name in MEASURES
-    }
+    bouts = Bouts.of([hypnogram.stages for hypnogram in hypnograms])
+    epoch_s = np.array([hypnogram.epoch_s for hypnogram in hypnograms], float)
+    schemes = np.full(len(hypnograms), classes)
+    np.minimum.at(schemes, bouts.night, FINEST_SCHEME[bouts.stage])
+    bouts = bouts.relabelled(_MERGED[schemes[bouts.night], bouts.stage])
+    states = bouts.relabelled(merging(2)[bouts.stage])
+    epochs = {"tib_min": bouts.epochs, "unscored_min": bouts.of_stage(Stage.UNSCORED).epochs}
+    totals = _totals(bouts, states)
+    totals |= _by_stage(bouts, schemes, totals["tst_min"])
+    epochs |= _only(totals, epochs["unscored_min"] < epochs["tib_min"])
+    course = _course(bouts, states, np.ceil(PERSISTENT_SLEEP_S / epoch_s))
+    epochs |= _only(course, totals["tst_min"] > 0)
+    return {n: epochs[n] * (epoch_s / 60) if n.endswith("_min") else epochs[n] for n in MEASURES}
 
 
-def night_measures(night: Night, classes: int = 5) -> dict[str, float]:
-    """Return the `sleep_measures` of a night, less those that its missing data cannot support.
+def sleep_measures(hypnogram: Hypnogram, classes: int = 5) -> dict[str, float]:
+    """Return the `measures_of` one hypnogram."""
+    return {name: float(values[0]) for name, values in measures_of([hypnogram], classes).items()}
+
+
+def night_measures(nights: Sequence[Night], classes: int | Ints = 5) -> Measures:
+    """Return the `measures_of` nights, less those that their missing data cannot support.
 
     That concerns the nights that `stage` judged. A scored hypnogram keeps the usual definitions.
     """
-    measures = sleep_measures(night.hypnogram, classes)
-    if night.validity is None:
-        return measures
-    if not night.validity.valid:
-        return {name: measures[name] if name in _OF_ANY_NIGHT else math.nan for name in MEASURES}
+    measures = measures_of([night.hypnogram for night in nights], classes)
+    for at, night in enumerate(nights):
+        if night.validity and (not night.validity.valid or measures["unscored_min"][at]):
+            own = {name: float(values[at]) for name, values in measures.items()}
+            for name, value in _supported(own, night.hypnogram, night.validity).items():
+                measures[name][at] = value
+    return measures
+
+
+def _supported(
+    measures: dict[str, float], hypnogram: Hypnogram, validity: Validity
+) -> dict[str, float]:
+    """Return the measures that missing data change."""
+    if not validity.valid:
+        return {name: math.nan for name in MEASURES if name not in _OF_ANY_NIGHT}
+    changed = {}
     if (scored_min := measures["tib_min"] - measures["unscored_min"]) > 0:
-        measures["efficiency_pct"] = 100 * measures["tst_min"] / scored_min
+        changed["efficiency_pct"] = 100 * measures["tst_min"] / scored_min
     # What a latency waits for may have happened unseen.
-    epoch_min = night.hypnogram.epoch_s / 60
-    unscored_min = epoch_min * np.append(0, np.cumsum(night.hypnogram.stages == Stage.UNSCORED))
+    epoch_min = hypnogram.epoch_s / 60
+    unscored_min = epoch_min * np.append(0, np.cumsum(hypnogram.stages == Stage.UNSCORED))
     reached_min = {name: measures[name] for name in ("sol_min", "lps_min")}
     reached_min["rem_latency_min"] = measures["sol_min"] + measures["rem_latency_min"]
     for name, at_min in reached_min.items():
         if at_min > 0 and unscored_min[round(at_min / epoch_min)] > _MOST_UNSEEN_MIN:
-            measures[name] = math.nan
-    return measures
+            changed[name] = math.nan
+    return changed
 
 
 def shown_scheme(stages: Stages) -> int | None:
@@ -98,67 +129,55 @@ def shown_scheme(stages: Stages) -> int | None:
     return finest_scheme(stages) if shown else None
 
 
-# The helpers below count in epochs, and leave out what is undefined.
+# The helpers below count in epochs. `states` are the bouts of Wake, Sleep and Unscored.
 
 
-def _totals(stages: Stages) -> dict[str, float]:
-    asleep, scored = is_asleep(stages), stages != Stage.UNSCORED
+def _totals(bouts: Bouts, states: Bouts) -> Measures:
+    sleep = states.of_stage(Stage.SLEEP).epochs
+    scored = bouts.stage != Stage.UNSCORED
     return {
-        "tst_min": _count(asleep),
-        "efficiency_pct": 100 * _count(asleep) / len(stages),
-        "wake_min": _count(stages == Stage.WAKE),
-        "transitions": _count((stages[1:] != stages[:-1]) & scored[1:] & scored[:-1]),
+        "tst_min": sleep,
+        "efficiency_pct": 100 * sleep / np.maximum(states.epochs, 1),
+        "wake_min": states.of_stage(Stage.WAKE).epochs,
+        "transitions": bouts.where(scored & bouts.follows_scored).count,
     }
 
 
-def _by_stage(stages: Stages, classes: int) -> dict[str, float]:
-    measures = {}
-    sleep = _count(is_asleep(stages))
-    for scheme in range(3, classes + 1):
-        merged = collapse(stages, scheme)
-        starts, _ = runs(merged)
-        epochs = np.bincount(merged, minlength=len(Stage))
-        bouts = np.bincount(merged[starts], minlength=len(Stage))
-        for stage in (stage for stage in SCHEMES[scheme] if _SLEEP_STAGES.get(stage) == scheme):
-            name = stage.name.lower()
-            measures[f"{name}_min"] = epochs[stage]
-            if sleep:
-                measures[f"{name}_pct"] = 100 * epochs[stage] / sleep
-            if bouts[stage]:
-                measures[f"{name}_bout_mean_min"] = epochs[stage] / bouts[stage]
+def _by_stage(bouts: Bouts, schemes: Ints, sleep: Floats) -> Measures:
+    merged = {scheme: bouts.relabelled(merging(scheme)[bouts.stage]) for scheme in (3, 4, 5)}
+    measures: Measures = {}
+    for stage, scheme in _SLEEP_STAGES.items():
+        name, own = stage.name.lower(), merged[scheme].of_stage(stage)
+        of_stage = {
+            f"{name}_min": own.epochs,
+            f"{name}_pct": 100 * own.epochs / np.where(sleep > 0, sleep, np.nan),
+            f"{name}_bout_mean_min": own.mean_length,
+        }
+        measures |= _only(of_stage, schemes >= scheme)
     return measures
 
 
-def _course(stages: Stages, persistent_epochs: int) -> dict[str, float]:
+def _course(bouts: Bouts, states: Bouts, persistent_epochs: Floats) -> Measures:
     """The measures that are reckoned from sleep onset."""
-    starts, ends = true_runs(is_asleep(stages))
-    onset, offset, bouts = starts[0], ends[-1], ends - starts
-    awake = stages == Stage.WAKE
-    within = stages[onset:offset]
-    measures = {
+    sleep, wake = states.of_stage(Stage.SLEEP), states.of_stage(Stage.WAKE)
+    onset, offset = sleep.first_start, sleep.last_end
+    persistent = sleep.where(sleep.length >= persistent_epochs[sleep.night]).first_start
+    # Wake on both sides of an unscored stretch is one awakening: no sleep was seen between.
+    seen = states.where(states.stage != Stage.UNSCORED).starting(onset, offset)
+    return {
         "sol_min": onset,
+        "lps_min": persistent,
         "spt_min": offset - onset,
-        "waso_min": _count(awake[onset:]),
-        "final_wake_min": _count(awake[offset:]),
-        # Wake on both sides of an unscored stretch is one awakening: no sleep was seen between.
-        "awakenings": len(_lengths(within[within != Stage.UNSCORED] == Stage.WAKE)),
-        "sleep_bout_mean_min": bouts.mean(),
-        "sleep_bout_max_min": bouts.max(),
+        "waso_min": wake.starting(onset).epochs,
+        "waso_after_lps_min": np.where(persistent >= 0, wake.starting(persistent).epochs, np.nan),
+        "final_wake_min": wake.starting(offset).epochs,
+        "rem_latency_min": bouts.of_stage(Stage.REM).first_start - onset,
+        "awakenings": seen.relabelled(seen.stage).of_stage(Stage.WAKE).count,
+        "sleep_bout_mean_min": sleep.mean_length,
+        "sleep_bout_max_min": sleep.longest,
+        "wake_bout_mean_min": wake.starting(onset, offset).mean_length,
     }
-    if len(wake_bouts := _lengths(awake[onset:offset])):
-        measures["wake_bout_mean_min"] = wake_bouts.mean()
-    if len(persistent := starts[bouts >= persistent_epochs]):
-        measures["lps_min"] = persistent[0]
-        measures["waso_after_lps_min"] = _count(awake[persistent[0] :])
-    if len(rem := np.flatnonzero(within == Stage.REM)):
-        measures["rem_latency_min"] = rem[0]
-    return measures
 
 
-def _count(mask: Bools) -> float:
-    return float(np.count_nonzero(mask))
-
-
-def _lengths(mask: Bools) -> Ints:
-    starts, ends = true_runs(mask)
-    return ends - starts
+def _only(measures: Measures, defined: Bools) -> Measures:
+    return {name: np.where(defined, values, np.nan) for name, values in measures.items()}

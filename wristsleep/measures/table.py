@@ -10,7 +10,7 @@ from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.core.validity import VALIDITY_COLUMNS
-from wristsleep.measures.sleep import MEASURES, night_measures, shown_scheme
+from wristsleep.measures.sleep import night_measures, shown_scheme
 from wristsleep.measures.timing import CLOCK_TIMES, DAYS, night_timing
 from wristsleep.measures.validity import night_validities
 
@@ -58,11 +58,8 @@ def _measures(nights: Sequence[Night]) -> pd.DataFrame:
     # A night of wake alone fits any scheme, so it takes that of the nights around it.
     schemes = [shown_scheme(night.hypnogram.stages) for night in nights]
     usual = min(filter(None, schemes), default=5)
-    rows = [
-        night_measures(night, scheme or usual)
-        for night, scheme in zip(nights, schemes, strict=True)
-    ]
-    measures = pd.DataFrame(rows, columns=list(MEASURES), dtype=float).round(4)
+    classes = np.array([scheme or usual for scheme in schemes], int)
+    measures = pd.DataFrame(night_measures(nights, classes)).round(4)
     return measures.astype({"awakenings": "Int64", "transitions": "Int64"})
 
 

@@ -81,7 +81,7 @@ def daytime(time_s: float, clock: Clock) -> bool | None:
 def has_gaps(stages: Stages, settings: PeriodSettings) -> bool:
     """Tell whether too much of a period is unscored for its measures to stand for the whole."""
     unscored = np.count_nonzero(stages == Stage.UNSCORED)
-    return not len(stages) or 100 * unscored > settings.most_unscored_pct * len(stages)
+    return not len(stages) or 100 * int(unscored) > settings.most_unscored_pct * len(stages)
 
 
 def _of_hypnogram(stages: Stages, nap: bool, settings: PeriodSettings) -> Validity:

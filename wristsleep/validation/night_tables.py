@@ -8,7 +8,7 @@ import pandas as pd
 
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.stages import SCHEMES, Stage, is_asleep, positions
-from wristsleep.measures.sleep import sleep_measures
+from wristsleep.measures.sleep import measures_of
 from wristsleep.validation import agreement, limits
 from wristsleep.validation.bootstrap import mean_and_sd
 from wristsleep.validation.sample import Sample
@@ -88,11 +88,8 @@ def characteristics_table(sample: Sample) -> pd.DataFrame:
 
 def night_table(sample: Sample) -> pd.DataFrame:
     """Return each night's measures on both sides, over the epochs that both scored."""
-    measured = [
-        [sleep_measures(side, sample.classes) for side in pair.on_compared_epochs()]
-        for pair in sample.pairs
-    ]
-    reference, estimate = map(pd.DataFrame, map(list, zip(*measured, strict=True)))
+    sides = zip(*(pair.on_compared_epochs() for pair in sample.pairs), strict=True)
+    reference, estimate = (pd.DataFrame(measures_of(side, sample.classes)) for side in sides)
     for side in (reference, estimate):  # Epochs that were set aside are not time awake.
         side["efficiency_pct"] = 100 * side["tst_min"] / (side["tib_min"] - side["unscored_min"])
     columns = {

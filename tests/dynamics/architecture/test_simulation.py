@@ -37,7 +37,7 @@ def test_the_preset_is_table_two(data):
 
 def test_the_presets_endpoints_match_an_independent_simulation(data):
     reference = json.loads((data / "reference" / "bizzotto_simulated.json").read_text())
-    nights = pd.DataFrame([endpoints(night, 5) for night in simulate_hypnograms(4000, seed=1)])
+    nights = pd.DataFrame(endpoints(simulate_hypnograms(4000, seed=1), 5))
     levels = {"p5": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
     for name in reference.keys() - {"SOL"}:
         values = nights[name].dropna()
@@ -68,7 +68,7 @@ def test_a_subjects_nights_share_their_random_effects(simulated):
 def test_the_23_endpoints_of_a_night_worked_by_hand():
     bouts = [("WAKE", 10), ("N1", 4), ("WAKE", 2), ("N2", 30), ("WAKE", 6), ("REM", 248)]
     stages = np.concatenate([np.full(n, Stage[name], np.int8) for name, n in bouts])
-    found = endpoints(Hypnogram(stages), 5)
+    found = pd.DataFrame(endpoints([Hypnogram(stages)], 5)).iloc[0].to_dict()
     expected = {"LPS": 8, "WASO": 3, "TST": 141, "tAW": 9, "tNREM": 17, "meanAW": 3, "nAW": 2}
     expected |= {"SE1": 92.5, "SE2": 100, "SE3": np.nan, "meanSWS": np.nan, "nSWS": 0}
     assert len(found) == 23

@@ -1,56 +1,57 @@
 """What the predictive checks compare: the 23 endpoints of Figure 3, and equations 4 and 5."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats, runs
+from wristsleep.core.arrays import Floats
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.stages import SCHEMES, Stage, is_asleep, positions
 from wristsleep.dynamics.architecture.model import PAPER_NAMES
 from wristsleep.dynamics.architecture.study import Study
-from wristsleep.measures.sleep import sleep_measures
+from wristsleep.measures.bouts import Bouts
+from wristsleep.measures.sleep import measures_of
 
 INTERVALS = 10
 _EFFICIENCY_S = 7200.0
 _EFFICIENCIES = 4
 
 
-def endpoints(hypnogram: Hypnogram, classes: int) -> dict[str, float]:
-    """Return one night's endpoints by the paper's names, in minutes, per cent or counts.
+def endpoints(hypnograms: Sequence[Hypnogram], classes: int) -> dict[str, Floats]:
+    """Return each night's endpoints by the paper's names, in minutes, per cent or counts.
 
-    There are 23 for five stages, and fewer for fewer. Those that the night lacks are NaN.
+    There are 23 for five stages, and fewer for fewer. Those that a night lacks are NaN.
     """
-    measures = sleep_measures(hypnogram, classes=2)
-    stages = hypnogram.stages
+    measures = measures_of(hypnograms, classes=2)
+    bouts = Bouts.of([hypnogram.stages for hypnogram in hypnograms])
+    epoch_s = np.array([hypnogram.epoch_s for hypnogram in hypnograms])
     names = {stage: PAPER_NAMES.get(stage.label, stage.label) for stage in SCHEMES[classes]}
-    minutes = np.bincount(stages, minlength=len(Stage)) * hypnogram.epoch_s / 60
-    order = stages[runs(stages)[0]]
-    bouts = np.bincount(order, minlength=len(Stage))
-    entries = np.bincount(order[1:][order[:-1] != Stage.UNSCORED], minlength=len(Stage))
+    own = {name: bouts.of_stage(stage) for stage, name in names.items()}
     figures = {
         "LPS": measures["lps_min"],
         "WASO": measures["waso_after_lps_min"],
         "TST": measures["tst_min"],
-        **{f"t{name}": minutes[stage] for stage, name in names.items()},
+        **{f"t{name}": each.epochs * epoch_s / 60 for name, each in own.items()},
     }
     if classes > 2:
-        figures["tNREM"] = measures["tst_min"] - minutes[Stage.REM]
-    asleep, length = is_asleep(stages), round(_EFFICIENCY_S / hypnogram.epoch_s)
+        figures["tNREM"] = measures["tst_min"] - bouts.of_stage(Stage.REM).epochs * epoch_s / 60
+    sleep, length = bouts.where(is_asleep(bouts.stage)), np.round(_EFFICIENCY_S / epoch_s)
     for number in range(_EFFICIENCIES):
-        part = asleep[number * length :][:length]
-        figures[f"SE{number + 1}"] = 100 * np.count_nonzero(part) / (len(part) or math.nan)
-    figures |= {f"mean{name}": minutes[s] / (bouts[s] or math.nan) for s, name in names.items()}
-    return figures | {f"n{name}": float(entries[stage]) for stage, name in names.items()}
+        span = number * length, (number + 1) * length
+        epochs = bouts.epochs_between(*span)
+        share = sleep.epochs_between(*span) / np.where(epochs > 0, epochs, np.nan)
+        figures[f"SE{number + 1}"] = 100 * share
+    figures |= {f"mean{name}": each.mean_length * epoch_s / 60 for name, each in own.items()}
+    entries = bouts.where(bouts.follows_scored)
+    return figures | {f"n{name}": entries.of_stage(stage).count for stage, name in names.items()}
 
 
 def median_endpoints(study: Study) -> dict[str, float]:
     """Return each endpoint's median over the nights that have it."""
-    nights = [endpoints(Hypnogram(s, epoch_s=study.epoch_s), study.classes) for s in study.stages]
-    columns = np.array([list(night.values()) for night in nights]).T
-    known = [column[~np.isnan(column)] for column in columns]
-    medians = [float(np.median(values)) if len(values) else math.nan for values in known]
-    return dict(zip(nights[0], medians, strict=True))
+    nights = endpoints([Hypnogram(s, epoch_s=study.epoch_s) for s in study.stages], study.classes)
+    known = {name: values[~np.isnan(values)] for name, values in nights.items()}
+    return {name: float(np.median(v)) if len(v) else math.nan for name, v in known.items()}
 
 
 def frequencies(study: Study) -> Floats:
