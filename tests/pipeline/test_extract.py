@@ -105,7 +105,7 @@ def test_epochs_follow_the_hypnograms_grid_over_all_the_wrist_data(tmp_path, out
         "Unscored",
     ]
     assert found["heart_rate_mean_30s"].loc[[247, 307]].tolist() == [60, 80]
-    assert "own clocks" in table["message"][0]
+    assert "matched by its timestamps" in table["message"][0]
 
 
 def test_without_a_hypnogram_epochs_are_multiples_of_30_s(tmp_path, out):
@@ -146,7 +146,7 @@ def test_a_broken_recording_gets_a_failed_row_and_loses_its_old_features(study, 
 
 def test_subjects_covariates_and_other_steps_settings_recompute_nothing(study, out, monkeypatch):
     extract(study, out, jobs=1)
-    monkeypatch.setattr(module, "read_recording", pytest.fail)
+    monkeypatch.setattr(module, "read_reduced", pytest.fail)
     (study / "recordings.csv").write_text("recording,subject,age,status\na,007,30,=x\nb,007,,y\n")
     extract(study, out, Settings(model=ModelSettings(features=5)), jobs=1)
     assert [(each.subject, each.covariates) for each in open_features(out)] == [

@@ -187,7 +187,7 @@ class _Report:
         return [Figure("bland_altman", plots, caption), *self.tabled("limits_of_agreement")]
 
     def alternatives(self) -> list[Block]:
-        advice = [Text(self.metrics["advice"])] if "advice" in self.metrics else []
+        advice = [Text(self.metrics["advice"].replace("`", ""))] if "advice" in self.metrics else []
         return [*advice, *self.tabled("alternatives")]
 
     def night_accuracy(self) -> list[Block]:
