@@ -12,7 +12,7 @@ from wristsleep.core.accuracy import INTERVAL_MEASURES
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.stages import Stage
 from wristsleep.measures.sleep import sleep_measures
-from wristsleep.staging.intervals import intervals_table, night_intervals
+from wristsleep.staging.intervals import intervals_table
 from wristsleep.validation.night_errors import (
     HeldOutNight,
     fit_intervals,
@@ -48,6 +48,10 @@ def strangers():
 @pytest.fixture(scope="module")
 def errors():
     return held_out_errors(nights(60, 0))
+
+
+def night_intervals(night, errors):
+    return intervals_table([night], ["rate"], errors).iloc[0].dropna()
 
 
 def check(fit, others):
@@ -91,7 +95,7 @@ def test_a_poorer_kind_of_input_gets_wider_intervals(strangers):
 
 def test_short_unsure_and_broken_nights_get_wider_intervals(errors, strangers):
     def width(night):
-        ends = night_intervals(night, errors["rate"])
+        ends = night_intervals(night, errors)
         return ends["efficiency_pct_high"] - ends["efficiency_pct_low"]
 
     night = strangers[0].night
@@ -108,7 +112,7 @@ def test_short_unsure_and_broken_nights_get_wider_intervals(errors, strangers):
 def test_any_nights_intervals_hold_its_estimates_within_the_possible_range(errors, bouts):
     stages, lengths = zip(*bouts, strict=True)
     night = Night("n", "n", Hypnogram(np.repeat(np.int8(stages), lengths)))
-    ends, measures = night_intervals(night, errors["rate"]), sleep_measures(night.hypnogram, 4)
+    ends, measures = night_intervals(night, errors), sleep_measures(night.hypnogram, 4)
     for name in INTERVAL_MEASURES:
         assert (f"{name}_low" in ends) == np.isfinite(measures[name])
         if f"{name}_low" in ends:

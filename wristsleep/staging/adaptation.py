@@ -29,13 +29,15 @@ from wristsleep.staging.inputs import (
 from wristsleep.staging.moments import MIN_PRESENT_SHARE
 
 # Ridge penalties, against a log loss summed over epochs.
-_RANK_PENALTY = 700.0
-_LEVEL_PENALTY = 1000.0
+_RANK_PENALTY = 1000.0
+_LEVEL_PENALTY = 700.0
 """Features in their own units tell how much a person is awake. They mislead on the other stages,
 so they act on Wake alone."""
 _INTERCEPT_PENALTY = 100.0
 _OFFSET_PENALTY = 300.0
 """On the departure of the base model's weight from 1."""
+_FEW_NIGHTS = 6
+"""With this many nights the penalties are doubled: one odd sleeper could pass for the rule."""
 
 _MOST_SD = 4.0
 _LEAST_PROBABILITY = 1e-4
@@ -94,12 +96,13 @@ def fit_adaptation(periods: Sequence[AdaptationRows]) -> Adaptation:
 
     relative = [name.endswith(RANK) or name in TIME_OF_NIGHT for name in names[kept]]
     penalties = np.append(np.where(relative, _RANK_PENALTY, _LEVEL_PENALTY), _INTERCEPT_PENALTY)
+    strength = (1 + _FEW_NIGHTS / len(periods)) / periods[0].step
     offset_weight, weights = ridge_multinomial(
         _design(inputs[:, kept], centre, scale).astype(np.float32),
         np.vstack([each.offsets for each in periods]),
         np.concatenate([each.targets for each in periods]),
-        penalties / periods[0].step,
-        _OFFSET_PENALTY / periods[0].step,
+        strength * penalties,
+        strength * _OFFSET_PENALTY,
         in_sleep=np.flatnonzero([*relative, True]).tolist(),
     )
     return Adaptation(kind, tuple(names[kept].tolist()), centre, scale, weights, offset_weight)

@@ -20,9 +20,9 @@ from wristsleep.core.accuracy import (
     nearest_kind,
 )
 from wristsleep.core.arrays import Floats
-from wristsleep.core.hypnogram import Night
+from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.stages import SCHEMES, Stage, finest_scheme
-from wristsleep.measures.sleep import sleep_measures
+from wristsleep.measures.sleep import measures_of
 
 FITTED: dict[str, tuple[Stage, float]] = {
     "tst_min": (Stage.WAKE, 10.0),
@@ -89,35 +89,22 @@ class Terms:
         return min(low, self.estimate_min), max(high, self.estimate_min)
 
 
-def night_intervals(night: Night, errors: HeldOutErrors) -> dict[str, float]:
-    """Return those of `INTERVAL_COLUMNS` that the night's stages and the errors support."""
-    measures = sleep_measures(night.hypnogram, 4)
-    possible = [measures, *_with_gaps_filled(night)]
-    span_min, ends = measures["tib_min"], {}
-    for name, fit in errors.intervals.items():
-        if math.isnan(measures[name]):
-            continue
-        terms = Terms.of(night, name, measures[name], span_min)
-        values = [each[name] for each in possible if not math.isnan(each[name])]
-        low = replace(terms, estimate_min=min(values)).interval(fit)[0]
-        high = replace(terms, estimate_min=max(values)).interval(fit)[1]
-        # Outwards to whole epochs, in which PSG is scored.
-        ends |= {f"{name}_low": math.floor(2 * low) / 2, f"{name}_high": math.ceil(2 * high) / 2}
-    for end in ("low", "high"):
-        if f"tst_min_{end}" in ends:
-            ends[f"efficiency_pct_{end}"] = round(100 * ends[f"tst_min_{end}"] / span_min, 4)
-    return ends
-
-
 def intervals_table(
     nights: Sequence[Night], kinds: Sequence[str], errors: Mapping[str, HeldOutErrors]
 ) -> pd.DataFrame:
     """Return `INTERVAL_COLUMNS` for each night and its kind of input; NaN where there is none."""
-    rows = [
-        night_intervals(night, errors[known]) if (known := nearest_kind(kind, errors)) else {}
-        for night, kind in zip(nights, kinds, strict=True)
-    ]
-    return pd.DataFrame(rows, columns=list(INTERVAL_COLUMNS), dtype=float)
+    table = pd.DataFrame(np.nan, range(len(nights)), list(INTERVAL_COLUMNS))
+    if not (nights and errors):
+        return table
+    possible = [[night.hypnogram, *_with_gaps_filled(night.hypnogram)] for night in nights]
+    measures = measures_of([each for own in possible for each in own], 4)
+    rows, first = [], 0
+    for night, kind, own in zip(nights, kinds, possible, strict=True):
+        values = {name: measures[name][first : first + len(own)] for name in ("tib_min", *FITTED)}
+        known = nearest_kind(kind, errors)
+        rows.append(_night_intervals(night, values, errors[known]) if known else {})
+        first += len(own)
+    return pd.DataFrame(rows, columns=table.columns, dtype=float)
 
 
 def stager_name(digest: str, kind: str) -> str:
@@ -138,6 +125,27 @@ def stagers(
     }
 
 
+def _night_intervals(
+    night: Night, measures: Mapping[str, Floats], errors: HeldOutErrors
+) -> dict[str, float]:
+    """`measures` are the night's own, and then those that it could have with its gaps filled."""
+    span_min, ends = float(measures["tib_min"][0]), {}
+    for name, fit in errors.intervals.items():
+        estimate, *others = measures[name].tolist()
+        if math.isnan(estimate):
+            continue
+        terms = Terms.of(night, name, estimate, span_min)
+        values = {value for value in (estimate, *others) if not math.isnan(value)}
+        limits = [end for v in values for end in replace(terms, estimate_min=v).interval(fit)]
+        # Outwards to whole epochs, in which PSG is scored.
+        ends[f"{name}_low"] = math.floor(2 * min(limits)) / 2
+        ends[f"{name}_high"] = math.ceil(2 * max(limits)) / 2
+    for end in ("low", "high"):
+        if f"tst_min_{end}" in ends:
+            ends[f"efficiency_pct_{end}"] = round(100 * ends[f"tst_min_{end}"] / span_min, 4)
+    return ends
+
+
 def _uncertainty(night: Night, stage: Stage) -> float:
     if night.probabilities is None:
         return _USUAL_UNCERTAINTY
@@ -146,13 +154,8 @@ def _uncertainty(night: Night, stage: Stage) -> float:
     return max(np.mean(chance * (1 - chance)) / total, _LEAST_UNCERTAINTY) if total > 0 else 1.0
 
 
-def _with_gaps_filled(night: Night) -> list[dict[str, float]]:
-    """Return the measures with each stage in turn in the unscored epochs, which PSG would score."""
-    stages = night.hypnogram.stages
-    gaps = stages == Stage.UNSCORED
-    if not gaps.any():
-        return []
-    return [
-        sleep_measures(replace(night.hypnogram, stages=np.where(gaps, np.int8(stage), stages)), 4)
-        for stage in SCHEMES[min(finest_scheme(stages), 4)]
-    ]
+def _with_gaps_filled(hypnogram: Hypnogram) -> list[Hypnogram]:
+    """Put each stage in turn in the unscored epochs, to which PSG would have given one."""
+    gaps = hypnogram.stages == Stage.UNSCORED
+    stages = SCHEMES[min(finest_scheme(hypnogram.stages), 4)] if gaps.any() else ()
+    return [replace(hypnogram, stages=np.where(gaps, np.int8(s), hypnogram.stages)) for s in stages]

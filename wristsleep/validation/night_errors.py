@@ -16,13 +16,12 @@ from wristsleep.core.accuracy import (
     HeldOutErrors,
     MeasureAccuracy,
     PredictionInterval,
-    nearest_kind,
 )
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.stages import Stage
-from wristsleep.measures.sleep import MEASURES, sleep_measures
-from wristsleep.staging.intervals import FITTED, Terms, night_intervals
+from wristsleep.measures.sleep import MEASURES, measures_of
+from wristsleep.staging.intervals import FITTED, Terms, intervals_table
 from wristsleep.validation.sample import Pair
 
 LEAST_SUBJECTS = 2
@@ -56,7 +55,8 @@ class HeldOutNight:
         pair = Pair(self.night, self.night.reference)
         if pair.compared.sum() * pair.reference.epoch_s / 60 < LEAST_COMPARED_MIN:
             return ()
-        sides = tuple(sleep_measures(side, 4) for side in pair.on_compared_epochs())
+        both = measures_of(list(pair.on_compared_epochs()), 4)
+        sides = tuple({name: float(both[name][side]) for name in MEASURES} for side in (0, 1))
         for side in sides:  # Epochs that were set aside are neither sleep nor wake.
             side["tib_min"] -= side["unscored_min"]
             side["efficiency_pct"] = 100 * side["tst_min"] / side["tib_min"]
@@ -121,23 +121,26 @@ def interval_checks(
 
     Only nights that PSG scored all but throughout can tell.
     """
-    rows = []
+    checked, references = [], []
     for each in nights:
-        reference, known = each.night.reference, nearest_kind(each.kind, errors)
-        if not (known and reference and np.mean(reference.stages == Stage.UNSCORED) < 0.1):
+        if (reference := each.night.reference) is None:
             continue
-        # Where PSG has no stage, the estimate stands in for it.
-        stages = np.where(
-            reference.stages == Stage.UNSCORED, each.night.hypnogram.stages, reference.stages
-        )
-        truth = sleep_measures(replace(reference, stages=stages), 4)
-        ends = night_intervals(each.night, errors[known])
-        for name in INTERVAL_MEASURES:
-            if f"{name}_low" in ends and not math.isnan(truth[name]):
-                low, high = ends[f"{name}_low"], ends[f"{name}_high"]
-                held = low <= round(truth[name], 4) <= high
-                rows.append((each.cohort, each.kind, name, held, high - low))
-    return pd.DataFrame(rows, columns=["cohort", "kind", "measure", "held", "width"])
+        gaps = reference.stages == Stage.UNSCORED
+        if gaps.mean() < 0.1:  # In those few, the estimate stands in for PSG.
+            stages = np.where(gaps, each.night.hypnogram.stages, reference.stages)
+            checked.append(each)
+            references.append(replace(reference, stages=stages))
+    if not (checked and errors):
+        return pd.DataFrame(columns=["kind", "measure", "held", "width"])
+    kinds, truth = [each.kind for each in checked], measures_of(references, 4)
+    ends = intervals_table([each.night for each in checked], kinds, errors)
+    parts = []
+    for name in INTERVAL_MEASURES:
+        low, high, true = ends[f"{name}_low"], ends[f"{name}_high"], truth[name].round(4)
+        held = (low <= true) & (true <= high)
+        part = pd.DataFrame({"kind": kinds, "measure": name, "held": held, "width": high - low})
+        parts.append(part[low.notna() & np.isfinite(true)])
+    return pd.concat(parts, ignore_index=True)
 
 
 def fit_intervals(nights: Sequence[HeldOutNight], measure: str) -> dict[str, PredictionInterval]:
