@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 from benchmarks.harness import data
 
 from wristsleep.core.arrays import Bools, Floats
-from wristsleep.core.epoch_features import EpochFeatures
+from wristsleep.core.epoch_features import Columns, EpochFeatures
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage, is_asleep
@@ -24,6 +25,7 @@ from wristsleep.io.study.reader import find_recordings
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.reading import read_reduced
 from wristsleep.staging.evidence import only_groups, signals_in, stageable, within
+from wristsleep.staging.periods import find_periods
 from wristsleep.staging.rest_cues import HOUR
 from wristsleep.staging.screening import Period
 
@@ -178,9 +180,58 @@ def days() -> Iterator[str]:
         yield f"{kind} | {len(pieces)} | {sum(map(bool, results))} | {staged} | {valid}"
 
 
+def joined() -> Iterator[str]:
+    """sleep-accel's nights of 7 h or more, between hours of an mmash day scaled to their rate."""
+    yield "Recording | " + " | ".join(f"Bed found, waking taken for bed: {kind}" for kind in INPUTS)
+    plans = {
+        "A night between 3 h and 1 h up": [("day", 0, 3), ("night", 0, 7), ("day", 3, 4)],
+        "A night split by 2 h up": [("night", 0, 3), ("day", 0, 2), ("night", 3, 7)],
+        "A 1 h nap in 7 h": [("day", 0, 3), ("night", 0.5, 1.5), ("day", 3, 6)],
+        "Three days": [("day", 0, 8), ("night", 0, 7), ("day", 0, 9)] * 3,
+    }
+    for name, plan in plans.items():
+        in_bed = np.concatenate(
+            [np.full(round((to - at) * HOUR), part == "night") for part, at, to in plan]
+        )
+        shares: dict[str, list[tuple[float, float]]] = {kind: [] for kind in INPUTS}
+        for parts in _nights_and_days():
+            columns = {
+                column: np.concatenate(
+                    [
+                        parts[part][column][round(at * HOUR) : round(to * HOUR)]
+                        for part, at, to in plan
+                    ]
+                )
+                for column in parts["night"]
+            }
+            for kind in INPUTS:
+                own, found = only_groups(columns, INPUTS[kind]), np.zeros(len(in_bed), bool)
+                for period in find_periods(own, SETTINGS.periods):
+                    found[period] = True
+                seen = own["quality_heart"] + own["quality_motion"] > 0
+                shares[kind].append((found[seen & in_bed].mean(), found[seen & ~in_bed].mean()))
+        cells = ("{:.0%}, {:.0%}".format(*np.mean(each, axis=0)) for each in shares.values())
+        yield " | ".join([name, *cells])
+
+
+def _nights_and_days() -> Iterator[dict[str, Columns]]:
+    """Make each day as much faster than the night beside it as it was than its own."""
+    in_bed, rate = logged("mmash-in-bed"), "heart_rate_mean_30s"
+    long = (
+        each.columns
+        for each in recordings("studies/sleep-accel")
+        if np.count_nonzero(each.columns["quality_heart"]) >= 7 * HOUR
+    )
+    for night, person in zip(long, cycle(recordings("studies/mmash"))):
+        day = person.columns
+        own_night = slice(*np.searchsorted(day["time"], in_bed[person.recording][0]))
+        scale = np.nanmedian(night[rate]) / np.nanmedian(day[rate][own_night])
+        yield {"night": night, "day": day | {rate: scale * day[rate]}}
+
+
 def main() -> None:
     """Print the chosen tables, or all of them."""
-    checks = {check.__name__: check for check in (logs, nights, days)}
+    checks = {check.__name__: check for check in (logs, nights, days, joined)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", choices=[[], *checks])
     logging.disable(logging.WARNING)

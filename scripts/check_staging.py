@@ -1,4 +1,4 @@
-"""Measure how `stage` copes with real nights that are rearranged, or given in another form.
+"""Measure how stable the stages of a real night are when its input changes.
 
 WRISTSLEEP_DATA=DATA python scripts/check_staging.py [TABLE ...]
 """
@@ -8,7 +8,6 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import cycle, product
 
 import numpy as np
 import pandas as pd
@@ -27,8 +26,6 @@ from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.stage.tracks import stage_track
 from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.simulation.night import Design, simulate_night
-from wristsleep.staging.periods import find_periods
-from wristsleep.staging.rest_cues import HOUR
 
 HOUR_S = 3600.0
 SETTINGS = Settings()
@@ -105,61 +102,6 @@ def _binned(time_s: np.ndarray, values: np.ndarray, step_s: int) -> tuple[np.nda
     return start_s + step_s * filled, means[filled]
 
 
-def constructions() -> Iterator[str]:
-    """sleep-accel's nights, repeated or cut, between hours of an mmash day at their own rate."""
-    yield "Recording | Input | Time in bed found | Waking time taken for bed"
-    plans = {
-        "24 h in bed": lambda night, _: [(night, True)] * -(-24 * HOUR // len(night)),
-        "A night split by 2 h up": lambda night, day: [
-            (night[: len(night) // 2], True),
-            (day[: 2 * HOUR], False),
-            (night[len(night) // 2 :], True),
-        ],
-        "A 1 h nap in 7 h": lambda night, day: [
-            (day[: 3 * HOUR], False),
-            (night[HOUR // 2 : 3 * HOUR // 2], True),
-            (day[3 * HOUR : 6 * HOUR], False),
-        ],
-        "Two weeks": lambda night, day: [(day, False), (night, True), (day, False)] * 14,
-    }
-    for (name, plan), (kind, without) in product(plans.items(), INPUTS.items()):
-        found, truth = [], []
-        for night, day in _nights_and_days(tuple(without)):
-            parts = plan(night, day)
-            joined = pd.concat([part.assign(in_bed=in_bed) for part, in_bed in parts])
-            marked = np.zeros(len(joined), bool)
-            for period in find_periods(
-                {k: v.to_numpy() for k, v in joined.items()}, SETTINGS.periods
-            ):
-                marked[period] = True
-            seen = (joined.quality_heart + joined.quality_motion).to_numpy() > 0
-            found.append(marked[seen])
-            truth.append(joined.in_bed.to_numpy()[seen])
-        shares = pd.Series(np.concatenate(found)).groupby(np.concatenate(truth)).mean()
-        taken = f"{shares[False]:.1%}" if False in shares else ""
-        yield f"{name} | {kind} | {shares[True]:.1%} | {taken}"
-
-
-@cache
-def _nights_and_days(without: tuple[str, ...]) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
-    """Pair each night's features with 8 h of a day, as much faster as it was than its own night."""
-    people, pairs = list(mmash()), []
-    for (wrist, start_s, end_s), recording in zip(cycle(people), study("sleep-accel")):
-        night, first_s = recording.wrists[0], wrist.motion.time_s[0]
-        own, day = (
-            reduced(cut(wrist, *span))
-            for span in [(start_s, end_s), (first_s, first_s + 8 * HOUR_S)]
-        )
-        scale = np.median(night.heart_rate.bpm) / np.median(own.heart_rate.bpm)
-        day = replace(day, heart_rate=replace(day.heart_rate, bpm=scale * day.heart_rate.bpm))
-        night, day = (
-            pd.DataFrame(features(replace(each, **dict.fromkeys(without))).columns)
-            for each in (night, day)
-        )
-        pairs.append((night, day))
-    return pairs
-
-
 def agreement(pairs: Iterable[Pair]) -> str:
     """Return how many epochs in bed get the same stage from two versions of each night."""
     same = []
@@ -222,7 +164,7 @@ def stability() -> Iterator[str]:
 
 def main() -> None:
     """Print the chosen tables, or all of them."""
-    checks = {check.__name__: check for check in (constructions, stability)}
+    checks = {check.__name__: check for check in (stability,)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", choices=[[], *checks])
     logging.disable(logging.WARNING)

@@ -48,8 +48,8 @@ def _prior(of_steps: bool) -> tuple[_CueMoments, _CueMoments]:
     """Return bed and up. People sit for many minutes without a step, but not without a movement."""
     (bed, bed_sd), (up, up_sd) = ((6.0, 1.0), (3.0, 2.0)) if of_steps else ((3.0, 2.0), (0.3, 0.6))
     return (
-        _CueMoments(np.array([bed, -5.0, -0.7]), np.array([bed_sd, 12.0, 0.4])),
-        _CueMoments(np.array([up, -30.0, -1.4]), np.array([up_sd, 14.0, 0.3])),
+        _CueMoments(np.array([bed, -5.0, -0.7]), np.array([bed_sd, 10.0, 0.4])),
+        _CueMoments(np.array([up, -27.0, -1.4]), np.array([up_sd, 14.0, 0.3])),
     )
 
 
