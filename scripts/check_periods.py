@@ -181,8 +181,8 @@ def days() -> Iterator[str]:
 
 
 def joined() -> Iterator[str]:
-    """sleep-accel's nights of 7 h or more, between hours of an mmash day scaled to their rate."""
-    yield "Recording | " + " | ".join(f"Bed found, waking taken for bed: {kind}" for kind in INPUTS)
+    """sleep-accel's nights joined to mmash's days: bed found, and waking time taken for bed."""
+    yield " | ".join(["Recording", *map(str.capitalize, INPUTS)])
     plans = {
         "A night between 3 h and 1 h up": [("day", 0, 3), ("night", 0, 7), ("day", 3, 4)],
         "A night split by 2 h up": [("night", 0, 3), ("day", 0, 2), ("night", 3, 7)],

@@ -1,4 +1,4 @@
-"""The sleep measures of one hypnogram. docs/measures.md defines each."""
+"""The sleep measures of one hypnogram. docs/reference/measures.md defines each."""
 
 import math
 from collections.abc import Sequence
