@@ -125,7 +125,8 @@ def aligned(wrist: Wrist, reference: Beats, start_s: float) -> Alignment | None:
 def clock_errors(nights: int) -> Iterator[tuple[str, float, float]]:
     rng = np.random.default_rng(0)
     for seed in range(nights):
-        design = Design(offset_s=rng.uniform(-43_200, 43_200), drift_ppm=rng.uniform(-1000, 1000))
+        drift_ppm = rng.uniform(-1, 1) * (9000 if seed % 2 else 1000)
+        design = Design(offset_s=rng.uniform(-43_200, 43_200), drift_ppm=drift_ppm)
         night = simulate_night(design, seed)
         truth, reference = night.wrists[0], find_ecg_beats(night.psg.ecg, SignalSettings())
         wrist = preprocess_wrist(truth.wrist, SETTINGS.signals)

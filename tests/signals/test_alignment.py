@@ -36,6 +36,17 @@ def test_offset_is_within_a_tenth_of_a_second_and_drift_within_5_ppm(clock):
     assert found.drift_ppm == pytest.approx(clock[2], abs=5)
 
 
+@pytest.mark.parametrize("drift_ppm", [1300, -2500, 8333, -8333])
+def test_a_drift_of_up_to_30_s_an_hour_aligns_by_default(drift_ppm):
+    reference = screened(night()[0].physiology.beats_s)
+    pace = 1 + drift_ppm / 1e6
+    beats = Beats(700 + pace * reference.time_s, pace * reference.interval_s)
+    for wrist, error_ppm in ((Wrist(beats=beats), 1), (Wrist(heart_rate=every_5_s(beats)), 50)):
+        found = aligned(wrist, reference, 0)
+        assert found.offset_s == pytest.approx(700, abs=0.6)
+        assert found.drift_ppm == pytest.approx(drift_ppm, abs=error_ppm)
+
+
 def test_an_aligned_wrist_has_its_pulses_on_the_r_peaks():
     made, wrist = night()
     found = align(wrist, made.psg, SETTINGS)

@@ -12,7 +12,7 @@ from wristsleep.core.recording import Beats, HeartRate, Psg, Wrist
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.signals import lag_search
 from wristsleep.signals.detectors import find_ecg_beats
-from wristsleep.signals.lag_search import LEAST_OVERLAP_S, STEP_S, ClockMap, RateTrace
+from wristsleep.signals.lag_search import LEAST_OVERLAP_S, STEP_S, USUAL_DRIFT, ClockMap, RateTrace
 from wristsleep.signals.sampling import bridged
 from wristsleep.signals.windows import moving_mean, odd_width
 
@@ -90,7 +90,7 @@ def align(
     ecg, worn = _trace(ecg_rate, spacing_s), _trace(wrist_rate, spacing_s)
     most_drift = settings.max_drift_ppm / 1e6
 
-    line, rate_z_score = lag_search.search(ecg, worn, most_drift)
+    line, rate_z_score = _search(ecg, worn, most_drift)
     line = lag_search.refine_by_rate(ecg_rate, _readings(wrist_rate), line, most_drift)
     by_beats = False
     if wrist.beats:
@@ -104,7 +104,8 @@ def align(
         raise WristsleepError(
             "The wrist's heart rate does not match the PSG's ECG at any clock offset, so they seem "
             "to be from different people or nights, or to overlap too briefly. "
-            "Check that the files belong together."
+            "Check that the files belong together. The search allowed for a drift of "
+            f"{3600 * most_drift:.3g} s an hour (signals.max_drift_ppm)."
         )
     _refuse_jump(ecg, worn, line)
 
@@ -114,6 +115,22 @@ def align(
     return Alignment(
         *clock_error, score, by_beats, psg.start_s, psg.clock, psg.start_s + time_s, *drawn
     )
+
+
+def _search(ecg: RateTrace, wrist: RateTrace, most_drift: float) -> tuple[ClockMap, float]:
+    """Try the drifts of ordinary clocks, and greater ones unless a line fits from end to end."""
+    line, z_score = lag_search.search(ecg, wrist, min(most_drift, USUAL_DRIFT))
+    if most_drift <= USUAL_DRIFT:
+        return line, z_score
+    agreement = ecg.detrended_rate * wrist.at(line.to_wrist(ecg.time_s))
+    thirds = [third.sum() for third in np.array_split(agreement[agreement != 0], 3)]
+    inside = abs(line.drift) < 0.8 * USUAL_DRIFT
+    if z_score >= _RATE_Z_SCORE and inside and min(thirds) > 0.6 * max(thirds):
+        return line, z_score
+    wider, wider_z_score = lag_search.search(ecg, wrist, most_drift)
+    # Among ten times as many lines, one fits a little better by luck.
+    better = wider_z_score >= max(_RATE_Z_SCORE, (1.05 if inside else 1) * z_score)
+    return (wider, wider_z_score) if better and abs(wider.drift) > USUAL_DRIFT else (line, z_score)
 
 
 def _rate_of(beats: Beats) -> HeartRate:

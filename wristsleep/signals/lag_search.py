@@ -14,9 +14,12 @@ from wristsleep.signals.windows import moving_mean
 STEP_S = 2.0
 """Of the traces that are searched."""
 LEAST_OVERLAP_S = 120.0
+USUAL_DRIFT = 1e-3
+"""Clocks with a crystal stay well within this. Loggers that count samples may not."""
 
 _DRIFT_NEEDS_READINGS = 400
-"""With fewer than this, heart rate alone cannot tell drift from noise."""
+"""With fewer than this, heart rate alone cannot tell drift from noise, unless it is
+great and adds up to more than the time between two readings."""
 _SEARCH_S = 3.0
 _BIN_S = 0.03
 _MATCH_S = 0.08
@@ -101,7 +104,8 @@ def refine_by_rate(
         return line
     adjacent = np.diff(time_s) < 2 * spacing_s
     middle_s, half_s = float(line.to_psg(time_s).mean()), float(np.ptp(time_s)) / 2
-    if len(time_s) < _DRIFT_NEEDS_READINGS:
+    plain_drift = abs(line.drift) > max(USUAL_DRIFT, spacing_s / (2 * half_s))
+    if len(time_s) < _DRIFT_NEEDS_READINGS and not plain_drift:
         line, most_drift = line.moved(0, -line.drift, middle_s), 0
     # Devices average in unknown ways, so breathing cannot be predicted and is smoothed away.
     grid_s = np.arange(ecg.time_s[0], ecg.time_s[-1], 0.5)

@@ -13,6 +13,7 @@ from wristsleep.core.arrays import Floats, loses_detail
 from wristsleep.core.recording import Beats
 from wristsleep.signals.pulse_train import accept_pulses, best_chain, clear_peaks
 from wristsleep.signals.sampling import (
+    BLOCK_S,
     SampleBlock,
     band_pass,
     block_means,
@@ -71,7 +72,8 @@ class PulseFinder:
     def __init__(self, threads: int = 1) -> None:
         self._cutter = WindowCutter()
         self._slopes = OrderedWork[list[_Slope]](threads)
-        self._pulses = OrderedWork[Floats](threads)
+        # A whole group may wait, so that reading goes on while its pulses are chosen.
+        self._pulses = OrderedWork[Floats](min(threads, 2), _POLARITY_S // BLOCK_S)
         self._first_s: float | None = None
         self._group = self._skew = 0.0
 

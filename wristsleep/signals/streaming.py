@@ -60,9 +60,9 @@ class WindowCutter:
 class OrderedWork(Generic[Result]):
     """Runs work in threads, since numpy lets go of the interpreter. Results keep their order."""
 
-    def __init__(self, threads: int = 1) -> None:
+    def __init__(self, threads: int = 1, most_waiting: int = 0) -> None:
         self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
-        self._most_waiting = 2 * threads
+        self._most_waiting = most_waiting or 2 * threads
         self._waiting: deque[Future[Result]] = deque()
         self._results: list[Result] = []
 

@@ -16,7 +16,7 @@ class SignalSettings:
     """No pulse is reported in a second when acceleration varies by more than this (its SD)."""
     off_wrist_min: float = 90.0
     """With no heart signal, a sensor that lies motionless for this long is off the wrist."""
-    max_drift_ppm: float = 1000.0
+    max_drift_ppm: float = 10_000.0
     """The greatest difference in speed between the wrist and PSG clocks that is searched."""
 
     def __post_init__(self) -> None:
@@ -25,5 +25,5 @@ class SignalSettings:
         for name in ("heavy_motion_g", "off_wrist_min"):
             if not getattr(self, name) > 0:
                 raise UsageError(f"'signals.{name}' must be above 0.")
-        if not 0 <= self.max_drift_ppm <= 10_000:
-            raise UsageError("'signals.max_drift_ppm' must be from 0 to 10000.")
+        if not 0 <= self.max_drift_ppm <= 20_000:
+            raise UsageError("'signals.max_drift_ppm' must be from 0 to 20000.")

@@ -3,6 +3,7 @@
 import binascii
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -17,14 +18,11 @@ from wristsleep.io.tables.sources import Source
 
 _PAGE_OPENING = b"Recorded Data"
 _PAGE = re.compile(
-    rb"Page Time:(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d):(\d{3})\s(?:[^\n]{0,99}\n){1,9}?"
-    rb"Measurement Frequency:(\d{1,4}(?:[.,]\d+)?)[^\n]{0,9}\n"
+    rb"Page Time:(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d):(\d{3})\s(?:[^\n]{0,99}+\n){1,9}?"
+    rb"Measurement Frequency:(\d{1,4}(?:[.,]\d+)?)[^\n]{0,9}\n\s*+"
 )
 _SAMPLE_DIGITS = 12
 _PAGE_SAMPLES = 300
-
-_SamplePage = tuple[float, float, bytes]
-"""Its start, its sampling rate and its samples."""
 
 
 def recognises(source: Source, head: bytes) -> bool:
@@ -37,13 +35,16 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
     gain, offset = _calibration(source)
     clock, damaged = Clock("local"), 0
     for block in blocks_of_entries(source, _PAGE_OPENING):
-        found = [_page(text) for text in block.split(_PAGE_OPENING)[1:]]
-        pages = [page for page in found if page]
-        damaged += len(found) - len(pages)
-        if pages:
-            limits.check_rate(source, max(rate_hz for _, rate_hz, _ in pages))
-            xyz_g = (_counts(b"".join(data for _, _, data in pages)) * 100 - offset) / gain
-            yield Wrist(clock=clock, acceleration=Acceleration(_times(pages), xyz_g))
+        pages = block.split(_PAGE_OPENING)[1:]
+        try:
+            pieces = [_samples(source, pages, gain, offset)] if pages else []
+        except ValueError:
+            pieces = []
+            for page in pages:
+                with suppress(ValueError):
+                    pieces.append(_samples(source, [page], gain, offset))
+            damaged += len(pages) - len(pieces)
+        yield from (Wrist(clock=clock, acceleration=piece) for piece in pieces)
     if damaged:
         yield Wrist(clock=clock, notes=(f"{source.name}: skipped {damaged} damaged pages.",))
 
@@ -60,29 +61,39 @@ def _calibration(source: Source) -> tuple[Floats, Floats]:
     return gain, offset
 
 
-def _page(text: bytes) -> _SamplePage | None:
-    if not (match := _PAGE.search(text)):
-        return None
-    digits = text[match.end() :].strip()[: _PAGE_SAMPLES * _SAMPLE_DIGITS]
-    try:
-        start_s = np.datetime64(match[1].decode(), "s").astype(np.int64) + int(match[2]) / 1000
-        data = binascii.unhexlify(digits[: len(digits) - len(digits) % _SAMPLE_DIGITS])
-    except ValueError:
-        return None
-    rate_hz = float(match[3].replace(b",", b"."))
-    return (float(start_s), rate_hz, data) if rate_hz > 0 else None
+def _samples(source: Source, pages: list[bytes], gain: Floats, offset: Floats) -> Acceleration:
+    """Decode pages together. Raise `ValueError` if any is damaged; one may be cut short."""
+    headers = [header for header in map(_PAGE.search, pages) if header]
+    if len(headers) < len(pages):
+        raise ValueError("a page has no time")
+    stamps, milliseconds, rates = zip(*(header.groups() for header in headers), strict=True)
+    start_s = (
+        np.array(stamps).astype("M8[s]").astype(np.int64)
+        + np.array(list(map(int, milliseconds))) / 1000
+    )
+    rate_hz = np.array([float(rate.replace(b",", b".")) for rate in rates])
+    if not rate_hz.all():
+        raise ValueError("a page has no sampling rate")
+    limits.check_rate(source, rate_hz.max())
+    digits = list(map(_digits, headers))
+    time_s = (start_s[:, None] + np.arange(_PAGE_SAMPLES) / rate_hz[:, None]).ravel()
+    samples = np.array(list(map(len, digits))) // _SAMPLE_DIGITS
+    if samples.min() < _PAGE_SAMPLES:
+        time_s = time_s[(np.arange(_PAGE_SAMPLES) < samples[:, None]).ravel()]
+    axes_g = _counts(binascii.unhexlify(b"".join(digits)))
+    axes_g *= 100
+    axes_g -= offset[:, None]
+    axes_g /= gain[:, None]
+    return Acceleration(time_s, axes_g.T)
 
 
-def _times(pages: list[_SamplePage]) -> Floats:
-    start_s, rate_hz, data = zip(*pages, strict=True)
-    index = np.arange(_PAGE_SAMPLES)
-    time_s = np.array(start_s)[:, None] + index / np.array(rate_hz)[:, None]
-    samples = np.array([2 * len(page) // _SAMPLE_DIGITS for page in data])
-    return np.asarray(time_s[index < samples[:, None]])
+def _digits(header: re.Match[bytes]) -> bytes:
+    digits = header.string[header.end() : header.end() + _PAGE_SAMPLES * _SAMPLE_DIGITS].rstrip()
+    return digits[: len(digits) - len(digits) % _SAMPLE_DIGITS]
 
 
 def _counts(data: bytes) -> Floats:
-    """Unpack x, y and z, signed 12-bit numbers in the first 36 of each sample's 48 bits."""
-    a, b, c = np.frombuffer(data, ">i2").reshape(-1, 3).T
+    """Return rows of x, y and z: signed 12-bit numbers in the first 36 of each sample's 48 bits."""
+    a, b, c = np.frombuffer(data, ">i2").reshape(-1, 3).T.astype(np.int16, order="C")
     top_aligned = (a, a << 12 | (b >> 4 & 0x0FFF), b << 8 | (c >> 8 & 0x00FF))
-    return np.stack([axis >> 4 for axis in top_aligned], axis=1, dtype=np.float32)
+    return np.array([axis >> 4 for axis in top_aligned], np.float32)
