@@ -72,13 +72,15 @@ def search(ecg: RateTrace, wrist: RateTrace, most_drift: float) -> tuple[ClockMa
     def correlated(transform: NDArray[np.complexfloating], values: Floats) -> Floats:
         return np.fft.irfft(transform * np.fft.rfft(values.astype(np.float32), size).conj(), size)
 
-    # What chance gives at a lag grows with the root of how much of the two traces overlaps.
-    overlap = correlated(power, ecg.detrended_rate**2)
-    enough = overlap > LEAST_OVERLAP_S / STEP_S / 2
-    weight = enough / np.sqrt(np.maximum(overlap, 1))
     best, height = ClockMap(0, 0), 0.0
     for drift in np.arange(-turns, turns + 1) * most_drift / max(turns, 1):
-        match = correlated(spectrum, ecg.at(ecg.time_s[0] + since_s / (1 + drift))) * weight
+        stretched = ecg.at(ecg.time_s[0] + since_s / (1 + drift))
+        # What chance gives at a lag grows with the root of how much of the two traces overlaps.
+        overlap = correlated(power, stretched**2)
+        enough = overlap > LEAST_OVERLAP_S / STEP_S / 2
+        match = np.where(enough, correlated(spectrum, stretched), 0) / np.sqrt(
+            np.maximum(overlap, 1)
+        )
         if match.max() > height:
             lag, height = int(match.argmax()), float(match.max())
             lag -= size * (lag >= len(wrist.detrended_rate))

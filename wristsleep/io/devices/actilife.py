@@ -44,6 +44,8 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
         yield from _without_header(source, export.settings)
         return
     header = "\n".join(lines[top : top + _HEADER_LINES])
+    if "-----" not in "".join(lines[top + 1 : top + _HEADER_LINES + 2]) or "\0" in header:
+        raise ValueError("the header has lost the rule that ends it")
     hours, minutes, seconds = map(int, _field(source, header, r"(?:Epoch|Cycle) \w+" + _TIME))
     bin_s = float(3600 * hours + 60 * minutes + seconds)
     step_s = bin_s or 1 / int(_field(source, header, r" at (\d+) Hz")[0])

@@ -24,7 +24,7 @@ _AWD_OPENING = re.compile(
     r'[" ]*(\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?)[", ;\t]*\n[" ]*(\w{1,3})[", ;\t]*\n'
 )
 _AWD_EPOCH_S = {"1": 15, "2": 30, "4": 60, "8": 120, "20": 300, "81": 2, "C1": 5, "C2": 10}
-_AWD_COUNT = re.compile(r'[" ]*(\d{1,9})(?:[ ,;\t"M].*)?')
+_AWD_COUNT = re.compile(r'[" ]*(\d{1,9})(?:[ ,;\t"M][-\d ,.;\t"M]*)?')
 
 _DATE = re.compile(r"\d{1,4} ?[-/.] ?\w{1,9} ?[-/.] ?\d{1,4}\.?")
 _TIME = re.compile(r"(?i)\d\d?:\d\d(:\d\d)?\s?([ap]\.?\s?m\.?)?")
@@ -51,8 +51,10 @@ def read_awd(source: Source, export: Export) -> Iterator[Wrist]:
             "Download the file again."
         )
     start_s = parse_times([f"{date} {time}"], replace(export.settings, timezone=""), source)[0]
-    counts = []
-    for number, line in enumerate(text.split("\n")[_AWD_HEADER_LINES:], _AWD_HEADER_LINES + 1):
+    lines, counts = text.split("\n"), []
+    if re.search(r"\d", lines[_AWD_HEADER_LINES - 1]):
+        raise ValueError("a count stands in place of the wearer's sex, so a line has been lost")
+    for number, line in enumerate(lines[_AWD_HEADER_LINES:], _AWD_HEADER_LINES + 1):
         if count := _AWD_COUNT.fullmatch(line):
             counts.append(float(count[1]))
         elif line.strip(_PADDING + "\x1a"):

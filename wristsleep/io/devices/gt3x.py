@@ -51,7 +51,7 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
     limits.check_rate(source, rate_hz)
     older = info.get("Serial Number", "").startswith(("NEO", "CLE", "MRA"))
     per_g = float(info.get("Acceleration Scale", "341" if older else "256").replace(",", "."))
-    if not (rate_hz >= 1 and 1 <= per_g <= 2**15):
+    if not (rate_hz >= 30 and 64 <= per_g <= 2**15):
         raise ValueError("the sampling rate or scale is impossible")
     if source.name == "activity.bin":
         parts = _continuous(source, ticks_to_seconds(info["Start Date"]), rate_hz, per_g)
