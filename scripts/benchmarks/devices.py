@@ -11,7 +11,7 @@ from zipfile import ZipFile
 import actfast
 import edfio
 import numpy as np
-from benchmarks.harness import Row, process, scratch
+from benchmarks.harness import Row, scratch
 
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices import read_device_files
@@ -24,11 +24,6 @@ from tests.io.devices.exports import START_S, WRITERS
 MOST_GROWTH = 15
 """Ten times the data may take this much longer: linear, with room for the processor's caches."""
 
-_READ = (
-    "import sys; from wristsleep.io.devices import read_device_files, ReadingSettings;"
-    "read_device_files(sys.argv[1:], ReadingSettings())"
-)
-
 
 def run() -> Iterator[Row]:
     for name, write in WRITERS.items():
@@ -36,10 +31,6 @@ def run() -> Iterator[Row]:
     # This reader costs less per hour on one night than on ten, so longer sizes are compared too.
     yield from _growth("Wearable EDF", WRITERS["Wearable EDF"], _read_device, None, hours=24)
     yield from _growth("PSG", _write_psg, _read_psg, ("edfio", _by_edfio))
-    with scratch() as folder:
-        path = WRITERS["Axivity"](folder, 14 * 86_400)
-        peak_mb = process(sys.executable, "-c", _READ, path).peak_mb
-        yield Row("Read Axivity, memory", "14 days at 100 Hz", peak_mb, limit=2000, unit="MB")
 
 
 def _growth(

@@ -7,7 +7,7 @@ import pytest
 
 from scripts.evaluate_beats import aligned, every_5_s, f1, galaxy_ppg, screened, times
 from wristsleep.core.errors import WristsleepError
-from wristsleep.core.recording import Beats, Segment, Wrist
+from wristsleep.core.recording import Beats, HeartRate, Segment, Wrist
 from wristsleep.core.settings.signals import SignalSettings
 from wristsleep.signals.alignment import align
 from wristsleep.signals.preprocessing import preprocess_wrist
@@ -45,6 +45,15 @@ def test_a_drift_of_up_to_30_s_an_hour_aligns_by_default(drift_ppm):
         found = aligned(wrist, reference, 0)
         assert found.offset_s == pytest.approx(700, abs=0.6)
         assert found.drift_ppm == pytest.approx(drift_ppm, abs=error_ppm)
+
+
+def test_heart_rate_once_a_minute_is_given_no_false_drift(data):
+    heart = screened(times(sorted(data.glob("studies/slpdb/*/beats.csv"))[1]))
+    rate = every_5_s(heart)
+    minutes, member, size = np.unique(rate.time_s // 60, return_inverse=True, return_counts=True)
+    sparse = HeartRate(60 * minutes + 30, np.bincount(member, rate.bpm) / size)
+    found = aligned(Wrist(heart_rate=sparse), heart, 0)
+    assert (found.offset_s, found.drift_ppm) == pytest.approx((0, 0), abs=1)
 
 
 def test_an_aligned_wrist_has_its_pulses_on_the_r_peaks():

@@ -90,14 +90,19 @@ def align(
     ecg, worn = _trace(ecg_rate, spacing_s), _trace(wrist_rate, spacing_s)
     most_drift = settings.max_drift_ppm / 1e6
 
-    line, rate_z_score = _search(ecg, worn, most_drift)
-    line = lag_search.refine_by_rate(ecg_rate, _readings(wrist_rate), line, most_drift)
-    by_beats = False
+    readings = _readings(wrist_rate)
+    lines = [
+        (lag_search.refine_by_rate(ecg_rate, readings, line, most_drift), z_score)
+        for line, z_score in _search(ecg, worn, most_drift)
+    ]
+    (line, rate_z_score), by_beats = lines[0], False
     if wrist.beats:
         pulses = replace(wrist.beats, time_s=wrist.beats.time_s - psg.start_s)
-        paired, beat_z_score = lag_search.refine_by_beats(reference, pulses, line, most_drift)
-        if beat_z_score >= _BEAT_Z_SCORE:
-            line, by_beats = paired, True
+        for candidate, _ in lines:
+            paired, z_score = lag_search.refine_by_beats(reference, pulses, candidate, most_drift)
+            if z_score >= _BEAT_Z_SCORE:
+                line, by_beats = paired, True
+                break
     seen = worn.at(line.to_wrist(ecg.time_s))
     score = _correlation(ecg.detrended_rate, seen)
     if not by_beats and (rate_z_score < _RATE_Z_SCORE or score < _LEAST_SCORE):
@@ -117,20 +122,22 @@ def align(
     )
 
 
-def _search(ecg: RateTrace, wrist: RateTrace, most_drift: float) -> tuple[ClockMap, float]:
-    """Try the drifts of ordinary clocks, and greater ones unless a line fits from end to end."""
-    line, z_score = lag_search.search(ecg, wrist, min(most_drift, USUAL_DRIFT))
-    if most_drift <= USUAL_DRIFT:
-        return line, z_score
+def _search(ecg: RateTrace, wrist: RateTrace, most_drift: float) -> list[tuple[ClockMap, float]]:
+    """Return lines with their z-scores, the likelier first.
+
+    Drifts beyond those of ordinary clocks are tried only if no line fits from end to end.
+    """
+    usual = line, z_score = lag_search.search(ecg, wrist, min(most_drift, USUAL_DRIFT))
     agreement = ecg.detrended_rate * wrist.at(line.to_wrist(ecg.time_s))
     thirds = [third.sum() for third in np.array_split(agreement[agreement != 0], 3)]
     inside = abs(line.drift) < 0.8 * USUAL_DRIFT
-    if z_score >= _RATE_Z_SCORE and inside and min(thirds) > 0.6 * max(thirds):
-        return line, z_score
-    wider, wider_z_score = lag_search.search(ecg, wrist, most_drift)
+    fits = z_score >= _RATE_Z_SCORE and inside and min(thirds) > 0.6 * max(thirds)
+    if fits or most_drift <= USUAL_DRIFT:
+        return [usual]
+    wider = lag_search.search(ecg, wrist, most_drift)
     # Among ten times as many lines, one fits a little better by luck.
-    better = wider_z_score >= max(_RATE_Z_SCORE, (1.05 if inside else 1) * z_score)
-    return (wider, wider_z_score) if better and abs(wider.drift) > USUAL_DRIFT else (line, z_score)
+    better = wider[1] >= max(_RATE_Z_SCORE, (1.05 if inside else 1) * z_score)
+    return [wider, usual] if better and abs(wider[0].drift) > USUAL_DRIFT else [usual, wider]
 
 
 def _rate_of(beats: Beats) -> HeartRate:

@@ -25,7 +25,8 @@ CAUSES = re.compile(
     r"|some times have a zone|have no dates|two columns|need closing|no whole data record"
 )
 FIX = re.compile(
-    r"\. (Export|Copy|Correct|Give|Save|Download|Extract|Check|Add|Change|Keep|Put|Write|Split|Choose|Rename|If)"
+    r"\. (Export|Copy|Correct|Give|Save|Download|Extract|Check|Add|Change|Keep|Put|Write"
+    r"|Split|Choose|Rename|If)"
 )
 
 places = st.one_of(st.integers(0, 1500), st.integers(0, 10**6))
