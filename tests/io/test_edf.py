@@ -8,9 +8,9 @@ import numpy as np
 import pyedflib
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from tests.io.devices.test_damage import damaged, damages
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.edf.psg import is_edf, is_psg, read_annotations, read_psg
@@ -182,6 +182,22 @@ def test_discontinuous_records_out_of_order_are_refused(tmp_path):
 def named(tmp_path_factory):
     path = patched(written(tmp_path_factory.mktemp("edf")), 8, "X F 02-MAY-1951 Jané_Doe".encode())
     return patched(patched(path, 112, b"Doe"), 192, b"EDF+D")
+
+
+places = st.one_of(st.integers(0, 1500), st.integers(0, 10**6))
+patches = st.one_of(
+    st.binary(max_size=4), st.sampled_from([b"9e99", b"-", b"\n", b"0", b'"', b"nan"])
+)
+damages = st.tuples(st.none() | places, st.lists(st.tuples(places, patches), max_size=4))
+
+
+def damaged(content, damage):
+    cut, changes = damage
+    altered = bytearray(content)
+    for place, patch in changes:
+        at = place % len(content)
+        altered[at : at + max(len(patch), 1)] = patch
+    return bytes(altered if cut is None else altered[: cut % len(content)])
 
 
 @settings(max_examples=300)
