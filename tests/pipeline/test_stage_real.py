@@ -40,3 +40,15 @@ def test_a_night_in_the_laboratory_is_one_period_that_holds_its_sleep(data, stud
 def test_a_waking_hour_of_raw_ppg_holds_no_sleep(data, person):
     stages = stage(data / "signals/galaxyppg" / person / "ppg.csv").epochs.stage
     assert set(stages) - {"Unscored"} == {"Wake"}
+
+
+def test_a_sedentary_wearers_fitbit_gives_a_night_a_day(data):
+    """Constants were chosen on this export, so it detects regressions and validates nothing."""
+    logs = pd.read_csv(data / "studies/fitbit-sleep-logs.csv", parse_dates=[1, 2])
+    logged = logs.query("recording == 'sedentary' and asleep_min > 180")
+    nights = stage(data / "studies/fitbit/sedentary.zip", jobs=1).nights
+    assert len(nights) == len(logged)
+    assert nights.valid.all()
+    for bound in ("start", "end"):
+        errors = nights[bound].dt.tz_localize(None) - logged[bound].to_numpy()
+        assert errors.abs().median() <= pd.Timedelta(minutes=20)

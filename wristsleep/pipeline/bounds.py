@@ -92,8 +92,9 @@ class Bounds:
             return [Period(each.start, each.stop, DIARY) for each in self.listed or ()]
         first_s, epochs = float(features.columns["time"][0]), len(features)
         ends_s = (first_s, first_s + EPOCH_S * epochs)
+        zone = str(features.covariates.get("timezone") or "")
         for diary in filter(None, (self.diary, self.diary.as_dated)):
-            spans_s = np.reshape(diary.on(features.clock, *ends_s), (-1, 2))
+            spans_s = np.reshape(diary.on(features.clock, *ends_s, zone), (-1, 2))
             rows = np.ceil((spans_s - first_s) / EPOCH_S - 0.5).astype(int).tolist()
             periods = [
                 Period(start, stop, DIARY, Validity("nap" if at in diary.naps else "main"))

@@ -128,4 +128,16 @@ def test_a_day_sleep_is_on_its_date_unless_that_is_headed_as_the_night_before(re
 
 def test_a_bedtime_after_midnight_keeps_its_hour_when_the_clocks_change(read):
     diary = read("date,start,end\n2024-03-30,0:30,8:00\n", timezone="Europe/Paris")[ANY_RECORDING]
-    assert diary.spans == spans(("30 23:30", "31 06:00"))
+    assert diary.on(Clock("unix"), *seconds("2024-03-30 12:00Z", "2024-03-31 12:00Z")) == spans(
+        ("30 23:30", "31 06:00")
+    )
+
+
+def test_a_recordings_own_zone_outranks_the_one_given_for_the_study(read):
+    diary = read("start,end\n2024-03-14 23:10,2024-03-15 07:00\n", timezone="Asia/Tokyo")[""]
+    in_paris = spans(("14 22:10", "15 06:00"))
+    assert diary.on(Clock("zoned", ((0.0, 3600),)), *DAY) == in_paris
+    assert diary.on(Clock("unix"), *DAY, "Europe/Paris") == in_paris
+    assert diary.on(Clock("unix"), *DAY, "UTC") == (IN_BED,)
+    mixed = read("start,end\n2024-03-14 23:10,2024-03-15 06:00Z\n", timezone="Europe/Paris")[""]
+    assert mixed.on(Clock("unix"), *DAY) == in_paris

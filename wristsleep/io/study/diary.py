@@ -41,11 +41,22 @@ class Diary:
     """The positions of the spans that the diary calls naps."""
     as_dated: "Diary | None" = None
     """The other reading of a column of dates: with bedtimes after midnight on their own date."""
+    zone: str = ""
+    """The zone of local times, beside a recording that does not show its own."""
 
-    def on(self, clock: Clock, first_s: float, last_s: float) -> Spans:
-        """Return the times in bed on the clock of a recording that lasts from first to last."""
+    def on(self, clock: Clock, first_s: float, last_s: float, own_zone: str = "") -> Spans:
+        """Return the times in bed on the clock of a recording that lasts from first to last.
+
+        Local times are the wearer's: the recording's UTC offset or `own_zone` outranks `zone`.
+        """
         near, names = (first_s, last_s), ("diary", "recording")
-        placed = (place(span, self.clock, clock, near, names) for span in self.spans)
+        zone = own_zone or self.zone
+        if zone and self.clock.kind == "local" and clock.kind in ("unix", "zoned"):
+            spans_s = np.array(self.spans)
+            placed = list(clock.shown_in(zone, spans_s.min(), spans_s.max()).to_unix(spans_s))
+        else:
+            local = clock.shown_in(zone, *near)
+            placed = [place(span, self.clock, local, near, names) for span in self.spans]
         return tuple((float(start_s), float(end_s)) for start_s, end_s in placed)
 
 
@@ -133,23 +144,18 @@ def _complete_rows(table: Table, cells: Cells, date: str | None) -> tuple[Cells,
 
 def _given(cells: pa.Array) -> Bools:
     texts, codes = distinct(cells)
-    return np.array([text.lower() not in (*MISSING, "?") for text in texts])[codes]
+    return np.take([text.lower() not in (*MISSING, "?") for text in texts], codes)
 
 
 def _is_kind(cells: pa.Array, kinds: tuple[str, ...]) -> Bools:
     texts, codes = distinct(cells)
-    return np.array([plain_name(text) in kinds for text in texts])[codes]
+    return np.take([plain_name(text) in kinds for text in texts], codes)
 
 
 def _diary(table: Table, recording: str, rows: Cells, dates: str | None) -> Diary:
     """Read one recording's rows. `dates` is the header of the column that dates their times."""
     where = f"{table.name}, recording '{recording}'" if recording else table.name
-    # Days are added on the wall clock, before any zone is applied.
-    settings = replace(table.settings, timezone="") if dates else table.settings
-    times = TimeColumn(settings, where, table.unit(table.require("start")), table.decimal)
-    times.add(rows["start"])
-    times.add(rows["end"])
-    time_s, clock = times.finish(log=False)
+    time_s, clock = _times(table, where, rows)
     spans_s, naps = time_s.reshape(2, -1).T.copy(), _is_kind(rows["kind"], ("nap",))
     if dates or clock == TIME_OF_DAY:
         spans_s[:, 1] += DAY_S * (spans_s[:, 1] < spans_s[:, 0])
@@ -157,18 +163,33 @@ def _diary(table: Table, recording: str, rows: Cells, dates: str | None) -> Diar
         suspect = (hour_s < 13 * _HOUR_S) & (np.diff(spans_s).ravel() > _LONGEST_UNDATED_S)
         problem = "is so long that it may be on a 12-hour clock without AM or PM"
         _refuse(where, clock, spans_s[suspect], problem)
-    if not dates or clock.kind != "local":
-        return _checked(where, spans_s, naps, clock)
-    if zone := table.settings.timezone:
-        clock = Clock.of_zone(zone, spans_s.min(), spans_s.max())
-    moved_s = spans_s + DAY_S * _days_later(table, dates, spans_s, naps)[:, None]
-    as_dated, moved = (_in_order(clock.to_unix(each), naps, clock) for each in (spans_s, moved_s))
-    if _overlapping(as_dated).size or moved == as_dated:
-        return _checked(where, clock.to_unix(moved_s), naps, clock)
-    # Two nights of one date show that the dates are those of the bedtimes themselves.
-    if _overlapping(moved).size:
-        return _checked(where, clock.to_unix(spans_s), naps, clock)
-    return replace(_checked(where, clock.to_unix(moved_s), naps, clock), as_dated=as_dated)
+    zone = table.settings.timezone
+    if dates and clock.kind == "local":
+        moved_s = spans_s + DAY_S * _days_later(table, dates, spans_s, naps)[:, None]
+        as_dated, moved = (_in_order(each, naps, clock) for each in (spans_s, moved_s))
+        if _overlapping(as_dated).size or moved == as_dated:
+            spans_s = moved_s
+        # Two nights of one date would show that the dates are those of the bedtimes themselves.
+        elif not _overlapping(moved).size:
+            other = replace(as_dated, zone=zone)
+            return replace(_checked(where, moved_s, naps, clock), as_dated=other, zone=zone)
+    return replace(_checked(where, spans_s, naps, clock), zone=zone)
+
+
+def _times(table: Table, where: str, rows: Cells) -> tuple[Floats, Clock]:
+    """Return the starts, then the ends. Local times stay local, until their recording is known."""
+
+    def parsed(zone: str) -> tuple[Floats, Clock]:
+        settings = replace(table.settings, timezone=zone)
+        times = TimeColumn(settings, where, table.unit(table.require("start")), table.decimal)
+        times.add(rows["start"])
+        times.add(rows["end"])
+        return times.finish(log=False)
+
+    try:
+        return parsed("")
+    except WristsleepError:  # Local times among zoned ones need their zone at once.
+        return parsed(table.settings.timezone)
 
 
 def _days_later(table: Table, dates: str, spans_s: Floats, naps: Bools) -> Floats:
