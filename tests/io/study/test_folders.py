@@ -104,7 +104,7 @@ def test_loose_polysomnograms_are_a_recording_each(tmp_path):
 def test_participants_and_recordings_give_covariates_and_zones(tmp_path):
     local = NIGHT.assign(time=pd.to_datetime(NIGHT["time"], unit="s"))
     folders(tmp_path, {f"sub-0{p}/ses-{v}": local for p in (1, 2) for v in (1, 2)})
-    participants = "participant_id\tage\tTime zone\nsub-01\t30\tAsia/Tokyo\n2\tn/a\t\n"
+    participants = "Participant Id\tage\tTime zone\nsub-01\t30\tAsia/Tokyo\n2\tn/a\t\n"
     index = "recording,drug,timezone\nsub-01/ses-2,yes,America/Lima\nsub-02,no,\n"
     read = recordings(
         save(tmp_path, {"participants.tsv": participants, "recordings.csv": index}), timezone="UTC"

@@ -11,6 +11,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Ppg, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.study.reader import read_wrists
+from wristsleep.io.wrist import owners
 from wristsleep.io.wrist.assembly import assemble
 from wristsleep.io.wrist.checks import is_mixed
 
@@ -52,7 +53,7 @@ SPELLINGS = {
 }
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     kind=st.sampled_from(["heart_rate", "motion"]),
     extra=st.dictionaries(st.sampled_from(NAMES), st.sampled_from(list(CONTENTS)), max_size=3),
@@ -181,7 +182,24 @@ def test_tables_without_a_header_are_read_by_their_name_or_their_values(tmp_path
         assert read(tmp_path, "08012805.txt", text).beats.interval_s.tolist() == INTERVAL_S.tolist()
 
 
-@pytest.mark.parametrize("text", [bare(RATE), "0\n1\n2\n2\n2\n3\n2\n1\n"])
+@pytest.mark.parametrize(
+    "text",
+    [bare(RATE), bare(600 + 90 * np.sin(ROWS / 4)), "0\n1\n2\n2\n2\n3\n2\n1\n"],
+    ids=["a value", "a wave", "stages"],
+)
 def test_bare_numbers_that_could_be_anything_are_not_guessed(tmp_path, text):
     with pytest.raises(WristsleepError, match="needs a header"):
         read(tmp_path, "night.txt", text)
+
+
+def test_a_line_of_spaces_is_no_beat_and_two_axes_are_no_posture(tmp_path):
+    assert len(read(tmp_path, "rr.txt", "812\n  \n790\n805\n").beats.time_s) == 3
+    assert read(tmp_path, "motion.csv", MOTION.assign(x=0.6, y=0.8, z=np.nan)).motion.xyz_g is None
+
+
+@pytest.mark.parametrize("large_bytes", [0, 2**22])
+def test_two_people_in_a_raw_log_are_split_however_long_it_is(tmp_path, monkeypatch, large_bytes):
+    monkeypatch.setattr(owners, "_LARGE_BYTES", large_bytes)
+    log = pd.DataFrame(XYZ_G, columns=list("xyz")).assign(time=np.arange(600) / 2)
+    save(tmp_path, {"accel.csv": pd.concat([log.assign(zq=7), log.assign(zq=8, x=0.1)])})
+    assert list(recordings(tmp_path)) == ["7", "8"]

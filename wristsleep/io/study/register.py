@@ -63,7 +63,7 @@ def registered(
 
 
 def _read(source: Source, settings: ReadingSettings) -> _Listing:
-    headers = open_table(source, settings, ("recording", "subject", "id")).headers
+    headers = open_table(source, settings, ("recording", "subject")).headers
     frame = read_table(source, settings, text=[h for h in headers if is_person_header(h)])
     headers = tuple(_OWN_NAMES.get(plain_name(header), header) for header in frame.columns)
     rows = [
@@ -111,8 +111,9 @@ def _with_recordings(
         if (own := listed.get(each.name, listed.get(each.subject))) is None:
             unlisted.add(each.name)
         covariates = _without_gaps(each, own or {})
-        person = covariates.pop(subject, None) if subject else None
-        described.append(replace(each, subject=str(person or each.subject), covariates=covariates))
+        person = _text(covariates.pop(subject, None)) if subject else ""
+        person = "" if person.lower() in ("n/a", "#n/a", "-") else person
+        described.append(replace(each, subject=person or each.subject, covariates=covariates))
     _warn(f"{listing.source} does not list these, so their folders name their subjects", unlisted)
     return described
 

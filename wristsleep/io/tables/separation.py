@@ -1,6 +1,7 @@
 """Whether a table's rows can be one recording, and which columns tell several apart."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -55,7 +56,11 @@ def is_occasion(name: str) -> bool:
 def same_people(names: Iterable[str]) -> dict[str, str]:
     """Return the first spelling of each name, of those that differ only in case or spaces."""
     first: dict[str, str] = {}
-    return {name: first.setdefault("".join(name.casefold().split()), name) for name in names}
+
+    def key(name: str) -> str:
+        return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+    return {name: first.setdefault(key(name), name) for name in names}
 
 
 def overlap_row(time_s: Floats, values: NDArray[Any]) -> int | None:
@@ -190,7 +195,7 @@ def _resolves(
         or _take_turns(codes, time_s, None if values is None else values[rows])
     ):
         return False
-    return not any(is_mixed(rows[own]) for own in groups)
+    return bool(np.mean([is_mixed(rows[own]) for own in groups]) < 0.2)  # Those fail alone.
 
 
 def _overlap_widely(groups: Sequence[Ints], time_s: Floats) -> bool:

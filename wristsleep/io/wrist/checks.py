@@ -93,7 +93,9 @@ def behaves_like_heart_rate(bpm: Floats) -> bool:
     bpm = bpm[bpm > 0]
     if len(bpm) < _FEWEST_ROWS:
         return True
-    return bool(np.median(bpm) >= 30 and not is_counter(bpm) and _is_autocorrelated(bpm))
+    steps = np.diff(bpm)
+    wanders = min(np.mean(steps > 0), np.mean(steps < 0)) > 0.02 and not is_counter(bpm)
+    return bool(np.median(bpm) >= 30 and wanders and _is_autocorrelated(bpm))
 
 
 def behaves_like_beats(time_s: Floats, interval_s: Floats) -> bool:

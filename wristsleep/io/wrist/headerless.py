@@ -15,7 +15,8 @@ from wristsleep.io.tables.reader import Table
 from wristsleep.io.tables.text import head
 from wristsleep.io.wrist.names import mentioned_signal
 
-_DATA = re.compile(r"""["']?[-+.]?\d[-+\d\s.,;:/|"'eETZ]*""")
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_DATA = re.compile(rf"""(?i)(?:[-+−\d\s.,;:/|"']|(?<=\d)[etz]|{_MONTH}|[ap]m|n/?an?|inf)+""")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}")
 _LONGEST = 4096
 _AXES = ("x", "y", "z")
@@ -69,7 +70,7 @@ def _delimiter(lines: list[str]) -> str:
 
 def _number(cell: str, decimal: str) -> float:
     try:
-        return float(cell.replace(decimal or ".", "."))
+        return float(cell.replace(decimal or ".", ".").replace("−", "-"))
     except ValueError:
         return np.nan
 
@@ -104,10 +105,12 @@ def _headers(numbers: Floats, signal: str | None, rate_hz: float) -> tuple[str, 
 
 def _are_intervals(values: Floats) -> bool:
     """Whole numbers of seconds are sleep stages, and a constant is a sampling interval."""
-    values = values[np.isfinite(values)]
+    values = values[np.abs(values) < 1e9]
     if len(np.unique(values)) < 3:
         return False
-    usual = np.median(values)
+    usual, steps = np.median(values), np.diff(values)
+    if len(steps) > 50 and steps[1:] @ steps[:-1] > 0.7 * (steps @ steps):  # A sampled wave.
+        return False
     return bool(300 <= usual <= 2000 or (0.3 <= usual <= 2 and (values % 1).any()))
 
 

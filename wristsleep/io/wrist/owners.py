@@ -1,7 +1,7 @@
 """Whose rows a plain table holds: one recording, or several that a column tells apart."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.clock import TIME_OF_DAY
 from wristsleep.core.limits import DAY_S
 from wristsleep.io.tables.cells import filled
-from wristsleep.io.tables.reader import Cells, names
+from wristsleep.io.tables.reader import Cells, Table, names
 from wristsleep.io.tables.separation import is_person_header, same_people, separating_columns
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.timestamps.times import TimeColumn
@@ -20,8 +20,7 @@ from wristsleep.io.wrist.signals import intervals_s
 from wristsleep.io.wrist.streams import RAW, SampleBuffer
 
 _MOST_RECORDINGS = 10_000
-_LARGE_BYTES = 2**26
-"""In a larger raw log only text and columns named for people are searched, as that is slow."""
+_LARGE_BYTES, _HUGE_BYTES = 2**22, 2**26
 
 
 @dataclass
@@ -39,19 +38,18 @@ class _Labels:
         """Return the different texts in these rows, whatever their case, and a code for each."""
         spelling = same_people(self.texts)
         merged = np.array([self.texts[spelling[text]] for text in self.texts])
-        present, codes = np.unique(merged[np.concatenate(self.blocks)[rows]], return_inverse=True)
-        texts = list(self.texts)
-        return [texts[code] for code in present], codes
+        codes = merged[np.concatenate(self.blocks)[rows]]
+        present = np.bincount(codes, minlength=len(merged)) > 0
+        return list(compress(self.texts, present)), (np.cumsum(present) - 1)[codes]
 
 
 def recordings_in(wrist_table: WristTable) -> list[RowChoice]:
     """Return how to choose the rows of each recording. One, that names nobody, is `[()]`."""
     table = wrist_table.table
-    spare = list(_spare_headers(wrist_table))
-    if not spare or not table.find("time"):
-        return [()]
-    labels = {header: _Labels() for header in spare}
     with table.naming_cells():
+        if not table.find("time") or not (spare := _spare_headers(wrist_table)):
+            return [()]
+        labels = {header: _Labels() for header in spare}
         for cells in table.batches(spare):
             for header, column in list(labels.items()):
                 column.add(*names(cells[header]))
@@ -73,22 +71,40 @@ def _people(texts: list[str]) -> set[str]:
     return set(same_people(texts).values())
 
 
-def _spare_headers(wrist_table: WristTable) -> Iterator[str]:
-    table, origin = wrist_table.table, wrist_table.origin
-    used = {
-        table.find("time"),
-        table.find("date"),
-        "",
-        *wrist_table.columns[wrist_table.main_signal],
-    }
+def _spare_headers(wrist_table: WristTable) -> list[str]:
+    """Return the columns to search. Searching a long raw log costs more than reading it."""
+    table, origin, kind = wrist_table.table, wrist_table.origin, wrist_table.main_signal
+    used = {table.find("time"), table.find("date"), "", *wrist_table.columns[kind]}
     used.update(header for signal in RAW for header in wrist_table.columns.get(signal, ()))
-    raw = wrist_table.main_signal in RAW
-    large = raw and isinstance(origin, Source) and origin.size > _LARGE_BYTES
-    for position, header in enumerate(table.headers):
-        text = table.layout and position not in table.layout.numeric
-        worthwhile = not large or text or is_person_header(header)
-        if header not in used and table.headers.count(header) == 1 and worthwhile:
-            yield header
+    spare = [h for h in table.headers if h not in used and table.headers.count(h) == 1]
+    size = origin.size if kind in RAW and isinstance(origin, Source) else 0
+    if size > _HUGE_BYTES:
+        numeric = (
+            [h for at, h in enumerate(table.headers) if at in table.layout.numeric]
+            if table.layout
+            else spare
+        )
+        spare = [header for header in spare if header not in numeric or is_person_header(header)]
+    people = list(filter(is_person_header, spare))
+    return people if spare != people and size > _LARGE_BYTES and _time_rises(table) else spare
+
+
+def _time_rises(table: Table) -> bool:
+    """Tell whether each time is later than the last, so that no rows can overlap."""
+    time, last_s = table.require("time"), -np.inf
+    for cells in table.batches(filter(None, [time, table.find("date")]), [time]):
+        times, stamps = _time_column(table), table.stamps(cells, time)
+        times.add(stamps.filter(filled(stamps)))
+        time_s = np.append(last_s, times.finish(log=False)[0])
+        if (time_s[1:] <= time_s[:-1]).any():
+            return False
+        last_s = time_s[-1]
+    return True
+
+
+def _time_column(table: Table) -> TimeColumn:
+    settings = replace(table.settings, timezone="")
+    return TimeColumn(settings, table.name, table.unit(table.require("time")), table.decimal)
 
 
 def _split(wrist_table: WristTable, labels: dict[str, _Labels]) -> list[RowChoice]:
@@ -121,9 +137,7 @@ def _samples(wrist_table: WristTable) -> tuple[Floats, Floats, Ints, bool]:
     """Return the main signal as it was written, its rows, and whether its times are of day."""
     table, kind = wrist_table.table, wrist_table.main_signal
     time, headers = table.require("time"), wrist_table.columns[kind]
-    times = TimeColumn(
-        replace(table.settings, timezone=""), table.name, table.unit(time), table.decimal
-    )
+    times = _time_column(table)
     buffer, kept = SampleBuffer(kind in RAW), []
     for cells in table.batches(
         filter(None, [time, table.find("date"), *headers]), [time, *headers]

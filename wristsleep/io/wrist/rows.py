@@ -68,6 +68,8 @@ def read_chunks(wrist_table: WristTable, whole: bool) -> Iterator[RowChunk]:
         kept = np.full(len(chosen), "beats" in columns)
         for block in blocks.values():
             kept |= np.isfinite(block[:, 0])
+        if not time and "beats" in columns:
+            kept = filled(cells[columns["beats"][0]])
         kept &= chosen
         # A last chunk of a few rows could not show its own rate and units.
         if not whole and chunk.rows >= CHUNK_ROWS and kept.sum() > 1000:

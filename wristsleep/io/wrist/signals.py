@@ -201,8 +201,12 @@ def _motion(rows: SignalRows) -> Motion:
     xyz = rows.values[kept.astype(np.intp), 1:]
     xyz[np.isinf(xyz)] = np.nan
     return Motion(
-        time_s, round(bin_s, 2), counts, None if np.isnan(xyz).all() else _in_g(rows, xyz)
+        time_s, round(bin_s, 2), counts, None if _lacks_an_axis(xyz) else _in_g(rows, xyz)
     )
+
+
+def _lacks_an_axis(xyz: Floats) -> bool:
+    return not xyz.size or bool(np.isnan(xyz).all(axis=0).any())
 
 
 def _heart_rate(rows: SignalRows) -> HeartRate:
