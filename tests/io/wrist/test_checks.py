@@ -139,6 +139,11 @@ def test_real_movement_and_a_real_rate_in_one_table_are_both_used(tmp_path):
         assert list(read(tmp_path, name, table).signals) == ["motion", "heart_rate"]
 
 
+def test_counts_of_someone_who_is_mostly_awake_are_movement(tmp_path):
+    log = RATE.assign(counts=90 * (RANDOM.random(len(RATE)) < np.where(ROWS < 1000, 0.8, 0.02)))
+    assert read(tmp_path, "log.csv", log).motion.counts.tolist() == log["counts"].tolist()
+
+
 def test_a_column_that_is_no_signal_is_named(tmp_path):
     notes = read(tmp_path, "heart_rate.csv", RATE.assign(count=ROWS)).notes
     assert notes == ("heart_rate.csv: 'count' does not behave like movement, and was not used.",)

@@ -157,6 +157,8 @@ def _take_turns(codes: Ints, time_s: Floats, values: Floats | None) -> bool:
     changes = codes[1:] != codes[:-1]
     if changes.sum() < _FEWEST_TURNS or not _are_side_by_side(codes, time_s):
         return False
+    if not _overlap_widely(list(rows_by_code(codes)), time_s):
+        return False
     own = np.argsort(codes, kind="stable")
     within = codes[own][1:] == codes[own][:-1]
     steps_s, own_steps_s = np.diff(time_s), np.diff(time_s[own])[within]

@@ -14,6 +14,7 @@ from wristsleep.io.wrist.streams import RAW, first_of_each, is_coarse, usual_ste
 _SEVERAL = "If it holds several people, give each a file, or add a column 'subject'."
 _FEWEST_ROWS = 50
 """Fewer rows than this do not show how a column behaves."""
+_MOST_CODES = 12
 _JUMP_BPM = 5.0
 _HALF_HOUR_S = 1800.0
 
@@ -72,20 +73,21 @@ def is_counter(values: Floats) -> bool:
     return bool(max(np.mean(moves > 0), np.mean(moves < 0)) > 0.8)
 
 
-def behaves_like_movement(counts: Floats, clustered: bool) -> bool:
-    """Tell activity counts, which rest near zero and burst to many sizes, from other numbers.
+def behaves_like_movement(counts: Floats, named_counts: bool) -> bool:
+    """Tell activity counts, which rest near zero and burst, from counters, codes and noise.
 
-    Where the bursts must be `clustered`, noise of the same distribution does not pass.
+    Unless the column is named `counts`, its bursts must also cluster and be of many sizes.
     """
     counts = counts[np.isfinite(counts)]
     if len(counts) < _FEWEST_ROWS:
         return not (np.diff(counts) == 1).all()
-    low, usual, high = np.quantile(counts, [0.05, 0.5, 0.999])
-    if counts.min() < 0 or low > 0.1 * high or usual > 0.25 * high or is_counter(counts):
+    rest, high = np.quantile(counts, [0.2, 0.999])
+    if counts.min() < 0 or rest > 0.1 * high or is_counter(counts):
         return False
-    if len(np.unique(counts)) < min(12, len(counts) / 20):  # A category's code.
-        return False
-    return not clustered or _is_autocorrelated(counts > usual)
+    varied = len(np.unique(counts)) >= min(_MOST_CODES, len(counts) / 20)
+    if named_counts:
+        return bool(varied or counts.max() > _MOST_CODES)
+    return varied and _is_autocorrelated(counts > np.median(counts))
 
 
 def behaves_like_heart_rate(bpm: Floats) -> bool:
@@ -102,7 +104,7 @@ def behaves_like_beats(time_s: Floats, interval_s: Floats) -> bool:
     """Tell beat intervals, which vary and add up to the time, from a sampling interval."""
     known = np.isfinite(interval_s)
     if known.sum() < _FEWEST_ROWS:
-        return True
+        return len(known) < _FEWEST_ROWS
     time_s, interval_s = time_s[known], interval_s[known]
     elapsed_s = np.median(time_s[10:] - time_s[:-10]) / 10
     usual_s = np.median(interval_s)

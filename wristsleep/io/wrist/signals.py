@@ -114,7 +114,7 @@ def implied_times(source: WristTable, chunk: RowChunk, notes: list[str]) -> Floa
 def _behaves(signal: Signal, header: str) -> bool:
     match signal:
         case Motion():
-            return checks.behaves_like_movement(signal.counts, "counts" not in plain_name(header))
+            return checks.behaves_like_movement(signal.counts, "counts" in plain_name(header))
         case HeartRate():
             return checks.behaves_like_heart_rate(signal.bpm)
         case Beats():
