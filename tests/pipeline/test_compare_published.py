@@ -58,7 +58,7 @@ def test_the_mean_of_the_subjects_error_matrices_matches(tables, published):
     rows = entries(published["error_matrices"]["_condition_staging"]["proportional_avg"])
     cells = [re.findall(r"\d\.\d+", cell) for _, row in rows for cell in row.values()]
     expected = pd.DataFrame(cells).astype(float).to_numpy()
-    found = tables["error_matrix"][["mean", "sd", "mean_low", "mean_high"]].to_numpy()
+    found = tables["error_matrix"][["mean", "sd", "menghini_low", "menghini_high"]].to_numpy()
     assert found[:, :2] == pytest.approx(expected[:, :2], abs=0.0075)
     assert found[:, 2:] == pytest.approx(expected[:, 2:], abs=0.03)
 
@@ -71,10 +71,9 @@ def test_pooled_statistics_match_for_each_stage(tables, published):
 def test_statistics_averaged_over_subjects_match_for_each_stage(tables, published):
     for value, row, rounding in stage_statistics(tables, published, "advanced_avg"):
         assert [row["mean"], row["sd"]] == pytest.approx([value["mean"], value["sd"]], abs=rounding)
-        # The published intervals are basic bootstrap ones: ours, mirrored about the mean.
-        mirrored = [2 * row["mean"] - row[end] for end in ("mean_high", "mean_low")]
+        basic = [row["menghini_low"], row["menghini_high"]]
         noise = 0.06 * value["sd"] + rounding
-        assert mirrored == pytest.approx([value["CI_low"], value["CI_high"]], abs=noise), row.name
+        assert basic == pytest.approx([value["CI_low"], value["CI_high"]], abs=noise), row.name
 
 
 def test_each_subjects_agreement_matches(tables, published):

@@ -46,7 +46,9 @@ def assert_like_lme4(result, reference):
 def test_variance_components_match_lme4_on_real_nights(data, measure, entry, study, options):
     reference = json.loads((data / "reference/markov.json").read_text())[entry.format(measure)]
     table = pd.read_csv(data / "reference/edfx_endpoints.csv")
-    assert_like_lme4(icc(table[table["study"] == study], value=measure, **options), reference)
+    assert_like_lme4(
+        icc(table[table["study"] == study], value=measure, inference="paper", **options), reference
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,7 +56,12 @@ def test_variance_components_match_lme4_on_real_nights(data, measure, entry, stu
 )
 def test_variance_components_match_lme4_on_vigilance(data, entry, covariates):
     reference = json.loads((data / "reference/sleepstudy_icc.json").read_text())[entry]
-    result = icc(data / "reference/sleepstudy.csv", value="Reaction", covariates=covariates)
+    result = icc(
+        data / "reference/sleepstudy.csv",
+        value="Reaction",
+        covariates=covariates,
+        inference="paper",
+    )
     assert_like_lme4(result, reference)
 
 
@@ -186,4 +193,36 @@ def test_variance_components_match_lme4_on_simulated_nights(model, options):
     assert [result.minus2loglik] == pytest.approx(known["minus2loglik"], abs=1e-5)
     assert variances == pytest.approx(known["variances"], rel=1e-4)
     assert list(result.parameters["estimate"][3:]) == pytest.approx(known["estimate"], rel=1e-4)
-    assert list(result.parameters["se"][3:]) == pytest.approx(known["se"], rel=1e-4)
+    assert list(result.parameters["se"][3:]) == pytest.approx(known["robust_se"], rel=1e-4)
+    plain = icc(LME4 / "nights.csv", value="tst_min", inference="paper", **options).parameters[3:]
+    for rows, kind in ((result.parameters[3:], "robust_"), (plain, "")):
+        margins = stats.t.ppf(0.975, known[f"{kind}df"]) * known[f"{kind}se"]
+        assert list(rows["upper"] - rows["estimate"]) == pytest.approx(margins, rel=1e-4)
+
+
+def test_nights_that_are_not_valid_and_a_row_of_totals_are_left_out_and_counted():
+    good = people().assign(kind="main", valid=True, flags="")
+    naps, broken = good[:3].assign(kind="nap"), good[:2].assign(valid=False, flags="gaps", y=0)
+    total = pd.DataFrame({"subject": ["Total"], "y": good["y"].sum()})
+    table = pd.concat([good, naps, broken, total])
+    result = icc(table, value="y")
+    assert result.icc == icc(good, value="y").icc
+    assert result.left_out == {"nap": 3, "not valid (gaps)": 2, "a row of totals": 1}
+    assert icc(table, value="y", naps=True).observations == 51
+
+
+def test_a_subject_in_two_spellings_is_one_person_but_single_letters_are_refused():
+    table = people().assign(subject=lambda t: "S " + t["subject"].astype(str))
+    table.loc[0, "subject"] = "s0"
+    assert icc(table, value="y").icc == pytest.approx(icc(people(), value="y").icc)
+    with pytest.raises(WristsleepError, match="differ only in spelling"):
+        icc(people().assign(subject=list("aAb") * 16), value="y")
+
+
+def test_stages_with_no_validation_cannot_tell_whether_people_differ(cli, tmp_path):
+    people().eval("rem_min = y").assign(stages_source="model").to_csv(tmp_path / "nights.csv")
+    run = cli(
+        "variability", "icc", tmp_path / "nights.csv", "--value", "rem_min", "-o", tmp_path / "o"
+    )
+    for text in (run.stdout, (tmp_path / "o/report.html").read_text()):
+        assert "these stages cannot tell" in text

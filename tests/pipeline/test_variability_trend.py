@@ -30,7 +30,13 @@ def fitted(table, **options):
 @pytest.mark.parametrize("day", [0, 2])
 def test_all_three_methods_match_r(data, day):
     references = json.loads((data / "reference/sleepstudy_icc.json").read_text())
-    result = trend(data / "reference/sleepstudy.csv", value="Reaction", time="Days", baseline=day)
+    result = trend(
+        data / "reference/sleepstudy.csv",
+        value="Reaction",
+        time="Days",
+        baseline=day,
+        inference="paper",
+    )
     methods, slopes = result.methods.set_index("method"), result.slopes.set_index("subject")
     for method, entry in (("STS", "sts_grid"), ("REML", "reml_grid"), ("NMEM", "exact_ml")):
         known = references[f"power_day{day}_{entry}"]
@@ -83,10 +89,12 @@ def test_a_baseline_time_or_column_gives_the_changes_and_counts_those_without_on
     raw = changes.assign(y=changes["y"] + changes["start"])
     first = raw[raw["day"] == 1].assign(day=0, y=lambda t: t["start"])
     stray = pd.DataFrame({"subject": [99, 99, 0], "day": [1, 2, -1], "y": 5.0})
-    by_time = fitted(pd.concat([raw, first, stray]).eval("day = day + 3"), baseline=3)
+    by_time = fitted(
+        pd.concat([raw, first, stray]).eval("day = day + 3"), baseline=3, inference="paper"
+    )
     assert by_time.theta == pytest.approx(fitted(changes).theta)
     assert by_time.left_out == {"before the baseline": 1, "subject has no baseline": 2}
-    assert fitted(raw, baseline="start").theta == pytest.approx(by_time.theta)
+    assert fitted(raw, baseline="start", inference="paper").theta == pytest.approx(by_time.theta)
 
 
 def test_forecasts_cover_95_percent_and_sharpen_as_data_arrive():
@@ -151,9 +159,41 @@ def test_a_result_draws_itself_and_has_a_notebook_view():
     assert "mean_slope:control" in result._repr_html_()
 
 
-def test_the_fit_matches_nlme_on_simulated_scores():
-    known = json.loads((LME4 / "fits.json").read_text())["paper"]
-    result = fitted(LME4 / "scores.csv", value="lapses", condition="bed", baseline=0)
+@pytest.mark.parametrize("inference", ["paper", "robust"])
+def test_the_fit_matches_nlme_on_simulated_scores(inference):
+    known = json.loads((LME4 / "fits.json").read_text())[inference]
+    result = fitted(
+        LME4 / "scores.csv", value="lapses", condition="bed", baseline=0, inference=inference
+    )
     expected = [*known["theta"], *known["means"], *known["variances"]]
     assert list(result.parameters["estimate"]) == pytest.approx(expected, rel=1e-4)
     assert [result.minus2loglik] == pytest.approx(known["minus2loglik"], abs=1e-5)
+
+
+def measured(subjects, sd, seed=0):
+    """Scores from day 0 to day 7, each with an error of its own."""
+    random = np.random.default_rng(seed)
+    subject, day = np.repeat(range(subjects), 8), np.tile(range(8), subjects)
+    level, slope = random.normal([[50], [2]], [[9], [sd]], (2, subjects))[:, subject]
+    y = level + slope * day**0.7 + random.normal(size=len(day))
+    return pd.DataFrame({"subject": subject, "day": day, "y": y, "start": y[8 * subject]})
+
+
+def test_the_error_of_a_shared_baseline_is_not_taken_for_differences_between_people():
+    table = measured(60, sd=0)
+    paper = fitted(table, baseline=0, inference="paper")
+    assert paper.differences_p < 0.001
+    changes = table.eval("y = y - start")
+    for result in (fitted(table, baseline=0), fitted(table, baseline="start"), fitted(changes)):
+        assert result.differences_p > 0.01
+        assert not result.parameters["lower"][2] > 0  # Of the variance of the slopes.
+        pd.testing.assert_frame_equal(result.methods[:3], paper.methods)
+    assert fitted(measured(60, sd=0.5), baseline=0).differences_p < 0.001
+
+
+def test_forecasts_from_a_measured_baseline_cover_95_percent():
+    table = measured(900, sd=0.5)
+    rows = fitted(table[table["day"] < 7], baseline=0).forecasts.query("time == 7")
+    truth = table.query("day == 7").eval("y - start").to_numpy()[rows["subject"].astype(int)]
+    covered = (rows["lower"] < truth) & (truth < rows["upper"])
+    assert list(covered.groupby(rows["known"]).mean()) == pytest.approx([0.95] * 7, abs=0.025)

@@ -69,6 +69,6 @@ def test_the_interval_reflects_the_number_of_subjects_and_not_of_epochs():
     matrices = np.array([[[hits, 100 - hits], [100 - hits, hits]] for hits in right])
     bootstrap = Bootstrap.of(40, seed=0)
     found = bootstrap.pooled(agreement.accuracy, matrices)
-    width = 2 * 1.96 * right.std() / 100 / np.sqrt(40)
+    width = 2 * 2.023 * right.std(ddof=1) / 100 / np.sqrt(40)  # The t interval.
     assert found["pooled_high"] - found["pooled_low"] == pytest.approx(width, rel=0.06)
     assert bootstrap.pooled(agreement.accuracy, 1000 * matrices) == pytest.approx(found)

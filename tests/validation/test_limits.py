@@ -25,7 +25,7 @@ def test_with_one_night_each_the_results_are_the_textbook_ones():
     line = limits.fit_line(reference, differences, subject)
     fit = stats.linregress(reference, differences)
     assert (line.intercept, line.slope) == pytest.approx((fit.intercept, fit.slope))
-    assert line.p == pytest.approx(fit.pvalue, rel=1e-6, abs=0)
+    assert line.menghini_p == pytest.approx(fit.pvalue, rel=1e-6, abs=0)
 
 
 def test_with_repeated_nights_the_limits_are_those_of_single_nights_and_their_intervals_hold():

@@ -45,11 +45,7 @@ from wristsleep.cli.reading import hypnogram_options
     show_default=True,
     help="Cluster-robust errors, or the mixed model's own, as R's lmerTest gives them.",
 )
-@click.option(
-    "--model",
-    metavar="MODEL",
-    help="The model that staged the nights.  [default: from run.json, or the bundled one]",
-)
+@options.staged_by
 @click.option(
     "-o",
     "--output",

@@ -80,3 +80,8 @@ by = click.option(
     metavar="COVARIATE",
     help="Give results by this covariate; may be repeated.  [default: all]",
 )
+staged_by = click.option(
+    "--model",
+    metavar="MODEL",
+    help="The model that staged the nights.  [default: from run.json, or the bundled one]",
+)

@@ -14,6 +14,13 @@ _value = click.option("--value", required=True, metavar="COLUMN", help="The meas
 _subject = click.option(
     "--subject", default="subject", show_default=True, metavar="COLUMN", help="Who was measured."
 )
+_inference = click.option(
+    "--inference",
+    type=click.Choice(["robust", "paper"]),
+    default="robust",
+    show_default=True,
+    help="paper: Van Dongen's own tests and intervals, which take the model at its word.",
+)
 
 
 @click.group("variability")
@@ -34,6 +41,8 @@ def command() -> None:
     help="Count the nights that a personal mean of this reliability needs.",
 )
 @click.option("--naps", is_flag=True, help="Count the naps in nights.csv as nights.")
+@_inference
+@options.staged_by
 @statistics.output
 @options.no_report
 @table_options
@@ -44,12 +53,14 @@ def icc(table: Path, output: Path | None, **choices: Any) -> None:
 
     TABLE is nights.csv, or any table with a row per measurement.
     """
+    from wristsleep.core.fidelity import CANNOT_TELL
     from wristsleep.pipeline import variability
 
     result = variability.icc(table, output, **choices)
     lower, upper = result.icc_interval
+    band = f"{result.band} as predicted; {CANNOT_TELL}" if result.caution else result.band
     click.echo(
-        f"ICC {result.icc:.3f} (95% interval {lower:.3f} to {upper:.3f}): {result.band}\n"
+        f"ICC {result.icc:.3f} (95% interval {lower:.3f} to {upper:.3f}): {band}\n"
         f"{result.observations:,} values from {result.subjects:,} subjects\n"
         f"Variance between subjects {result.variance_between:.6g}, "
         f"within {result.variance_within:.6g}\n"
@@ -57,7 +68,7 @@ def icc(table: Path, output: Path | None, **choices: Any) -> None:
     )
     if result.icc:
         click.echo(
-            f"Wald Z = {result.wald_z:.2f}, one-sided p = {result.wald_p:.3g}\n"
+            f"Van Dongen's Wald Z = {result.wald_z:.2f}, one-sided p = {result.wald_p:.3g}\n"
             f"Nights for a mean of reliability {result.reliability:g}: {result.nights_needed:.0f}"
         )
 
@@ -79,6 +90,8 @@ def icc(table: Path, output: Path | None, **choices: Any) -> None:
 @statistics.listed(
     "--forecast", "T1,T2", "Times to forecast.  [default: one step past the data]", click.FLOAT
 )
+@_inference
+@options.staged_by
 @statistics.output
 @options.no_report
 @table_options
@@ -99,6 +112,12 @@ def trend(table: Path, output: Path | None, baseline: Any, **choices: Any) -> No
     status = limits if theta["status"] == "estimated" else theta["status"]
     click.echo(
         f"theta {result.theta:.3f} ({status}), -2 log L {result.minus2loglik:.2f}\n"
-        f"{result.observations:,} changes from {result.subjects:,} subjects"
+        f"{result.observations:,} changes from {result.subjects:,} subjects\n"
+        f"Equal slopes for all subjects: p = {result.differences_p:.3g}"
     )
+    if len(result.conditions) > 1:
+        click.echo(f"Equal mean slopes in the conditions: p = {result.conditions_p:.3g}")
+    if result.inference == "paper":
+        click.echo("These are Van Dongen's own tests, which find differences too often.")
+    statistics.show(result.parameters)
     statistics.show(result.methods)

@@ -5,17 +5,20 @@ trend model. Its likelihood has a closed form in the ratio of the two variances,
 search along one line, which cannot fail to converge and finds a variance of exactly zero.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import chdtri, fdtri
 
-from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.arrays import Floats, Ints, runs
 from wristsleep.dynamics.estimation import Parameter, Status, covariance, wald
 
-MOST_SHARE = 1 - 1e-10
-"""The upper end of the search: the share of a typical subject's estimate that is not noise."""
+_LOG_RATIOS = np.linspace(-18, 23, 42)
+"""What is searched: the log of a typical subject's ratio of signal to noise."""
 NEGLIGIBLE = 1e-12
 """A share of a sum of squares that is only rounding."""
 
@@ -27,7 +30,12 @@ def line_minimum(function: Callable[[Floats], Floats], grid: Floats, rounds: int
     """
     for _ in range(rounds):
         grid = narrowed(grid, function(grid))
-    return float(grid[np.argmin(function(grid))])
+    values = function(grid)
+    best = int(np.argmin(values))
+    if best in (0, len(grid) - 1):
+        return float(grid[best])
+    left, right = values[[best - 1, best + 1]] - values[best]  # A parabola gives the last digits.
+    return float(grid[best] + (grid[1] - grid[0]) * (left - right) / (2 * (left + right)))
 
 
 def narrowed(grid: Floats, values: Floats) -> Floats:
@@ -90,10 +98,6 @@ class MixedModel:
         """Return the divisor of the residual sum of squares."""
         return self.rows - self.terms if reml else self.rows
 
-    def ratio(self, share: Floats) -> Floats:
-        """Map 0 to 1 onto the ratio of the between to the within variance."""
-        return share / (1 - share) / float(self.weight.mean())
-
     def residual_squares(self, ratio: Floats) -> Floats:
         """Return the generalised residual sum of squares at each variance ratio."""
         return self._factor(ratio)[:, -1, -1] ** 2
@@ -103,14 +107,16 @@ class MixedModel:
         diagonal = np.diagonal(self._factor(ratio), axis1=1, axis2=2)
         squares, freedom = diagonal[:, -1] ** 2, self.freedom(reml)
         within = squares / freedom if within is None else within
-        log_determinant = np.log1p(ratio[:, None] * self.weight).sum(axis=1)
+        weights, subjects, _ = self._by_weight
+        log_determinant = np.log1p(ratio[:, None] * weights) @ subjects
         if reml:
             log_determinant += 2 * np.log(diagonal[:, :-1]).sum(axis=1)
         return np.asarray(freedom * np.log(2 * np.pi * within) + squares / within + log_determinant)
 
     def fit(self, reml: bool, ratio: float | None = None) -> MixedFit:
         """Return the best fit, or the best at a given ratio of the variances."""
-        ratio = self._best_ratio(reml) if ratio is None else ratio
+        if ratio is None:
+            ratio = self._search(lambda ratios: self.deviance(ratios, reml))
         factor = self._factor(np.array([ratio]))[0]
         inverse = np.linalg.inv(factor[:-1, :-1])
         fixed = inverse.T @ factor[-1, :-1]
@@ -135,12 +141,54 @@ class MixedModel:
         curvature = [[np.diff(near[:, 1], 2)[0], cross], [cross, np.diff(near[1], 2)[0]]]
         return covariance(curvature / np.outer(steps, steps), np.array([fit.between > 0, True]))
 
-    def _best_ratio(self, reml: bool) -> float:
-        grid = np.linspace(0, MOST_SHARE, 33)
-        share = line_minimum(lambda shares: self.deviance(self.ratio(shares), reml), grid, 7)
-        return float(self.ratio(np.array(share))) if share > 1e-7 else 0.0  # Else only rounding.
+    def pivot(self, ratio: Floats, within_squares: float, df: tuple[int, int]) -> Floats:
+        """Return what has the F distribution at the true ratio, balanced or not (Wald 1947).
+
+        `within_squares` is the residual sum of squares with a fixed b for each subject.
+        """
+        return np.asarray((self.residual_squares(ratio) / within_squares - 1) * df[1] / df[0])
+
+    def ratio_limits(self, within_squares: float, df: tuple[int, int]) -> tuple[float, float]:
+        """Return the exact 95% interval of the variance ratio."""
+
+        def where(quantile: float) -> float:
+            target = fdtri(*df, quantile)
+            return self._search(
+                lambda ratio: (self.pivot(ratio, within_squares, df) - target) ** 2, 4
+            )
+
+        return where(0.975), where(0.025)
+
+    def exact_variance_rows(
+        self, fit: MixedFit, within_squares: float, df: tuple[int, int], reml: bool
+    ) -> tuple[Parameter, Parameter]:
+        """Return the two variances with intervals from F and chi-square, for few subjects."""
+        between, within = fit.variance_rows(self.variance_covariance(fit, reml))
+        if between.status == "estimated":
+            lower, upper = np.multiply(
+                self.ratio_limits(within_squares, df), within_squares / df[1]
+            )
+            between = replace(between, lower=float(lower), upper=float(max(upper, fit.between)))
+        lower, upper = within_squares / chdtri(df[1], [0.025, 0.975])
+        return between, replace(within, lower=float(lower), upper=float(upper))
+
+    def _search(self, function: Callable[[Floats], Floats], rounds: int = 3) -> float:
+        """Return the variance ratio at which a function of it is lowest, which may be 0."""
+        scale = 1 / float(self.weight.mean())
+        best = line_minimum(lambda logs: function(scale * np.exp(logs)), _LOG_RATIOS, rounds)
+        return scale * math.exp(best) if best > _LOG_RATIOS[4] else 0.0  # Else only rounding.
+
+    @cached_property
+    def _by_weight(self) -> tuple[Floats, Ints, Floats]:
+        """The different weights, how many subjects have each, and their summed cross-products."""
+        order = np.argsort(self.weight)
+        starts, ends = runs(self.weight[order])
+        along = self.along[order]
+        products = [np.add.reduceat(along * column[:, None], starts) for column in along.T]
+        return self.weight[order[starts]], ends - starts, np.hstack(products)
 
     def _factor(self, ratio: Floats) -> Floats:
         """Return the Cholesky factor of [X, y]' V^-1 [X, y] at each variance ratio."""
-        shrunk = self.along.T / (1 + ratio[:, None] * self.weight)[:, None, :]
-        return np.linalg.cholesky(self.across + shrunk @ self.along)
+        weights, _, products = self._by_weight
+        shrunk = 1 / (1 + ratio[:, None] * weights) @ products
+        return np.linalg.cholesky(self.across + shrunk.reshape(-1, *self.across.shape))

@@ -11,12 +11,18 @@ import numpy as np
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.fidelity import Fidelity
 from wristsleep.core.model import Model
+from wristsleep.io.tables.columns import plain_name
 from wristsleep.measures.sleep import MEASURES
 
 Validations = Mapping[str, Mapping[str, Mapping[str, float | None]]]
 """By stager and measure: `slope`, `correlation` and `subjects`."""
 
-_OF_STAGES = frozenset(MEASURES) - {"tib_min", "unscored_min"}
+_OF_STAGES = {
+    plain_name(spelt): name
+    for name in set(MEASURES) - {"tib_min", "unscored_min"}
+    for spelt in (name, name.removesuffix("_min"))
+}
+"""The measures that rest on the stages, by the names under which a table finds them."""
 _MOST_UNKNOWN = 0.1
 """The share of the nights that may come from a stager with no validation."""
 
@@ -33,7 +39,7 @@ def fidelities(
     sought in `model`, in the `run.json` beside the file `source`, and in the bundled model.
     """
     nights = Counter(filter(None, stagers))
-    needed = [name for name in measures if name in _OF_STAGES]
+    needed = [_OF_STAGES[plain] for plain in map(plain_name, measures) if plain in _OF_STAGES]
     if not nights or not needed:
         return {}
     known = dict(_beside(source))

@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from wristsleep.core.errors import UsageError
+from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
+from wristsleep.dynamics.inference import Inference
 from wristsleep.dynamics.terms import names_of
 from wristsleep.dynamics.variability.baselines import changes_from_baseline
 from wristsleep.dynamics.variability.results import IccEstimates, TrendEstimates
 from wristsleep.io.nights.measurements import read_measurements
 from wristsleep.io.tables.reader import TableSource
 from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
+from wristsleep.pipeline.fidelity import fidelities
 from wristsleep.pipeline.fits import write_analysis
 
 if TYPE_CHECKING:
@@ -73,6 +76,8 @@ def icc(
     covariates: str | Iterable[str] = (),
     reliability: float = 0.8,
     naps: bool = False,
+    inference: Inference = "robust",
+    model: Model | Path | str | None = None,
     report: bool = True,
     settings: Settings | None = None,
     **options: Unpack[ReadingOptions],
@@ -95,6 +100,11 @@ def icc(
         The reliability that `nights_needed` nights give a person's mean.
     naps
         Count the naps of a `nights.csv` as nights.
+    inference
+        "paper" gives the fixed effects the model's own errors, and the variances Wald intervals.
+    model
+        The model that staged the nights, if it is not the bundled one and its `run.json` is not
+        beside the table.
     report
         Write `report.html`.
     settings, **options
@@ -121,9 +131,10 @@ def icc(
     ) as write:
         fixed = [order, *covariates] if order else covariates
         data = read_measurements(table, reading, subject, [value], fixed, naps)
-        result = IccResult.of(data, value, subject, order, covariates, reliability)
+        kept = fidelities(data.stagers.tolist(), [value], table, model)
+        result = IccResult.of(data, value, subject, order, covariates, reliability, inference, kept)
         named = {"subject": subject, "order": order, "covariates": covariates}
-        write(result, {**named, "naps": naps, "reading": reading})
+        write(result, {**named, "inference": inference, "naps": naps, "reading": reading})
     return result
 
 
@@ -138,6 +149,8 @@ def trend(
     condition: str | None = None,
     baseline: float | str | None = None,
     forecast: Iterable[float] = (),
+    inference: Inference = "robust",
+    model: Model | Path | str | None = None,
     report: bool = True,
     settings: Settings | None = None,
     **options: Unpack[ReadingOptions],
@@ -159,6 +172,11 @@ def trend(
         By default the values are changes already.
     forecast
         Times to forecast. The default is one step past the data.
+    inference
+        "paper" takes Van Dongen's model at its word, which finds differences too often.
+    model
+        The model that staged the nights, if it is not the bundled one and its `run.json` is not
+        beside the table.
     report
         Write `report.html`.
     settings, **options
@@ -187,7 +205,16 @@ def trend(
         data, panel = changes_from_baseline(
             data, subject=subject, time=time, value=value, condition=condition, baseline=baseline
         )
-        result = TrendResult.of(data, value, panel, horizons, named_conditions=bool(condition))
+        result = TrendResult.of(
+            data,
+            value,
+            panel,
+            horizons,
+            inference,
+            fidelities(data.stagers.tolist(), [value], table, model),
+            named_conditions=bool(condition),
+            known_error=baseline is not None and not isinstance(baseline, str),
+        )
         named = {"subject": subject, "time": time, "condition": condition, "baseline": baseline}
-        write(result, {**named, "forecast": horizons, "reading": reading})
+        write(result, {**named, "inference": inference, "forecast": horizons, "reading": reading})
     return result

@@ -24,6 +24,7 @@ OVERALL: dict[str, Statistic] = {
     "kappa_quadratic": partial(agreement.weighted_kappa, power=2),
     "accuracy": agreement.accuracy,
 }
+_SIGNED = ("kappa", "kappa_linear", "kappa_quadratic", "pabak", "prevalence_index")
 
 
 def confusion_table(sample: Sample) -> pd.DataFrame:
@@ -107,4 +108,8 @@ def _estimates(
     """Return a row per combination of keys, pooled over epochs and averaged over subjects."""
     columns = bootstrap.pooled(statistic, matrices) | bootstrap.averaged(statistic(matrices))
     table = pd.DataFrame(product(*keys.values()), columns=list(keys))
-    return table.assign(**{name: values.ravel() for name, values in columns.items()})
+    table = table.assign(**{name: values.ravel() for name, values in columns.items()})
+    shares = ~table["statistic"].isin(_SIGNED) if "statistic" in keys else slice(None)
+    lows = ["pooled_low", "mean_low"]
+    table.loc[shares, lows] = table.loc[shares, lows].clip(lower=0)
+    return table

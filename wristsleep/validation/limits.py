@@ -5,12 +5,13 @@ nights they gave; with one night each, the formulas here reduce to Bland and Alt
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from wristsleep.core.arrays import Floats, Ints
+from wristsleep.dynamics.inference import ClusterRobust
 from wristsleep.validation.agreement import ratio
 from wristsleep.validation.bootstrap import mean_and_sd
 
@@ -30,6 +31,8 @@ class LinearFit:
     intercept: float = math.nan
     slope: float = math.nan
     p: float = math.nan
+    menghini_p: float = math.nan
+    """By ordinary least squares, which needs an even spread and one night a subject."""
 
     def at(self, x: Floats) -> Floats:
         """Return the line's height."""
@@ -108,38 +111,35 @@ def fitted_limits(reference: Floats, differences: Floats, subject: Ints) -> Limi
     bias = fit_line(reference, differences, subject)
     residuals: Floats = differences - bias.at(reference)
     spread = fit_line(reference, np.abs(residuals), subject)
+    if not math.isnan(spread.menghini_p):  # An even spread is just what this one tests.
+        spread = replace(spread, p=spread.menghini_p)
     if not bias.p < SIGNIFICANCE:
-        bias = LinearFit(float(mean_and_sd(subject_means(differences, subject))[0]), 0, bias.p)
-        residuals = differences
+        mean = float(mean_and_sd(subject_means(differences, subject))[0])
+        bias, residuals = replace(bias, intercept=mean, slope=0), differences
     if spread.p < SIGNIFICANCE:
-        return Limits(
-            bias, LinearFit(Z_ABSOLUTE * spread.intercept, Z_ABSOLUTE * spread.slope, spread.p)
-        )
-    return Limits(bias, LinearFit(Z * constant_limits(residuals, subject)["sd"], 0, spread.p))
+        intercept, slope = Z_ABSOLUTE * spread.intercept, Z_ABSOLUTE * spread.slope
+    else:
+        intercept, slope = Z * constant_limits(residuals, subject)["sd"], 0
+    return Limits(bias, replace(spread, intercept=intercept, slope=slope))
 
 
 def fit_line(x: Floats, y: Floats, subject: Ints) -> LinearFit:
-    """Regress y on x. With repeated nights, the slope's error is a jackknife over subjects."""
-    sums = np.array([subject_means(term, subject) for term in (x**0, x, y, x * x, x * y)])
-    subjects = sums.shape[1]
-    if subjects < 3 or np.ptp(x) < _ROUNDING or not np.isfinite(y).all():
+    """Regress y on x. The slope's error is cluster-robust, so the spread may grow with x."""
+    if len(np.bincount(subject)) < 3 or np.ptp(x) < _ROUNDING or not np.isfinite(y).all():
         return LinearFit()
-    total = sums.sum(1)
-    slope = float(_slope(total))
-    intercept = (total[2] - slope * total[1]) / subjects
-    if len(x) == subjects:
-        variance = np.var(y - slope * x) / np.var(x) / (subjects - 2)
-    else:
-        variance = np.var(_slope(total[:, None] - sums)) * (subjects - 1)
-    t = slope / max(math.sqrt(variance), _ROUNDING) if np.isfinite(variance) else math.nan
-    return LinearFit(intercept, slope, _two_sided(t, subjects - 2))
+    x_mean, y_mean = (float(subject_means(each, subject).mean()) for each in (x, y))
+    x, y = x - x_mean, y - y_mean
+    one, xs, xx, xy = (subject_means(term, subject) for term in (x**0, x, x * x, x * y))
+    slope, subjects = float(xy.sum() / xx.sum()), len(one)
+    residuals = y - slope * x
+    scores = np.column_stack([subject_means(each, subject) for each in (residuals, x * residuals)])
+    robust = ClusterRobust(scores, np.array([[one, xs], [xs, xx]]).T)
+    tests = robust.tests(np.array([slope]), np.array([[0.0, 1.0]]))
+    p = _two_sided(slope / float(np.maximum(tests.se[0], _ROUNDING)), tests.df[0])
+    error = math.sqrt(np.mean(residuals**2) / np.mean(x**2) / (subjects - 2))
+    plain_p = _two_sided(slope / max(error, _ROUNDING), subjects - 2)
+    return LinearFit(y_mean - slope * x_mean, slope, p, plain_p if len(x) == subjects else math.nan)
 
 
-def _slope(sums: Floats) -> Floats:
-    weight, x, y, xx, xy = sums
-    spread = xx - x * x / weight
-    return ratio(xy - x * y / weight, np.where(spread > _ROUNDING, spread, 0))
-
-
-def _two_sided(t: float, freedom: int) -> float:
+def _two_sided(t: float, freedom: float) -> float:
     return float(2 * special.stdtr(freedom, -abs(t)))

@@ -37,11 +37,11 @@ def changes_from_baseline(
         rows["condition"] = np.broadcast_to(np.array(conditions)[index], len(rows))
         if baseline is None:
             _require_changes(rows["value"][rows["time"] == 0].to_numpy())
-            rows["baseline"] = 0.0
+            rows["baseline"], rows["error"] = 0.0, 0.0
         elif isinstance(baseline, str):
-            rows["baseline"] = data.columns[baseline]
+            rows["baseline"], rows["error"] = data.columns[baseline], 1.0
         else:
-            rows["baseline"] = _values_at(rows, origin)
+            rows["baseline"], rows["error"] = _values_at(rows, origin)
     data = data.without(rows["baseline"].isna().to_numpy(), "subject has no baseline")
     rows = rows.dropna().assign(change=rows["value"] - rows["baseline"])
     with naming(data.name):
@@ -67,12 +67,14 @@ def _with_shared_baselines(
     return replace(data, columns=data.columns | {condition: typed})
 
 
-def _values_at(rows: pd.DataFrame, time: float) -> Floats:
-    """Return the mean of each row's series at that time: NaN if it was not measured then."""
+def _values_at(rows: pd.DataFrame, time: float) -> tuple[Floats, Floats]:
+    """Return the mean of each row's series at that time, or NaN, and 1 / its count."""
     values = rows["value"].where(rows["time"] == time)
     if values.isna().all():
         raise WristsleepError(f"No subject has a value at time {time:g}. Check --baseline.")
-    return values.groupby([rows[name] for name in SERIES]).transform("mean").to_numpy(float)
+    groups = values.groupby([rows[name] for name in SERIES])
+    means, counts = (groups.transform(how).to_numpy(float) for how in ("mean", "count"))
+    return means, 1 / np.maximum(counts, 1)
 
 
 def _require_changes(at_zero: Floats) -> None:

@@ -5,7 +5,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from wristsleep.core.arrays import Floats, Ints, runs
-from wristsleep.dynamics.variability.trend import Changes, Trend
+from wristsleep.dynamics.variability.changes import Changes
+from wristsleep.dynamics.variability.trend import Trend
 
 _STEP = 1e-3
 
@@ -19,14 +20,20 @@ def forecasts(trend: Trend, own: Changes, series: Ints, known: Ints, time: Float
     fitted, theta, condition = trend.changes, trend.theta.estimate, own.condition[series]
     first = np.searchsorted(own.series, series)
 
-    def at(power: float) -> tuple[Floats, Floats, Floats, float]:
+    def at(power: float) -> tuple[Floats, Floats, Floats, Floats]:
         fit, z = fitted.model(power).fit(reml=True), own.time**power
-        sums = np.cumsum(np.pad([z * z, z * own.change], ((0, 0), (1, 0))), axis=1)
-        weight, moment = sums[:, first + known] - sums[:, first]
+        terms = [z * z, z * own.change, z, own.change]
+        sums = np.cumsum(np.pad(terms, ((0, 0), (1, 0))), axis=1)
+        weight, moment, z_sum, change_sum = sums[:, first + known] - sums[:, first]
+        # The known changes also reveal the baseline's error, which the new one will share.
+        shared = own.baseline_error[series] / (1 + known * own.baseline_error[series])
+        weight, moment = weight - shared * z_sum**2, moment - shared * z_sum * change_sum
         prior = fit.within / (fit.within + fit.between * weight)
         slope = prior * (fit.fixed[condition] + fit.between / fit.within * moment)
         variance = prior * (fit.between + prior * np.diag(fit.fixed_covariance)[condition])
-        return slope * time**power, variance * time ** (2 * power), prior, fit.within
+        lever = time**power - shared * z_sum
+        error = fit.within * (1 + shared)
+        return slope * lever + shared * change_sum, variance * lever**2, prior, error
 
     forecast, of_slope, prior, error = at(theta)
     of_theta = ((at(theta + _STEP)[0] - forecast) / _STEP * np.nan_to_num(trend.theta.se)) ** 2

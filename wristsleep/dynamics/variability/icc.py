@@ -2,23 +2,22 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
-from scipy.special import fdtrc, fdtri
+from scipy.special import fdtrc
 
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.errors import WristsleepError
-from wristsleep.dynamics import estimation
 from wristsleep.dynamics.estimation import Parameter
+from wristsleep.dynamics.inference import Inference, TTests
 from wristsleep.dynamics.mixed import (
-    MOST_SHARE,
     NEGLIGIBLE,
     MixedFit,
     MixedModel,
-    line_minimum,
 )
+from wristsleep.dynamics.regression import Regression
 from wristsleep.dynamics.terms import require_separable
 
 _BANDS = ((0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substantial"))
@@ -54,34 +53,39 @@ def nights_needed(icc: float, reliability: float) -> float:
     return max(1, math.ceil(reliability * (1 - icc) / (icc * (1 - reliability)) - 1e-9))
 
 
-def fit_icc(values: Floats, subject: Ints, terms: Mapping[str, Floats]) -> IccFit:
+def fit_icc(
+    values: Floats, subject: Ints, terms: Mapping[str, Floats], inference: Inference
+) -> IccFit:
     """Fit values = fixed terms + subject + error. Subjects are numbered from 0."""
     require_separable(list(terms), list(terms.values()))
     # Cross-products of centred columns keep their precision, whatever the offset of the data.
     centres = np.array([0.0, *(column.mean() for column in terms.values())])
     x = np.column_stack([np.ones(len(values)), *terms.values()]) - centres
-    model = MixedModel.of(values - values.mean(), x, np.ones(len(values)), subject)
+    centred, ones = values - values.mean(), np.ones(len(values))
+    model = MixedModel.of(centred, x, ones, subject)
     within_squares, df = _within_subjects(model, x, values)
     mixed = model.fit(reml=True)
-
-    def pivot(ratio: Floats) -> Floats:
-        """Has the F distribution at the true variance ratio, balanced or not (Wald 1947)."""
-        return np.asarray((model.residual_squares(ratio) / within_squares - 1) * df[1] / df[0])
-
-    def icc_where(quantile: float) -> float:
-        grid, target = np.linspace(0, MOST_SHARE, 17), fdtri(*df, quantile)
-        share = line_minimum(lambda s: np.abs(pivot(model.ratio(s)) - target), grid, 9)
-        ratio = model.ratio(np.array([share]))[0]
-        return float(ratio / (1 + ratio))
-
-    icc, f = mixed.between / (mixed.between + mixed.within), max(float(pivot(np.zeros(1))[0]), 0.0)
-    lower, upper = icc_where(0.975), icc_where(0.025)
+    regression = Regression(centred, x, ones, subject, subject, model, mixed)
+    icc = mixed.between / (mixed.between + mixed.within)
+    f = max(float(model.pivot(np.zeros(1), within_squares, df)[0]), 0.0)
+    lower, upper = (ratio / (1 + ratio) for ratio in model.ratio_limits(within_squares, df))
     covariance = model.variance_covariance(mixed, reml=True)
-    between, within = mixed.variance_rows(covariance)
+    between, within = (
+        mixed.variance_rows(covariance)
+        if inference == "paper"
+        else model.exact_variance_rows(mixed, within_squares, df, reml=True)
+    )
     gradient = np.array([1 - icc, -icc]) / (mixed.between + mixed.within)
     se = math.sqrt(gradient @ covariance @ gradient) if icc else math.nan
     rows = [Parameter("icc", icc, se, lower, upper, between.status), between, within]
-    rows += _fixed_rows(mixed, ["intercept", *terms], centres, values.mean())
+    # The intercept is moved back to where every term is zero.
+    shift = np.eye(len(centres))
+    shift[0] -= centres
+    tests = (
+        regression.model_tests(shift) if inference == "paper" else regression.robust_tests(shift)
+    )
+    tests = replace(tests, estimate=tests.estimate + np.eye(len(centres))[0] * values.mean())
+    rows += _fixed_rows(["intercept", *terms], tests)
     z = between.estimate / between.se
     p_values = float(fdtrc(*df, f)), NormalDist().cdf(-z)
     return IccFit(icc, lower, upper, tuple(rows), mixed, f, df, p_values[0], z, p_values[1])
@@ -116,11 +120,9 @@ def _within_subjects(model: MixedModel, x: Floats, values: Floats) -> tuple[floa
     return squares, df
 
 
-def _fixed_rows(mixed: MixedFit, names: list[str], centres: Floats, mean: float) -> list[Parameter]:
-    """Move the intercept back to where every term is zero."""
-    shift = np.eye(len(names))
-    shift[0] -= centres
-    estimates = shift @ mixed.fixed
-    estimates[0] += mean
-    errors = np.sqrt(np.diag(shift @ mixed.fixed_covariance @ shift.T))
-    return [estimation.wald(*row) for row in zip(names, estimates, errors, strict=True)]
+def _fixed_rows(names: list[str], tests: TTests) -> list[Parameter]:
+    figures = np.column_stack([tests.estimate, tests.se, tests.lower, tests.upper]).tolist()
+    return [
+        Parameter(name, estimate, se, lower, upper, "estimated" if se >= 0 else "too little data")
+        for name, (estimate, se, lower, upper) in zip(names, figures, strict=True)
+    ]

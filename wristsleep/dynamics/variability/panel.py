@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.dynamics.variability.changes import Changes
 from wristsleep.dynamics.variability.forecast import running_forecasts
-from wristsleep.dynamics.variability.trend import Changes, Trend
+from wristsleep.dynamics.variability.trend import Trend
 
 SERIES = ["subject", "condition"]
 
@@ -27,7 +28,10 @@ class Panel:
 
     @classmethod
     def of(cls, rows: pd.DataFrame, conditions: tuple[str, ...], baseline_time: float) -> Self:
-        """From rows of subject, condition, time, baseline and change, from the baseline on."""
+        """From rows of subject, condition, time, change, and the baseline and its `error`.
+
+        None of them is before the baseline.
+        """
         later = rows["time"] > baseline_time
         if empty := sorted(set(conditions) - set(rows["condition"][later])):
             where = f" in condition '{empty[0]}'" if len(conditions) > 1 else ""
@@ -42,21 +46,24 @@ class Panel:
             fitted["change"].to_numpy(),
             fitted["series"].to_numpy(),
             keys["condition"].map(conditions.index).to_numpy(int),
+            pd.factorize(keys["subject"])[0],
+            keys.join(rows.groupby(SERIES)["error"].first(), SERIES)["error"].to_numpy(float),
         )
         return cls(rows, keys, conditions, changes, baseline_time)
 
     @property
     def later_rows(self) -> pd.DataFrame:
         """The rows after the baseline."""
-        return self.rows[self.rows["time"] > self.baseline_time].reset_index(drop=True)
+        return (
+            self.rows[self.rows["time"] > self.baseline_time]
+            .drop(columns="error")
+            .reset_index(drop=True)
+        )
 
     @property
     def fitted(self) -> Changes:
         """Without the series that have no change yet, which come last."""
-        every = self.changes
-        return Changes(
-            every.time, every.change, every.series, every.condition[: every.series[-1] + 1]
-        )
+        return self.changes.of_series(np.arange(len(self.keys)) <= self.changes.series[-1])
 
     def slopes(self, trend: Trend) -> pd.DataFrame:
         """Return each series' B by each method."""
@@ -81,7 +88,9 @@ class Panel:
 
     def forecasts(self, trend: Trend, horizons: Sequence[float]) -> pd.DataFrame:
         """Return the running forecasts. The default horizon is one usual step past the data."""
-        changes = self.changes
+        changes, error = self.changes, trend.changes.baseline_error
+        if not np.array_equal(error, self.fitted.baseline_error):
+            changes = changes.with_baseline_error(error[0])
         times = np.unique(np.array(horizons, float)) - self.baseline_time
         if not (np.isfinite(times) & (times > 0)).all():
             raise UsageError(f"Forecast only times after the baseline, {self.baseline_time:g}.")

@@ -1,22 +1,25 @@
 """The estimates of the two analyses: the keys of `fit.json`, and the tables."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from wristsleep.core.errors import UsageError, naming, suggestion
+from wristsleep.core.fidelity import Fidelity, cannot_tell
 from wristsleep.core.measurements import Measurements
-from wristsleep.dynamics.estimation import Parameter, parameter_table, parameter_warnings, wald
+from wristsleep.dynamics.estimation import Parameter, parameter_table, parameter_warnings
+from wristsleep.dynamics.inference import Inference
 from wristsleep.dynamics.mixed import MixedFit
 from wristsleep.dynamics.terms import column_terms, level_terms, numbered
+from wristsleep.dynamics.variability.changes import Changes
 from wristsleep.dynamics.variability.forecast import forecasts
 from wristsleep.dynamics.variability.icc import fit_icc, nights_needed
 from wristsleep.dynamics.variability.panel import Panel
-from wristsleep.dynamics.variability.trend import Changes, Trend, fit_trend
+from wristsleep.dynamics.variability.trend import Trend, fit_trend
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +36,11 @@ class VarianceComponents:
     left_out: dict[str, int]
     """Rows, by cause."""
     predicted_stages: bool
+    share_kept: float
+    """How much of a true difference in this measure the predicted stages keep; NaN if unknown."""
+    caution: str
+    """Says so if the predicted stages cannot tell whether this measure differs."""
+    inference: Inference
     minus2loglik: float
     variance_between: float
     variance_within: float
@@ -80,6 +88,8 @@ class IccEstimates(VarianceComponents):
         order: str | None,
         covariates: Sequence[str],
         reliability: float,
+        inference: Inference,
+        fidelities: Mapping[str, Fidelity],
     ) -> Self:
         """Fit the column `value`, with fixed effects of the order and the covariates."""
         columns = data.columns
@@ -87,7 +97,7 @@ class IccEstimates(VarianceComponents):
             terms = level_terms(order, columns[order]) if order else []
             terms += [term for name in covariates for term in column_terms(name, columns[name])]
             fixed = {term.name: term.of(columns[term.column]) for term in terms}
-            fit = fit_icc(columns[value], numbered(columns[subject])[1], fixed)
+            fit = fit_icc(columns[value], numbered(columns[subject])[1], fixed, inference)
         if not fit.upper:
             logger.warning(
                 "The subjects' means are closer than independent values would make them, as when "
@@ -98,7 +108,8 @@ class IccEstimates(VarianceComponents):
         fewest, most = (nights_needed(icc, reliability) for icc in (fit.upper, fit.lower))
         tests = ("icc", "band", "f", "f_df", "f_p", "wald_z", "wald_p")
         return cls(
-            **_shared_fields(data, value, rows, fit.mixed, fit.parameters),
+            **_shared_fields(data, value, rows, fit.mixed, fit.parameters, fidelities),
+            inference=inference,
             **{name: getattr(fit, name) for name in tests},
             icc_interval=(fit.lower, fit.upper),
             reliability=reliability,
@@ -119,6 +130,8 @@ class TrendEstimates(VarianceComponents):
     theta_reml: float
     conditions: tuple[str, ...]
     conditions_p: float
+    differences_p: float
+    """Of the test that the subjects of a condition all have one slope."""
     baseline_time: float
     methods: pd.DataFrame = field(repr=False)
     """The counterpart of the paper's Table I."""
@@ -133,17 +146,25 @@ class TrendEstimates(VarianceComponents):
         value: str,
         panel: Panel,
         horizons: Sequence[float],
+        inference: Inference,
+        fidelities: Mapping[str, Fidelity],
+        *,
         named_conditions: bool,
+        known_error: bool,
     ) -> Self:
-        """Fit the panel's changes, and forecast them at the `horizons`."""
+        """Fit the panel's changes, and forecast them at the `horizons`.
+
+        `known_error` says that the baselines are values like the others, whose error is theirs.
+        """
         with naming(data.name):
-            fit = fit_trend(panel.fitted)
+            fit = fit_trend(panel.fitted, inference, known_error)
         names = [f"mean_slope:{c}" if named_conditions else "mean_slope" for c in panel.conditions]
-        errors = np.sqrt(np.diag(fit.mixed.fixed_covariance))
-        means = [wald(*row) for row in zip(names, fit.mixed.fixed, errors, strict=True)]
+        means = [replace(row, name=name) for name, row in zip(names, fit.means, strict=True)]
         parameters = [fit.theta, *means, *fit.variances]
         return cls(
-            **_shared_fields(data, value, panel.later_rows, fit.mixed, parameters),
+            **_shared_fields(data, value, panel.later_rows, fit.mixed, parameters, fidelities),
+            inference=inference,
+            differences_p=fit.differences_p,
             theta=fit.theta.estimate,
             theta_interval=(fit.theta.lower, fit.theta.upper),
             theta_sts=fit.methods["STS"].theta,
@@ -181,6 +202,8 @@ class TrendEstimates(VarianceComponents):
             change[seen],
             np.zeros(seen.sum(), int),
             np.array([self.conditions.index(str(condition))]),
+            np.zeros(1, int),
+            np.median(self.trend.changes.baseline_error, keepdims=True),
         )
         table = forecasts(self.trend, own, zeros, zeros + seen.sum(), target)
         return table.drop(columns="series").assign(time=target + self.baseline_time)
@@ -192,9 +215,11 @@ def _shared_fields(
     rows: pd.DataFrame,
     fit: MixedFit,
     parameters: Sequence[Parameter],
+    fidelities: Mapping[str, Fidelity],
 ) -> dict[str, Any]:
     table = parameter_table(parameters)
-    for warning in parameter_warnings(table):
+    caution = cannot_tell(fidelities)
+    for warning in filter(None, [*parameter_warnings(table), caution]):
         logger.warning("%s", warning)
     return {
         "value": value,
@@ -202,6 +227,8 @@ def _shared_fields(
         "subjects": rows["subject"].nunique(),
         "left_out": data.left_out,
         "predicted_stages": data.predicted,
+        "share_kept": next(iter(fidelities.values()), Fidelity()).slope,
+        "caution": caution,
         "minus2loglik": fit.minus2loglik,
         "variance_between": fit.between,
         "variance_within": fit.within,

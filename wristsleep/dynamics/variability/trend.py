@@ -1,54 +1,22 @@
 """Changes from baseline that grow as B t^theta, by the three methods of the paper's Table I."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats, Ints
+from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.dynamics import estimation
 from wristsleep.dynamics.estimation import Z_95, Parameter
-from wristsleep.dynamics.mixed import NEGLIGIBLE, MixedFit, MixedModel, line_minimum, narrowed
+from wristsleep.dynamics.inference import Inference
+from wristsleep.dynamics.mixed import NEGLIGIBLE, MixedFit
+from wristsleep.dynamics.variability.changes import GRID, Changes
+from wristsleep.dynamics.variability.trend_tests import robust_trend
 
-GRID = np.arange(1, 31) / 10
-"""The paper's values of theta, whose span also bounds the exact estimate."""
+WITH_BASELINE = "NMEM_baseline"
+"""The paper's nonlinear mixed model, with the error that a series' changes share."""
 _STEP = 1e-3
-
-
-@dataclass(frozen=True, eq=False)
-class Changes:
-    """Changes at positive times, in order of series and time.
-
-    A series is one subject in one condition, numbered from 0.
-    """
-
-    time: Floats
-    change: Floats
-    series: Ints
-    condition: Ints
-    """Of each series, numbered from 0."""
-
-    @cached_property
-    def conditions(self) -> int:
-        """How many there are."""
-        return int(self.condition.max()) + 1
-
-    def model(self, theta: float, pooled: bool = False) -> MixedModel:
-        """Return the linear model that a given theta leaves, with a mean slope per condition."""
-        z = self.time**theta
-        means = (
-            np.ones((len(z), 1)) if pooled else np.eye(self.conditions)[self.condition[self.series]]
-        )
-        return MixedModel.of(self.change, z[:, None] * means, z, self.series)
-
-    def own_slopes(self, theta: float) -> tuple[Floats, float]:
-        """Return each series' least-squares slope, and the mean of their mean squared errors."""
-        z, counts = self.time**theta, np.bincount(self.series)
-        slopes = np.bincount(self.series, z * self.change) / np.bincount(self.series, z * z)
-        squares = np.bincount(self.series, (self.change - z * slopes[self.series]) ** 2)
-        return slopes, float(np.mean(squares[counts > 1] / (counts[counts > 1] - 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,46 +32,58 @@ class Method:
 
 @dataclass(frozen=True, eq=False)
 class Trend:
-    """The three fits. `mixed` and the parameters are those of exact maximum likelihood."""
+    """Every method's fit. All else is of the last method, by exact maximum likelihood."""
 
     changes: Changes
     methods: dict[str, Method]
-    """`STS`, `REML` and `NMEM`."""
+    """`STS`, `REML`, `NMEM` and, if changes share an error, `WITH_BASELINE`."""
     mixed: MixedFit
     theta: Parameter
+    means: tuple[Parameter, ...]
     variances: tuple[Parameter, Parameter]
-    profile: Floats
-    """-2 log L at each theta of `GRID`."""
     conditions_p: float
-    """The likelihood-ratio test that all conditions have one mean slope, at the fitted theta."""
+    """The test that all conditions have one mean slope."""
+    differences_p: float
+    """The test that the subjects of a condition have one slope."""
 
 
-def fit_trend(changes: Changes) -> Trend:
+def fit_trend(changes: Changes, inference: Inference, known_error: bool) -> Trend:
     """Fit by the standard two-stage method, by REML and as a nonlinear mixed model."""
     _require_identifiable(changes)
-    models = [changes.model(theta) for theta in GRID]
-    by_reml = [model.fit(reml=True) for model in models]
+    plain = changes.with_baseline_error(0.0) if changes.baseline_error.any() else changes
+    by_reml = [plain.model(theta).fit(reml=True) for theta in GRID]
     best = int(np.argmin([fit.within for fit in by_reml]))
-
-    def deviance(thetas: Floats) -> Floats:
-        return np.array([changes.model(each).fit(reml=False).minus2loglik for each in thetas])
-
-    # The model is linear in B, so the likelihood profiled over theta is exact.
-    profile = np.array([model.fit(reml=False).minus2loglik for model in models])
-    theta = line_minimum(deviance, narrowed(GRID, profile), 4)
-    model = changes.model(theta)
-    mixed, conditions_p = model.fit(reml=False), math.nan
-    if changes.conditions > 1:
-        drop = changes.model(theta, pooled=True).fit(reml=False).minus2loglik - mixed.minus2loglik
-        conditions_p = estimation.likelihood_ratio_p(drop, changes.conditions - 1)
+    mixed = plain.model(plain.theta).fit(reml=False)
     methods = {
-        "STS": _two_stage(changes),
-        "REML": _predicted(changes, GRID[best], by_reml[best]),
-        "NMEM": _predicted(changes, theta, mixed),
+        "STS": _two_stage(plain),
+        "REML": _predicted(plain, GRID[best], by_reml[best]),
+        "NMEM": _predicted(plain, plain.theta, mixed),
     }
-    variances = mixed.variance_rows(model.variance_covariance(mixed, reml=False))
-    row = _theta_row(theta, deviance(theta + _STEP * np.arange(-1, 2)))
-    return Trend(changes, methods, mixed, row, variances, profile, conditions_p)
+    if inference == "paper":
+        return _as_published(plain, methods, mixed)
+    tests = robust_trend(changes, known_error)
+    changes = tests.changes
+    mixed = changes.model(changes.theta).fit(reml=False)
+    if changes.baseline_error.any():
+        methods[WITH_BASELINE] = _predicted(changes, changes.theta, mixed)
+    mixed = replace(mixed, minus2loglik=changes.minus2loglik)
+    return Trend(methods=methods, mixed=mixed, **vars(tests))
+
+
+def _as_published(changes: Changes, methods: dict[str, Method], mixed: MixedFit) -> Trend:
+    """Wald intervals, which take theta as known for all else, and the paper's tests."""
+    theta, conditions_p = changes.theta, math.nan
+    if changes.conditions > 1:
+        drop = changes.deviance(np.array([theta]), pooled=True)[0] - mixed.minus2loglik
+        conditions_p = estimation.likelihood_ratio_p(drop, changes.conditions - 1)
+    errors = np.sqrt(np.diag(mixed.fixed_covariance))
+    means = tuple(
+        estimation.wald("mean_slope", *row) for row in zip(mixed.fixed, errors, strict=True)
+    )
+    variances = mixed.variance_rows(changes.model(theta).variance_covariance(mixed, reml=False))
+    differences_p = estimation.wald_p(variances[0].estimate, variances[0].se) / 2
+    row = _theta_row(theta, changes.deviance(theta + _STEP * np.arange(-1, 2)))
+    return Trend(changes, methods, mixed, row, means, variances, conditions_p, differences_p)
 
 
 def _theta_row(theta: float, around: Floats) -> Parameter:

@@ -5,9 +5,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure as Drawing
 
 from wristsleep.dynamics.estimation import Z_95
+from wristsleep.dynamics.variability.changes import GRID
 from wristsleep.dynamics.variability.panel import SERIES
 from wristsleep.dynamics.variability.results import IccEstimates, TrendEstimates
-from wristsleep.dynamics.variability.trend import GRID
 from wristsleep.report.page import shortened
 from wristsleep.report.style import BLUE, GREY, INK, VERMILION, drawn, new_figure
 
@@ -71,10 +71,10 @@ def curves(result: TrendEstimates) -> Drawing:
 def methods(result: TrendEstimates) -> Drawing:
     """The profile likelihood, and the two-stage slopes against the shrunken ones."""
     figure, (profile, shrinkage) = new_figure(1, 2)
-    profile.plot(GRID, result.trend.profile - result.minus2loglik, ".-")
+    profile.plot(GRID, result.trend.changes.profile - result.minus2loglik, ".-")
     profile.axvline(result.theta, color=VERMILION, linestyle=":")
     profile.set(xlabel="theta", ylabel="Rise in -2 log L")
-    own, shrunk = result.trend.changes.own_slopes(result.theta)[0], result.slopes["NMEM"]
+    own, shrunk = result.trend.changes.own_slopes(result.theta)[0], result.slopes.iloc[:, -1]
     shrinkage.plot([own.min(), own.max()], [own.min(), own.max()], color=GREY, linewidth=0.6)
     shrinkage.plot(own, shrunk, "o", rasterized=len(own) > _MOST_VECTOR_POINTS)
     shrinkage.set(xlabel="Slope from the subject alone", ylabel="Slope in the mixed model")
@@ -84,7 +84,7 @@ def methods(result: TrendEstimates) -> Drawing:
 @drawn
 def forecasts(result: TrendEstimates) -> Drawing:
     """One-step-ahead forecasts for four subjects across the range of slopes."""
-    ranked = result.slopes.sort_values("NMEM")[SERIES]
+    ranked = result.slopes.sort_values(result.slopes.columns[-1])[SERIES]
     chosen = ranked.iloc[np.unique(np.linspace(0, len(ranked) - 1, 4).round().astype(int))]
     figure, panels = new_figure(1, len(chosen), sharey=True)
     for at, axes in enumerate(panels):

@@ -6,6 +6,7 @@ import pandas as pd
 
 from wristsleep.dynamics.variability.icc import nights_needed
 from wristsleep.dynamics.variability.results import IccEstimates, TrendEstimates, VarianceComponents
+from wristsleep.dynamics.variability.trend import WITH_BASELINE
 from wristsleep.report.estimates import estimates_blocks, interval_if_any
 from wristsleep.report.page import (
     PREDICTED_STAGES,
@@ -24,8 +25,13 @@ from wristsleep.report.variability import figures
 
 _PREDICTED = Text(
     "A stager's errors can repeat within a person and pass for a trait, or vary from night to "
-    "night and hide one. docs/variability.md measures how far the results differ from PSG's.",
+    "night and hide one.",
     "note",
+)
+_AS_PUBLISHED = Text(
+    "These are Van Dongen's own tests and intervals (--inference paper). They take the model at "
+    "its word, so they find differences more often than their p values say.",
+    "warning",
 )
 _NEEDED: TableLayout = {
     "Reliability": value("reliability"),
@@ -59,6 +65,13 @@ def _page(title: str, result: VarianceComponents, facts: Facts, sections: list[S
     lead: list[Block] = [facts]
     if result.predicted_stages:
         lead += [PREDICTED_STAGES, _PREDICTED]
+    if not math.isnan(result.share_kept):
+        kept = f"In its validation, the model kept {result.share_kept:.0%} of a true difference."
+        lead.append(Text(kept, "note"))
+    if result.caution:
+        lead.append(Text(result.caution, "warning"))
+    if result.inference == "paper":
+        lead.append(_AS_PUBLISHED)
     if result.left_out:
         causes = "; ".join(f"{cause}, {count:,}" for cause, count in result.left_out.items())
         lead.append(Text(f"Rows left out: {causes}.", "note"))
@@ -95,7 +108,7 @@ def _icc_facts(result: IccEstimates) -> Facts:
 def _icc(result: IccEstimates) -> list[Section]:
     tests = f"F({result.f_df[0]}, {result.f_df[1]}) = {result.f:.2f}, {p_phrase(result.f_p)}."
     if result.icc:
-        tests += f" Wald Z = {result.wald_z:.2f}, one-sided {p_phrase(result.wald_p)}."
+        tests += f" Van Dongen's Wald Z = {result.wald_z:.2f}, one-sided {p_phrase(result.wald_p)}."
     lower, upper = result.icc_interval
     needed = pd.DataFrame(
         [
@@ -135,19 +148,31 @@ def _trend_facts(result: TrendEstimates) -> Facts:
         ("Residual SD", number(result.variance_within**0.5)),
         ("-2 log L", f"{result.minus2loglik:.2f}"),
     ]
+    tests = ("cluster-robust test", "F test")
+    if result.inference == "paper":
+        tests = ("likelihood-ratio test", "one-sided Wald test")
     if len(result.conditions) > 1:
-        facts.append(("Equal mean slopes", p_phrase(result.conditions_p), "likelihood-ratio test"))
+        facts.append(("Equal mean slopes", p_phrase(result.conditions_p), tests[0]))
+    facts.append(("Equal slopes for all subjects", p_phrase(result.differences_p), tests[1]))
     return Facts(facts)
 
 
 def _trend(result: TrendEstimates) -> list[Section]:
     ahead = result.forecasts.dropna()
     covered = ahead["observed"].between(ahead["lower"], ahead["upper"]).mean()
-    exact = "Exact maximum likelihood. The errors of slopes and variances take theta as known."
+    exact = "Exact maximum likelihood. " + (
+        "The errors of slopes and variances take theta as known."
+        if result.inference == "paper"
+        else "The intervals of slopes allow for the doubt about theta."
+    )
     table_1 = (
         "The slopes B by the standard two-stage method (STS), REML and the nonlinear mixed model "
         "(NMEM), as in Table I of Van Dongen et al. (2004). The first two take theta from a grid."
     )
+    if WITH_BASELINE in result.trend.methods:
+        table_1 += (
+            f" {WITH_BASELINE}, the fit above, adds the error that one baseline gives every change."
+        )
     curves = "Changes (grey), and each condition's mean curve with the range of 95% of subjects."
     forecasts = (
         "Each change (dots) against its forecast from the subject's earlier ones (line and 95% "
@@ -162,7 +187,7 @@ def _trend(result: TrendEstimates) -> list[Section]:
             ],
         ),
         Section(
-            "Three methods",
+            "The methods",
             [
                 PageTable("", result.methods, table_1),
                 Figure("methods", figures.methods(result), "The profile of theta, and shrinkage."),
