@@ -78,6 +78,13 @@ def test_rows_that_were_deleted_from_actilife_counts_leave_a_gap(missing, tmp_pa
     assert motion.bin_s == 15
 
 
+@pytest.mark.parametrize("header", ["", exports.actilife_header("00:01:00")])
+@pytest.mark.parametrize("cells", [("1.465", "207"), ("1,465", "207"), ("1465.000", "207.000")])
+def test_a_mark_in_a_count_groups_thousands(header, cells, tmp_path):
+    rows = f"Date;Time;Axis1\n2024-03-01;23:59;{cells[0]}\n2024-03-02;00:00;{cells[1]}\n"
+    assert read(saved(tmp_path / "a.csv", header + rows)).motion.counts.tolist() == [1465, 207]
+
+
 def test_awd_with_an_unknown_epoch_code_or_a_broken_row_is_refused(tmp_path):
     text = exports.awd(tmp_path, 120).read_text()
     with pytest.raises(WristsleepError, match=r"line 4: '3'"):

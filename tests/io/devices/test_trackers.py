@@ -87,6 +87,11 @@ def test_of_several_scorings_of_a_night_the_latest_version_counts_once(older_id,
     assert summary(tmp_path, "light_min", "deep_min", "rem_min")[0] == [180, 60, 90]
 
 
+def test_a_stage_that_was_edited_stays_in_its_night(tmp_path):
+    takeout_stages(tmp_path, [(1, "v2", [NIGHT[0], *NIGHT[2:]]), (1, "none", NIGHT[1:2])])
+    assert summary(tmp_path, "tst_min", "light_min") == [[330, 180]]
+
+
 def test_a_night_in_both_of_takeouts_layouts_counts_once(tmp_path):
     later = [(a + 300, b + 300, stage) for a, b, stage in NIGHT]
     takeout_stages(tmp_path, [(1, "v1", later), (2, "v1", [(1740, 1800, "LIGHT")])])

@@ -84,7 +84,7 @@ def _without_header(source: Source, settings: ReadingSettings) -> Iterator[Wrist
     if len(cells[time]):
         stamps = with_dates(cells[date], cells[time]) if date else cells[time]
         time_s, bin_s = epoch_times(source, stamps, settings)
-        counts = np.linalg.norm(rows.numbers(table, cells, axes), axis=1)
+        counts = np.linalg.norm(rows.counts(table, cells, axes), axis=1)
         yield Wrist(clock=Clock("local"), motion=Motion(time_s, bin_s, counts))
 
 
@@ -157,8 +157,9 @@ def _rows(
     date = names.get("date")
     time = names.get("timestamp") or (names.get("time") if date else None)
     if time is None:
-        yield from rows.evenly(table, axes, start_s(), step_s)
+        yield from rows.evenly(table, axes, start_s(), step_s, whole_numbers=step_s >= 1)
         return
+    parsed = rows.counts if step_s >= 1 else rows.numbers
     for cells in table.batches(names.values()):
         cells = rows.filled(cells, axes[-1])
-        yield column_times(table, cells, time, date)[0], rows.numbers(table, cells, axes)
+        yield column_times(table, cells, time, date)[0], parsed(table, cells, axes)

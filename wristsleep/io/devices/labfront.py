@@ -71,7 +71,7 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
     if content == "stages" or not (opened := _rows(source, export.settings, content)):
         return
     table, cells, time_s, clock = opened
-    values = rows.numbers(table, cells, [table.require(_COLUMNS[content][0])])[:, 0]
+    values = rows.counts(table, cells, [table.require(_COLUMNS[content][0])])[:, 0]
     if content == "beats":
         # Each row is stamped where its interval starts, and the stamps are set anew every 10 s.
         end_s = np.maximum.accumulate(time_s + values / 1000)
@@ -83,7 +83,7 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
         yield Wrist(clock=clock, heart_rate=HeartRate(time_s[values > 0], values[values > 0]))
     else:
         # Real files give this duration in seconds, whatever its name says.
-        duration = float(np.nanmedian(rows.numbers(table, cells, [table.require(_DURATION)])))
+        duration = float(np.nanmedian(rows.counts(table, cells, [table.require(_DURATION)])))
         if not 1 <= (bin_s := duration / 1000 if duration >= 1000 else duration) <= 3600:
             raise ValueError("the duration of a count is impossible")
         yield Wrist(clock=clock, motion=Motion(time_s, bin_s, values))
@@ -96,7 +96,7 @@ def read_sleep(source: Source, export: Export) -> list[SleepLog]:
     if _content_of(source) != "stages" or not (opened := _rows(source, export.settings, "stages")):
         return []
     table, cells, start_s, clock = opened
-    end_s = start_s + rows.numbers(table, cells, [table.require(_DURATION)])[:, 0] / 1000
+    end_s = start_s + rows.counts(table, cells, [table.require(_DURATION)])[:, 0] / 1000
     labels, nights = (rows.texts(cells[table.require(name)]) for name in ("type", "sleepSummaryId"))
     stages = (stage_of(source, label.lower(), _STAGES) for label in labels)
     return logs_of_rows(source, (start_s, end_s), stages, ((name, ()) for name in nights), clock)

@@ -109,7 +109,7 @@ def _reported(table: "Table") -> Wrist:
     if not len(cells[phone]):
         return Wrist()
     time_s, clock = column_times(table, cells, phone)
-    value, *blocker = rows.numbers(table, cells, headers).T
+    value, *blocker = rows.counts(table, cells, headers).T
     if not interval:
         return Wrist(clock=clock, heart_rate=HeartRate(time_s[value > 0], value[value > 0]))
     interval_s = value / 1000

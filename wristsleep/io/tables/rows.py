@@ -49,6 +49,22 @@ def numbers(table: Table, cells: Cells, headers: Sequence[str]) -> Floats:
         return np.stack([to_numbers(cells[header], table.decimal) for header in headers], axis=1)
 
 
+def counts(table: Table, cells: Cells, headers: Sequence[str]) -> Floats:
+    """Like `numbers`, for columns of whole numbers, in which a mark can only group thousands."""
+    return numbers(table, {header: _ungrouped(cells[header]) for header in headers}, headers)
+
+
+def _ungrouped(cells: pa.Array) -> pa.Array:
+    text = to_text(cells)
+    grouped = pc.match_substring_regex(text, r"^[1-9]\d{0,2}([.,]\d{3})+$")
+    plain = pc.match_substring_regex(text, r"^\d{1,3}$")
+    # A program that writes three decimals writes them in every cell.
+    decimals = pc.all(pc.match_substring_regex(text, r"^\d+[.,]\d{3}$")).as_py()
+    if decimals or not pc.all(pc.or_(grouped, plain)).as_py():
+        return cells
+    return pc.replace_substring_regex(text, "[.,]", "")
+
+
 def filled(cells: Cells, header: str) -> Cells:
     """Keep the rows that have a value in one column: a log's last row is often cut short."""
     present = to_text(cells[header]).is_valid()
@@ -78,12 +94,12 @@ def texts(cells: pa.Array) -> list[str]:
 
 
 def evenly(
-    table: Table, headers: Sequence[str], start_s: float, step_s: float
+    table: Table, headers: Sequence[str], start_s: float, step_s: float, whole_numbers: bool = False
 ) -> Iterator[tuple[Floats, Floats]]:
     """Yield the times and values of rows that have no stamps, a block at a time."""
     done = 0
-    for cells in table.batches(headers, numbers=headers):
-        values = numbers(table, cells, headers).astype(np.float32)
+    for cells in table.batches(headers, numbers=() if whole_numbers else headers):
+        values = (counts if whole_numbers else numbers)(table, cells, headers).astype(np.float32)
         # A row with one empty cell is a sample, and keeps its place. An empty row is none.
         values = values[np.isfinite(values).any(axis=1)] if np.isnan(values).any() else values
         yield start_s + np.arange(done, done + len(values)) * step_s, values

@@ -54,12 +54,15 @@ def choose(sources: list[Source]) -> list[Source]:
 
 def people(source: Source, settings: ReadingSettings) -> list[str]:
     """Return the ids in a merged table, or else the one that opens the file's name."""
+    from wristsleep.io.tables import rows
+    from wristsleep.io.tables.cells import distinct
+
     table = _open(source, settings)
     if header := table.find("Id"):
-        from wristsleep.io.tables.cells import distinct
-
-        names = (name for cells in table.batches([header]) for name in distinct(cells[header])[0])
-        return list(filter(None, dict.fromkeys(names)))
+        # A row of totals has no time, and is nobody.
+        time = table.require(_COLUMNS[_content_of(source)][0])
+        timed = (rows.filled(cells, time)[header] for cells in table.batches([header, time]))
+        return list(filter(None, dict.fromkeys(name for ids in timed for name in distinct(ids)[0])))
     named = re.fullmatch(r"(.+)_(heartrate_\w+|[A-Za-z0-9]+)_\d{8}_\d{8}\.csv", source.name)
     return [named[1].removesuffix("_heartrate")] if named else []
 

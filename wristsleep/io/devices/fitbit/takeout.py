@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +20,7 @@ from wristsleep.io.devices.fitbit import json_files
 from wristsleep.io.devices.fitbit.common import LEVELS, UTC, heart_piece, steps_piece
 from wristsleep.io.devices.origins import from_one_origin
 from wristsleep.io.devices.sleep_logs import SleepLog, logs_of_rows, stage_of
+from wristsleep.io.tables.columns import plain_name
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import sniff
 
@@ -34,7 +36,7 @@ FOLDERS = r"Global Export Data|Physical Activity|.+_GoogleData"
 _HEART, _STEPS, _ORIGIN = "beats per minute", "steps", "data source"
 _STAGE, _START, _END = "sleep_stage_type", "sleep_stage_start", "sleep_stage_end"
 _OFFSET = "start_utc_offset"
-_NOT_WORN = re.compile(r"(?i)mobiletrack|phone|health ?connect|health ?kit|apple health")
+_NOT_WORN = re.compile(r"mobiletrack|phone|healthconnect|healthkit|applehealth")
 _LEVELS = LEVELS | dict.fromkeys(("unspecified", "sleep_stage_type_unspecified"), Stage.UNSCORED)
 
 
@@ -46,6 +48,7 @@ def recognises(source: Source, head: bytes) -> bool:
 def read(source: Source, export: Export) -> Iterator[Wrist]:
     """Yield the heart rate or the steps of one file."""
     from wristsleep.io.tables import rows
+    from wristsleep.io.tables.cells import distinct
 
     if _is_of_another_day(source, export.settings):
         return
@@ -59,9 +62,10 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
     cells = rows.whole(table, filter(None, [time, value, origin]), needed=value)
     if len(cells[time]):
         time_s, values = _utc_s(table, cells, time), rows.numbers(table, cells, [value])[:, 0]
-        names, codes = np.unique(rows.texts(cells[origin]) if origin else "", return_inverse=True)
+        written, codes = distinct(cells[origin]) if origin else ([""], np.zeros(len(time_s), int))
+        names, same = np.unique(list(map(plain_name, written)), return_inverse=True)
         order = np.argsort(time_s, kind="stable")
-        series = time_s[order], values[order], np.broadcast_to(codes, order.shape)[order]
+        series = time_s[order], values[order], same[codes[order]]
         yield _heart(*series) if column == _HEART else _steps(*series, names.tolist())
 
 
@@ -92,18 +96,25 @@ def read_sleep(source: Source, export: Export) -> list[SleepLog]:
     if column != _STAGE:
         return []
     table, cells, start_s, clock = _stage_rows(source, export.settings)
-    nights, versions, origins, labels = (
+    nights, versions, labels = (
         rows.texts(cells[header]) if (header := table.find(name)) else [""] * len(start_s)
-        for name in ("sleep_id", "algorithm_version", _ORIGIN, _STAGE)
+        for name in ("sleep_id", "algorithm_version", _STAGE)
     )
-    # The leading 0 ranks these below a JSON log, which marks short awakenings.
-    keys = (
-        (f"{night} {origin} {version}", (0, *map(int, re.findall(r"\d{1,9}", version))))
-        for night, origin, version in zip(nights, origins, versions, strict=True)
-    )
-    stages = (stage_of(source, label.lower(), _LEVELS) for label in labels)
     end_s = _utc_s(table, cells, table.require(_END))
-    return logs_of_rows(source, (start_s, end_s), stages, keys, clock)
+    # The leading 0 ranks these below a JSON log, which marks short awakenings.
+    ranks = [(0, *map(int, re.findall(r"\d{1,9}", version))) for version in versions]
+    stages = (stage_of(source, label.lower(), _LEVELS) for label in labels)
+    logs = logs_of_rows(source, (start_s, end_s), stages, zip(nights, ranks, strict=True), clock)
+    by_night = groupby(sorted(logs, key=lambda log: log.log_id), lambda log: log.log_id)
+    return [log for _, scorings in by_night for log in _as_one_if_apart(list(scorings))]
+
+
+def _as_one_if_apart(scorings: list[SleepLog]) -> list[SleepLog]:
+    """Versions that never cover the same time are parts of one scoring, which was edited."""
+    intervals = sorted(interval for log in scorings for interval in log.intervals)
+    if any(later[0] < earlier[1] for earlier, later in pairwise(intervals)):
+        return scorings
+    return [replace(log, version=max(each.version for each in scorings)) for log in scorings]
 
 
 def _column(source: Source, head: bytes) -> str:
