@@ -122,7 +122,7 @@ class Clock:
         offsets_s = self.offset_at(time_s)
         local_ms = np.round((time_s + offsets_s) * 1e3).astype(np.int64)
         unit: Literal["ms", "s"] = "ms" if (local_ms % 1000).any() else "s"
-        text = np.datetime_as_string(local_ms.astype("datetime64[ms]"), unit)
+        text: NDArray[np.str_] = np.datetime_as_string(local_ms.astype("datetime64[ms]"), unit)
         if self.kind == "local" or not len(text):
             return text
         minutes, which = np.unique(np.round(offsets_s / 60).astype(int), return_inverse=True)
@@ -158,7 +158,7 @@ def place(
     if source.kind == "local" and target.has_local_zone:
         return target.to_unix(times_s)
     if source.kind == "seconds" and origin_s is not None:
-        return origin_s + times_s
+        return np.asarray(origin_s + times_s)
     raise mismatch((names[0], source), (names[1], target))
 
 

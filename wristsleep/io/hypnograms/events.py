@@ -51,10 +51,10 @@ def from_events(
 
 def _scoring(stages: Stages, duration_s: Floats) -> Bools:
     """Mark the stages proper. "Sleep" may span the night, and a note may name a stage."""
-    used = stages != Stage.UNSCORED
+    used: Bools = stages != Stage.UNSCORED
     if (is_asleep(stages) & (stages != Stage.SLEEP)).any():
         used &= stages != Stage.SLEEP
-    lasting = used & (duration_s > 0)
+    lasting: Bools = used & (duration_s > 0)
     return lasting if lasting.sum() > used.sum() / 2 else used
 
 

@@ -38,7 +38,8 @@ class Grid:
 
     def hypnogram(self, stages: Stages) -> Hypnogram:
         """Return the hypnogram, given the stage of each row."""
-        placed = np.where(self.rows < 0, np.int8(Stage.UNSCORED), stages[self.rows])
+        placed = stages.take(self.rows)
+        placed[self.rows < 0] = Stage.UNSCORED.value
         return Hypnogram(placed, self.start_s, self.epoch_s, self.clock)
 
     def spread(self, by_row: NDArray[Any]) -> NDArray[Any]:
@@ -180,13 +181,13 @@ def from_labels(
 ) -> Stages:
     """Return the stage of each cell of a column that holds nothing but stages."""
     texts, which = distinct(cells)
-    return labels.parse_stages(texts, settings, legend)[which]
+    return labels.parse_stages(texts, settings, legend).take(which)
 
 
 def is_whole(seconds: Floats, epoch_s: float) -> Bools:
     """Mark the lengths that are a whole number of epochs."""
     epochs = seconds / epoch_s
-    return np.abs(epochs - np.round(epochs)) <= _TOLERANCE
+    return np.isclose(epochs, np.round(epochs), rtol=0, atol=_TOLERANCE)
 
 
 def _even_step_s(time_s: Floats) -> float:

@@ -37,7 +37,9 @@ def check_counted(name: object, hypnogram: Hypnogram) -> None:
 
 def check_seconds(name: object, time_s: Floats, stages: Stages) -> None:
     """Refuse times without a unit that are more like epoch numbers or minutes than seconds."""
-    if not ((time_s[1:] - time_s[:-1]) % EPOCH_S).any():
+    if (time_s[1:] - time_s[:-1] >= EPOCH_S).all() and time_s[-1] - time_s[0] >= _SHORTEST_NIGHT_S:
+        return
+    if not (np.diff(time_s) % EPOCH_S).any():
         return
     starts_s, rows = np.unique(time_s, return_index=True)
     steps_s, stages = np.diff(starts_s), stages[rows]
@@ -66,12 +68,9 @@ def _are_fleeting_bouts(steps_s: Floats, stages: Stages) -> bool:
 def are_epoch_numbers(numbers: Floats, epoch_s: float) -> bool:
     """Tell whether whole numbers lie too close to be the seconds of epochs of a known length."""
     steps = np.diff(np.unique(numbers))
-    return (
-        not (numbers % 1).any()
-        and len(steps) > 0
-        and steps.min() == 1 < epoch_s
-        and np.median(steps) < 0.9 * epoch_s
-    )
+    if (numbers % 1).any() or not len(steps):
+        return False
+    return bool(steps.min() == 1 < epoch_s and np.median(steps) < 0.9 * epoch_s)
 
 
 def _rises_by_one(numbers: Floats) -> bool:

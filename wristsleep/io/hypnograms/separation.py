@@ -39,11 +39,13 @@ def separators(
     `stages` and `columns` are those of the whole table. With `by_day`, nights that follow one
     another are split too.
     """
+    headers = [
+        h for h in columns if rows.varies(columns[h]) and _may_name(rows.of(columns[h].codes), h)
+    ]
     varying = {
-        header: np.unique(codes, return_inverse=True)[1]
-        for header in sorted(columns, key=_precedence)
+        header: np.unique(rows.of(columns[header].codes), return_inverse=True)[1]
+        for header in sorted(headers, key=_precedence)
         if is_person_header(header) or not people_only
-        if _varies(codes := rows.of(columns[header].codes), header)
     }
     if not varying:
         return []
@@ -83,10 +85,9 @@ def _precedence(header: str) -> tuple[bool, bool, bool]:
     )
 
 
-def _varies(codes: Ints, header: str) -> bool:
-    """Tell whether a column changes, yet not as a measurement of every epoch does."""
-    changes = np.count_nonzero(codes[1:] != codes[:-1])
-    return changes > 0 and (is_person_header(header) or len(np.unique(codes)) <= len(codes) / 3)
+def _may_name(codes: Ints, header: str) -> bool:
+    """Tell a column that may name nights from a measurement of every epoch."""
+    return is_person_header(header) or len(np.unique(codes)) <= len(codes) / 3
 
 
 def _is_stacked(header: str, codes: Ints, stages: Stages, rows: TimedRows, step_s: float) -> bool:
@@ -97,9 +98,9 @@ def _is_stacked(header: str, codes: Ints, stages: Stages, rows: TimedRows, step_
     too_long = len(codes) * step_s > _ONE_NIGHT_S
     if too_long and (ends - starts).min() * step_s >= _SHORTEST_SLEEP_S:
         return not rows.is_timed or is_person_header(header)
-    varied = [np.ptp(stages[start:end]) > 0 for start, end in zip(starts, ends, strict=True)]
+    varied = [bool(np.ptp(stages[start:end])) for start, end in zip(starts, ends, strict=True)]
     named = is_person_header(header) or is_occasion(header)
-    return not rows.is_timed and named and sum(varied) > len(varied) / 2
+    return not rows.is_timed and named and varied.count(True) > len(varied) / 2
 
 
 def _by_day(codes: Ints, time_s: np.ndarray) -> bool:

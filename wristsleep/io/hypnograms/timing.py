@@ -20,6 +20,7 @@ from wristsleep.io.hypnograms import plausibility
 from wristsleep.io.hypnograms.grid import Grid, lay_out
 from wristsleep.io.tables.cells import CellError, distinct, first, is_text, to_numbers, to_text
 from wristsleep.io.tables.columns import UNITS, name_and_unit
+from wristsleep.io.tables.identifiers import Coded
 from wristsleep.io.tables.reader import Cells, Table
 from wristsleep.io.timestamps.stamps import from_any
 from wristsleep.io.timestamps.times import CLOCK_UNIT, TimeColumn, with_date_order
@@ -49,6 +50,12 @@ class TimedRows:
     def of(self, column: np.ndarray) -> np.ndarray:
         """Return these rows of one of the table's columns."""
         return column[self._slice or self.rows]
+
+    def varies(self, column: Coded) -> bool:
+        """Tell whether these rows hold more than one of a column's values."""
+        if self._slice:
+            return column.changes_within(self._slice)
+        return bool(np.ptp(column.codes[self.rows]))
 
     @cached_property
     def is_timed(self) -> bool:
@@ -90,7 +97,7 @@ class TimedRows:
         """
         named = [header for role in ("duration", "end") if (header := self.table.find(role))]
         time_s = self.starts[0]
-        steps_s = np.diff(time_s)
+        steps_s = time_s[1:] - time_s[:-1]
         if not self.is_timed or (not named and (steps_s == steps_s[:1]).all()):
             return None
         epochs = only_stages and any(map(_are_epochs, (np.abs(steps_s), np.diff(np.sort(time_s)))))
@@ -176,7 +183,7 @@ def lengths_in_s(table: Table, lengths: pa.Array, header: str) -> Floats:
         if pc.all(pc.match_substring_regex(text, r"^\d+:\d\d:\d\d")).as_py():
             return from_any(text.fill_null("0:00"))[0]
     numbers = np.nan_to_num(to_numbers(lengths, table.decimal), posinf=0, neginf=0)
-    return numbers.clip(-1e20, 1e20) / UNITS["time"].get(table.unit(header), 1)
+    return np.asarray(numbers.clip(-1e20, 1e20) / UNITS["time"].get(table.unit(header), 1))
 
 
 def check_counting(table: Table, cells: Cells) -> None:

@@ -203,7 +203,7 @@ def _night(columns: _Columns, key: NightKey, rows: TimedRows) -> Scored:
 def _present(column: Coded, rows: TimedRows) -> list[object]:
     """Return some different values in these rows, the missing one aside: all, if under two."""
     codes = rows.of(column.codes)
-    different = codes[:1] if (codes == codes[0]).all() else np.unique(codes)[:3]
+    different = np.unique(codes)[:3] if rows.varies(column) else codes[:1]
     return [value for value in column.values[different] if not pd.isna(value)]
 
 
@@ -217,7 +217,7 @@ def _validity(columns: _Columns, rows: TimedRows, place: str) -> Validity | None
 
 
 def _reference(columns: _Columns, rows: TimedRows, grid: Grid) -> Hypnogram | None:
-    if columns.reference is None or (rows.of(columns.reference) == Stage.UNSCORED).all():
+    if columns.reference is None or rows.of(columns.reference).min() == Stage.UNSCORED:
         return None
     return grid.hypnogram(rows.of(columns.reference))
 

@@ -144,10 +144,15 @@ def _file(source: Source, settings: ReadingSettings, whole: bool) -> list[Scored
 
 def _format_of(source: Source, settings: ReadingSettings) -> hypnograms.Format | None:
     """A tracker's table of stages holds many nights, which its own reader tells apart."""
+    kind = hypnograms.format_of(source, settings)
+    if (
+        kind != hypnograms.TABLE
+        or "recording" in open_scoring(source, settings, errors="replace").headers
+    ):
+        return kind
     from wristsleep.io.devices import is_sleep_log
 
-    kind = hypnograms.format_of(source, settings)
-    return None if kind == hypnograms.TABLE and is_sleep_log(source) else kind
+    return None if is_sleep_log(source) else kind
 
 
 def _scored(

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.arrays import Bools, Floats, Ints
 from wristsleep.core.errors import WristsleepError
 
 MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", ".")
@@ -55,16 +55,23 @@ def filled(cells: pa.Array) -> Bools:
     """Mark the cells that are not empty."""
     if is_text(cells):
         empty = pc.or_kleene(pc.utf8_is_space(cells), pc.equal(pc.binary_length(cells), 0))
-        return ~empty.fill_null(True).to_numpy(zero_copy_only=False)
-    return ~pc.is_null(cells, nan_is_null=True).to_numpy(zero_copy_only=False)
+        return ~np.asarray(empty.fill_null(True))
+    return ~np.asarray(pc.is_null(cells, nan_is_null=True))
 
 
 def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:
     """Return the different texts in order of appearance, and which of them each cell holds."""
-    text = cells if is_text(cells) else to_text(cells)
-    written = text.dictionary_encode(null_encoding="encode")
-    trimmed = to_text(written.dictionary).fill_null("").dictionary_encode()
-    return trimmed.dictionary.to_pylist(), trimmed.indices.to_numpy()[written.indices.to_numpy()]
+    written, codes = encoded(cells)
+    trimmed = to_text(written).fill_null("").dictionary_encode()
+    same = len(trimmed.dictionary) == len(written)
+    return trimmed.dictionary.to_pylist(), codes if same else trimmed.indices.to_numpy()[codes]
+
+
+def encoded(cells: pa.Array) -> tuple[pa.Array, Ints]:
+    """Return the different cells in order of appearance, and which of them each row holds."""
+    cells = cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells
+    dictionary = cells.dictionary_encode(null_encoding="encode")
+    return dictionary.dictionary, dictionary.indices.to_numpy()
 
 
 def decimal_mark(cells: list[str], delimiter: str) -> str:
@@ -109,7 +116,7 @@ def first(cells: pa.Array, mask: pa.Array) -> str:
 
 
 def _floats(cells: pa.Array) -> Floats:
-    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return np.asarray(cells if cells.type == pa.float64() else cells.cast(pa.float64(), safe=False))
 
 
 def _any(mask: pa.Array) -> bool:

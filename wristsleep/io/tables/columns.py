@@ -70,6 +70,7 @@ _BRACKETED = re.compile(r"(.*?)\s*[\[(](?:in )?([^\[\]()]*)[\])]")
 _SUFFIXED = re.compile(r"(.+?)(?:[\s_](?i:in)|(?<=[a-z])In)?[\s_,]+([^\s_,]+)")
 
 
+@lru_cache(maxsize=4096)
 def plain_name(text: str) -> str:
     """Return a name without case, accents, spaces or punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.casefold())))

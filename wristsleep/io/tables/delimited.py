@@ -4,8 +4,9 @@ import csv
 import io
 import itertools
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _SAMPLE_ROWS = 20
 _TAIL = 2**16
 """Twice the longest cycle of rows that gzip can shrink to nothing."""
 _MOST_REPEATS = 3
+_MOST_THREADS = 4
 _WORD = re.compile(r"(?m)^[# ]*[^\W\d_]")
 _PLAIN_NUMBER = re.compile(r"(?!(19|20)\d{12}(\d{3}|[.,]\d+)?$)(-?\d+([.,]\d+)?([eE][+-]?\d+)?)?")
 """Compact stamps such as 20240501223006125 are not: they have more digits than a float."""
@@ -93,19 +95,41 @@ def read_blocks(
 ) -> Iterator[list[pa.Array]]:
     """Yield some columns, a block of rows at a time. They are text, unless among `numbers`."""
     typed = layout.numeric.intersection(numbers)
+
+    def parsed(index: int, block: str) -> list[pa.Array]:
+        return (
+            _regular(layout, block, positions, typed)
+            or (typed and _regular(layout, block, positions, ()))
+            or _irregular(layout, block, positions, index)
+        )
+
+    blocks = enumerate(_unrepeated(layout) if timed else _row_blocks(layout))
+    # The head is parsed alone, since it is all that some callers want.
+    yield from itertools.starmap(parsed, itertools.islice(blocks, 1))
+    if (threads := min(pa.cpu_count(), _MOST_THREADS)) == 1:  # As in the workers of a batch.
+        yield from itertools.starmap(parsed, blocks)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[list[pa.Array]]] = deque()
+        for index, block in blocks:
+            ahead.append(pool.submit(parsed, index, block))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def _unrepeated(layout: TextLayout) -> Iterator[str]:
+    """Yield the text below the header, unless it is the same rows over and over."""
     repeats = 0
-    for index, block in enumerate(_row_blocks(layout)):
-        repeats = repeats + 1 if timed and _comes_round(block) else 0
+    for block in _row_blocks(layout):
+        repeats = repeats + 1 if _comes_round(block) else 0
         if repeats == _MOST_REPEATS:
             raise WristsleepError(
                 f"{layout.source}: repeats the same rows, times included, for megabytes, as no "
                 "recording does. Export it again."
             )
-        yield (
-            _regular(layout, block, positions, typed)
-            or (typed and _regular(layout, block, positions, ()))
-            or _irregular(layout, block, positions, index)
-        )
+        yield block
 
 
 def line_of(layout: TextLayout, value: str) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Ints
 from wristsleep.core.errors import WristsleepError
-from wristsleep.io.tables.cells import CellError, first, to_numbers, to_text
+from wristsleep.io.tables.cells import CellError, encoded, first, to_numbers, to_text
 from wristsleep.io.tables.reader import IDENTIFIERS, Cells, Table, names, values
 from wristsleep.io.tables.separation import is_person_header, rows_by_code, same_people
 
@@ -23,7 +24,8 @@ _YES_OR_NO = {"0", "1", "y", "n", "yes", "no", "true", "false", "patient", "cont
 """A column `patient` may say who is one, and not which."""
 
 
-class Coded(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Coded:
     """A column as its different values, and which of them each row holds."""
 
     values: NDArray[Any]
@@ -33,6 +35,15 @@ class Coded(NamedTuple):
     def by_row(self) -> NDArray[Any]:
         """The value of each row."""
         return self.values[self.codes]
+
+    def changes_within(self, rows: slice) -> bool:
+        """Tell whether consecutive rows hold several values, without looking at each."""
+        first_change, last_change = self._changes.searchsorted((rows.start + 1, rows.stop))
+        return bool(first_change != last_change)
+
+    @cached_property
+    def _changes(self) -> Ints:
+        return np.flatnonzero(self.codes[1:] != self.codes[:-1]) + 1
 
 
 class NightKey(NamedTuple):
@@ -66,9 +77,10 @@ class RowIdentity:
             periods = self.period[rows]
             if whole and (periods == BETWEEN).any():
                 periods = np.ones_like(periods)
-            for own in rows_by_code(periods):
-                if (period := int(periods[own[0]])) != BETWEEN:
-                    yield NightKey(*owner, self.device.values[device], period), rows[own]
+            single = (periods == periods[0]).all()
+            for own in [rows] if single else (rows[own] for own in rows_by_code(periods)):
+                if (period := int(periods[0] if single else self.period[own[0]])) != BETWEEN:
+                    yield NightKey(*owner, self.device.values[device], period), own
 
 
 def identify_rows(table: Table, cells: Cells, name: str) -> RowIdentity:
@@ -90,15 +102,13 @@ def identify_rows(table: Table, cells: Cells, name: str) -> RowIdentity:
 
 def coded(cells: pa.Array, decimal: str, of_people: bool = False) -> Coded:
     """Return any column as numbers or text. Texts that differ may be one value, as 1 and 1.0."""
-    if pa.types.is_null(cells.type):
-        cells = cells.cast(pa.string())
-    encoded = cells.dictionary_encode(null_encoding="encode")
-    typed = values(encoded.dictionary, decimal)
+    written, which = encoded(cells)
+    typed = values(written, decimal)
     if of_people and typed.dtype == object:
         spelling = same_people(text for text in typed if isinstance(text, str))
         typed = np.array([spelling.get(text, text) for text in typed], object)
     codes, different = pd.factorize(typed, use_na_sentinel=False)
-    return Coded(different, codes.astype(np.int32)[encoded.indices.to_numpy()])
+    return Coded(different, which if len(different) == len(typed) else codes[which])
 
 
 def _names(cells: pa.Array) -> Coded:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wristsleep.core.arrays import Floats
 from wristsleep.core.covariates import Column, holds_numbers
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.io.tables import reader as tables
@@ -37,7 +36,7 @@ class LongTable:
     def __len__(self) -> int:
         return len(next(iter(self.cells.values())))
 
-    def numbers(self, name: str) -> Floats:
+    def numbers(self, name: str) -> NDArray[np.float64]:
         """Return a column of numbers, with NaN where a cell is empty."""
         with self.table.naming_cells():
             numbers = to_numbers(self.cells[self.headers[name]], self.table.decimal)
@@ -46,12 +45,12 @@ class LongTable:
                 f"{self.name}: '{name}' holds {numbers[np.nanargmax(np.abs(numbers))]:g}, which "
                 "no measurement can be. Correct it, or empty the cell."
             )
-        return numbers
+        return np.asarray(numbers, np.float64)
 
     def text(self, name: str) -> NDArray[np.str_]:
         """Return a column of names, with "" where a cell is empty."""
         texts, codes = tables.names(self.cells[self.headers[name]])
-        return np.array(texts)[codes]
+        return np.array(texts).take(codes)
 
     def covariate(self, name: str) -> Column:
         """Return a column as numbers, or as text if it holds categories."""

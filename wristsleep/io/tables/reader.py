@@ -94,7 +94,8 @@ class Table:
 
     def unit(self, header: str) -> str:
         """Return the unit that the header, or a row of units below it, states."""
-        below = dict(zip(self.headers, self.layout.units, strict=False)) if self.layout else {}
+        units = self.layout.units if self.layout else ()
+        below = dict(zip(self.headers, units, strict=False)) if units else {}
         return name_and_unit(header)[1] or below.get(header, "")
 
     def batches(
@@ -221,13 +222,15 @@ def names(cells: pa.Array) -> tuple[list[str], np.ndarray]:
     texts, codes = distinct(cells)
     tidied = [unicodedata.normalize("NFC", unguarded(text)).replace("\xa0", " ") for text in texts]
     position = {text: at for at, text in enumerate(dict.fromkeys(tidied))}
+    if len(position) == len(texts):
+        return tidied, codes
     return list(position), np.array([position[text] for text in tidied], np.int32)[codes]
 
 
 def values(cells: pa.Array, decimal: str = "", as_text: bool = False) -> np.ndarray:
     """Return a column as numbers if all of it is numbers, and otherwise as text."""
     if not as_text and not is_text(cells):
-        return cells.to_numpy(zero_copy_only=False)
+        return np.asarray(cells)
     if not as_text and not pc.any(pc.match_substring_regex(cells, r"^\s*0\d")).as_py():
         try:
             numbers = to_numbers(cells, decimal)
@@ -239,7 +242,9 @@ def values(cells: pa.Array, decimal: str = "", as_text: bool = False) -> np.ndar
     texts, codes = names(cells)
     # "None" and "-" are fair values of a drug or a group; "NA" is a fair name.
     missing = ("",) if as_text else tuple(text for text in MISSING if text not in ("none", "-"))
-    return np.array([None if text.lower() in missing else text for text in texts], object)[codes]
+    return np.array([None if text.lower() in missing else text for text in texts], object).take(
+        codes
+    )
 
 
 def covariate(value: Any) -> str | float | None:

@@ -49,7 +49,7 @@ def midnights_s(texts: Sequence[str], order: str = "auto") -> Floats:
             texts[days.index(None)],
             f"is not a date or time{named}. Write times as 2024-01-31 23:30:00, or as seconds",
         )
-    return np.array(days, float) * DAY_S
+    return np.array([DAY_S * day for day in days if day is not None])
 
 
 def _day(text: str, order: str) -> int | None:

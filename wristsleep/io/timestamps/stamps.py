@@ -11,6 +11,7 @@ from wristsleep.io.tables.cells import (
     CellError,
     distinct,
     first,
+    is_text,
     to_numbers,
     to_text,
 )
@@ -33,6 +34,10 @@ NO_ZONE = -1
 
 def are_compact(cells: pa.Array) -> bool:
     """Tell whether a column's stamps are written without colons."""
+    if not is_text(cells) and not (
+        isinstance(start := cells[0].as_py(), int | float) and start > 1e11
+    ):
+        return False
     sample = _digits(cells[:200]).drop_null()
     return len(sample) > 0 and pc.mean(pc.match_substring_regex(sample, _COMPACT)).as_py() > 0.9
 

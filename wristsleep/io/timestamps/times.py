@@ -105,7 +105,8 @@ class TimeColumn:
             seconds, date, zone = from_iso(cells) or from_any(cells)
             self._dates.add(date, len(cells))
             self._zones.add(zone, len(cells))
-        if (wrong := ~(np.abs(seconds) < _LARGEST)).any():
+        if not -_LARGEST < seconds.min() <= seconds.max() < _LARGEST:
+            wrong = ~(np.abs(seconds) < _LARGEST)
             problem = "stands where a time should. Give that row a time, or remove it"
             raise CellError(first(to_text(cells), wrong), problem)
         self._seconds += np.ascontiguousarray(seconds).data

@@ -53,6 +53,8 @@ def check_24_hours(local_s: Floats, name: object) -> None:
 
 def check_not_clock_digits(numbers: Floats, name: object) -> None:
     """Refuse numbers such as 223006, whose minutes never reach 60 although the hours pass."""
+    if (numbers[:8] % 100 >= 60).any():
+        return
     sample = np.floor(numbers[:: len(numbers) // 5000 + 1])
     for form, least, greatest, place in _DIGITS:
         if not least <= sample.min() <= sample.max() <= greatest:

@@ -67,8 +67,8 @@ def _check_no_change(time_s: Floats, name: object) -> None:
 
 def middle(times: Floats) -> float:
     """Return a time among the bulk of them, without sorting them all."""
-    sample = times[:: max(1, len(times) // 101)]
-    return float(np.sort(sample)[len(sample) // 2])
+    sample = np.sort(times[:: max(1, len(times) // 101)])
+    return float(sample[len(sample) // 2])
 
 
 def _bulk(time_s: Floats) -> tuple[float, float]:
@@ -116,4 +116,4 @@ def _repeats(night_s: Floats, hour_s: float) -> bool:
 def _skips(night_s: Floats, hour_s: float) -> bool:
     edges_s = [hour_s - _JITTER_S, hour_s, hour_s + HOUR_S, hour_s + HOUR_S + _JITTER_S + 1]
     before, during, after = np.histogram(night_s, edges_s)[0]
-    return before > 0 and during == 0 and after > 0
+    return bool(before > 0 and during == 0 and after > 0)
