@@ -34,7 +34,7 @@ def run() -> Iterator[Row]:
         for name, (write, peer) in _LOGS.items():
             yield from _scaling(name, folder / name, write, _recording, peer)
         for name in _HYPNOGRAMS:
-            yield from _scaling(name, folder / name, _hypnogram, read_nights)
+            yield from _scaling(name, folder / name, _hypnogram, _scoring)
         yield from _epoch_table(folder / "epochs.csv")
         _log(folder / "log.csv", 1)
         took = wristsleep("inspect", folder / "log.csv", "--quick").wall_s
@@ -53,7 +53,13 @@ def _scaling(
 ) -> Iterator[Row]:
     write(path, 1)
     one_s = best_time(partial(read, path))
-    yield Row(f"read `{name}`", "8 h", one_s, peer and best_time(partial(peer, path)), "pandas")
+    yield Row(
+        f"read `{name}`",
+        "8 h",
+        one_s,
+        peer and best_time(partial(peer, path)),
+        "pandas, pyarrow engine",
+    )
     write(path, 10)
     growth = best_time(partial(read, path), 2) / one_s
     yield Row(f"read `{name}`: growth", "80 h over 8 h", growth, limit=MOST_GROWTH, unit="times")
@@ -61,6 +67,10 @@ def _scaling(
 
 def _recording(path: Path) -> object:
     return read_recording(find_recordings(path, ReadingSettings())[0], ReadingSettings())
+
+
+def _scoring(path: Path) -> object:
+    return read_nights(path, ReadingSettings(epoch_s=30))
 
 
 def _raw(night: int, dated: bool = False) -> pa.Table:
@@ -90,11 +100,12 @@ def _beats(path: Path, nights: int) -> None:
     pd.DataFrame({"time": time_s, "interval": interval_s}).to_csv(path, index=False)
 
 
+_fastest_csv = partial(pd.read_csv, engine="pyarrow")
 _LOGS = {
-    "log.csv": (_log, pd.read_csv),
-    "iso-times.csv": (partial(_log, dated=True), partial(pd.read_csv, parse_dates=["time"])),
+    "log.csv": (_log, _fastest_csv),
+    "iso-times.csv": (partial(_log, dated=True), _fastest_csv),
     "log.parquet": (_parquet, pd.read_parquet),
-    "beats.csv": (_beats, pd.read_csv),
+    "beats.csv": (_beats, _fastest_csv),
 }
 
 _HYPNOGRAMS = {
@@ -146,7 +157,7 @@ def _hypnogram(path: Path, nights: int) -> None:
 
 def _epoch_table(path: Path) -> Iterator[Row]:
     def peer() -> object:
-        return [night for _, night in pd.read_csv(path).groupby("recording")]
+        return [night for _, night in _fastest_csv(path).groupby("recording")]
 
     for nights in (200, 2000):
         night = np.repeat(np.arange(nights), 960)

@@ -89,3 +89,10 @@ def test_a_sidecar_may_describe_its_levels(read, tmp_path, level):
     (tmp_path / "a_events.json").write_text(json.dumps(sidecar))
     rows = ["0\t30\t0", "30\t30\t2", "60\t30\t4"]
     assert read("onset\tduration\tstage", rows, "a_events.tsv") == ["Wake", "N2", "REM"]
+
+
+def test_an_index_without_a_name_times_the_rows_or_is_refused(read):
+    assert read(",stage", bouts("{start},{stage}")) == NIGHT
+    assert read(",stage", [f"{row},{stage}" for row, stage in enumerate(NIGHT)]) == NIGHT
+    with pytest.raises(WristsleepError, match="seems to time"):
+        read(",stage", bouts("{start_s},{stage}"))

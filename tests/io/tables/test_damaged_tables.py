@@ -1,7 +1,8 @@
-"""A truncated or altered file always ends in a result or a clear error."""
+"""A truncated or altered file ends in a clear error, or in its undamaged rows as they were."""
 
 import gzip
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from tests.io.hypnograms.scorings import EXPORTS
 from tests.io.nights.test_epochs import STAGED
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
+from wristsleep.core.stages import Stage
 from wristsleep.io.nights.reader import read_nights
 from wristsleep.io.study.diary import read_diary
 from wristsleep.io.study.reader import find_recordings, read_recording
@@ -70,12 +72,62 @@ def test_damage_gives_a_result_or_a_message(tmp_path_factory, name, edits, kept,
     path = tmp_path_factory.getbasetemp() / name
     content = content if isinstance(content, bytes) else content.encode()
     path.write_bytes(changed := damaged(content, edits, kept))
-    message = None
+    if outcome := refusal(lambda: read(path, ReadingSettings(timezone=zone))):
+        assert changed != content, outcome
+        assert names_file_cause_and_fix(outcome, path), outcome
+
+
+def refusal(read):
     try:
-        read(path, ReadingSettings(timezone=zone))
+        read()
     except WristsleepError as error:
-        message = str(error)
-    if message is not None:
-        assert changed != content
-        assert name in message
-        assert message.endswith((".", "?"))
+        return str(error)
+    return ""
+
+
+def names_file_cause_and_fix(message, path):
+    return path.name in message and re.search(r"(?s)[:,] .+\. [A-Z].+\.$", message)
+
+
+ROWS = np.arange(120)
+MOMENTS = pd.date_range("2024-03-14 23:30", periods=len(ROWS), freq="30s")
+LABELS = np.repeat(["W", "N1", "N2", "N3", "N2", "REM"], 20)
+LONGER = {
+    "heart_rate.csv": pd.DataFrame({"time": MOMENTS, "bpm": 50 + ROWS % 23}),
+    "motion.csv": pd.DataFrame(
+        {"time": 1_710_459_000 + 30 * ROWS, "counts": ROWS**2 % 37 * (ROWS % 3)}
+    ),
+    "hypnogram.csv": pd.DataFrame({"time": MOMENTS.strftime("%H:%M:%S"), "stage": LABELS}),
+    "epochs.csv": pd.DataFrame({"recording": "a", "time": 30 * ROWS, "stage": LABELS, "age": 40}),
+    "bouts.tsv": pd.DataFrame({"onset": 30 * ROWS, "duration": 30, "trial_type": LABELS}),
+}
+
+
+def readings(path):
+    """Return every (time, value) that a file gives."""
+    settings = ReadingSettings()
+    if path.stem not in ("heart_rate", "motion"):
+        scorings = [night.hypnogram for night in read_nights(path)]
+        pairs = {pair for each in scorings for pair in zip(each.time_s, each.stages, strict=True)}
+        return {(time_s, stage) for time_s, stage in pairs if stage != Stage.UNSCORED}
+    (wrist,) = read_recording(find_recordings(path, settings)[0], settings).wrists
+    signal = wrist.heart_rate or wrist.motion
+    return set(zip(signal.time_s, signal.bpm if wrist.heart_rate else signal.counts, strict=True))
+
+
+@pytest.mark.parametrize("name", LONGER)
+@given(edits=EDITS, kept=st.just(1) | st.floats(0.5, 1))
+def test_damage_changes_no_row_but_those_that_it_touches(tmp_path_factory, name, edits, kept):
+    path = tmp_path_factory.getbasetemp() / name
+    content = LONGER[name].to_csv(sep="\t" if "tsv" in name else ",", index=False).encode()
+    path.write_bytes(content)
+    truth, read = readings(path), set()
+    path.write_bytes(changed := damaged(content, edits, kept))
+    if outcome := refusal(lambda: read.update(readings(path))):
+        assert names_file_cause_and_fix(outcome, path), outcome
+        return
+    whole = set(content.splitlines()[1:])
+    untouched = len(whole.intersection(changed.splitlines()))
+    assert len(read & truth) >= untouched
+    if name != "bouts.tsv":  # There, a damaged length may fairly cover many epochs.
+        assert len(read - truth) <= len(set(changed.splitlines()[1:]) - whole)

@@ -1,6 +1,7 @@
 """Tables of stages or of events: `time,stage`, BIDS, Noxturnal, RemLogic and Embla."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -34,8 +35,17 @@ def open_scoring(
     """Open a table of stages, with or without a header. A lenient look is a look at any file."""
     table = open_table(source, settings, roles, errors)
     if table.layout and not (table.find("time") or table.find("epoch")):
-        return open_headerless(source, settings, certain=errors == "strict") or table
+        return open_headerless(source, settings, certain=errors == "strict") or _with_index(table)
     return table
+
+
+def _with_index(table: Table) -> Table:
+    """pandas and R write an index without a name. It may be the times, and must not be ignored."""
+    if table.headers[0] or not table.find("stage"):
+        return table
+    cells = next(table.blocks([0], ()), [pa.array([], pa.string())])[0]
+    clocked = pc.any(pc.match_substring(cells[:5], ":")).as_py()
+    return replace(table, headers=("time" if clocked else "index", *table.headers[1:]))
 
 
 def recognises(table: Table) -> bool:

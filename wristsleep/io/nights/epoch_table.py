@@ -18,7 +18,7 @@ from wristsleep.io.hypnograms.grid import Grid, from_labels
 from wristsleep.io.hypnograms.separation import separators
 from wristsleep.io.hypnograms.tabular import names_events
 from wristsleep.io.hypnograms.timing import TimedRows, check_counting, has_spans
-from wristsleep.io.tables.cells import to_numbers
+from wristsleep.io.tables.cells import filled, to_numbers
 from wristsleep.io.tables.columns import plain_name
 from wristsleep.io.tables.identifiers import Coded, NightKey, coded, identify_rows
 from wristsleep.io.tables.reader import IDENTIFIERS, Cells, Table, covariate
@@ -109,9 +109,14 @@ def _columns(table: Table, cells: Cells) -> _Columns:
     used = {*headers.values(), *spans, *validity}
     reference = headers.get("reference")
     spelt = [headers["subject"]] if "subject" in headers and "recording" not in headers else []
+    stages = from_labels(cells[headers["stage"]], table.settings)
+    if stages.min() == Stage.UNSCORED and not filled(cells[headers["stage"]]).any():
+        raise WristsleepError(
+            f"{table.name}: its column '{headers['stage']}' is empty. Export it again."
+        )
     return _Columns(
         table=table,
-        stages=from_labels(cells[headers["stage"]], table.settings),
+        stages=stages,
         reference=from_labels(cells[reference], table.settings) if reference else None,
         probabilities=probabilities,
         validity=[coded(cells[header], table.decimal) for header in validity],

@@ -55,7 +55,7 @@ class Table:
     """Yields the columns at these positions, a block of rows at a time. Those at the second
     positions may come as numbers."""
     layout: delimited.TextLayout | None = None
-    _found: dict[str, str | None] = field(default_factory=dict)
+    _found: dict[str, str | None] = field(default_factory=dict, init=False)
 
     @property
     def decimal(self) -> str:
