@@ -44,6 +44,7 @@ def test_fit_writes_its_figures_parameters_and_report(fit):
     report = (fit / "report.html").read_text()
     assert report.count("<svg") == 3
     assert "<b>drug" not in report
+    assert report.index("Total sleep time") < report.index("Odds ratio") < report.index("-2 log L")
     assert PREDICTED_STAGES.text not in report
 
 

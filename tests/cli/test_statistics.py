@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from wristsleep.core.errors import UsageError, WristsleepError
+from wristsleep.measures.sleep import MEASURES
 from wristsleep.pipeline import architecture, fragmentation, variability
 
 PLAIN = {"night_time": False, "stage_time": False, "covariance": "none"}
@@ -57,8 +58,10 @@ def test_a_covariate_is_found_in_any_case_and_may_be_the_period(epochs, fit):
 @each_fit
 def test_a_subject_in_two_spellings_is_not_taken_for_two_people(epochs, fit):
     subject = epochs["subject"].where(epochs["drug"] == 0, epochs["subject"].str.upper())
-    with pytest.raises(WristsleepError, match="differ only in spelling"):
-        fit(epochs.assign(subject=subject))
+    expected = fit(epochs, covariates="drug").parameters
+    pd.testing.assert_frame_equal(
+        fit(epochs.assign(subject=subject), covariates="drug").parameters, expected
+    )
 
 
 @each_fit
@@ -96,6 +99,47 @@ def test_fits_and_checks_can_be_plotted_and_shown_in_a_notebook(epochs, name):
 def test_a_simulation_refuses_settings_since_it_has_none(cli, group):
     result = cli(*group.split(), "simulate", "--config", __file__)
     assert (result.exit_code, "No such option" in result.stderr) == (2, True)
+
+
+@each_fit
+def test_nights_that_are_not_valid_are_left_out_and_counted_by_reason(epochs, fit, tmp_path):
+    nap, dead = (epochs["recording"] == name for name in ("night01", "night04"))
+    table = epochs.assign(kind=np.where(nap, "nap", "main"), valid=~dead)
+    table["flags"] = np.where(dead, "cut_short", "")
+    result = fit(table, output=tmp_path, report=False)
+    assert result.minus2loglik == pytest.approx(fit(epochs[~nap & ~dead]).minus2loglik)
+    assert json.loads((tmp_path / "fit.json").read_text())["left_out"] == {"nap": 1, "cut_short": 1}
+    with pytest.raises(WristsleepError, match=r"No valid main sleep.*nap 1"):
+        fit(table[nap])
+
+
+@pytest.mark.parametrize(("slope", "follows"), [(0.05, False), (0.9, True)])
+@pytest.mark.parametrize(
+    "words", ["architecture fit --stages 2 --no-night-time", "fragmentation fit"]
+)
+def test_stages_that_do_not_follow_psg_cannot_show_no_change(
+    cli, epochs, tmp_path, words, slope, follows
+):
+    epochs.assign(stager="mine").to_csv(path := tmp_path / "epochs.csv", index=False)
+    validation = {name: {"slope": slope, "correlation": 0.8, "subjects": 50} for name in MEASURES}
+    (tmp_path / "run.json").write_text(json.dumps({"stagers": {"mine": validation}}))
+    printed = cli(*words.split(), path, "--covariates", "drug", "--no-report").stdout
+    assert ("these stages cannot tell" in printed) != follows
+    assert ("no clear change" in printed) == (follows and "fragmentation" in words)
+
+
+def test_three_subjects_against_three_are_too_few_for_a_verdict(epochs):
+    effects = FITS["fragmentation"](epochs, covariates="sex").treatment_effects
+    assert list(effects["verdict"]) == ["too few subjects"]
+
+
+def test_a_verdict_needs_more_than_one_subject_in_each_group(epochs):
+    table = epochs.assign(ill=(epochs["subject"] == "subject1") * 1)
+    robust, paper = (
+        FITS["fragmentation"](table, covariates="ill", inference=each).treatment_effects.iloc[0]
+        for each in ("robust", "paper")
+    )
+    assert (robust["verdict"], paper["sleep_bout_lower"] > 0) == ("not identified", True)
 
 
 def test_a_covariate_that_changes_during_a_night_is_not_dropped_as_missing(epochs):

@@ -31,7 +31,7 @@ def epochs():
 def test_the_likelihood_estimates_and_model_based_errors_are_those_of_r(epochs, name):
     analysis, options = FITS[name]
     theirs = pd.read_csv(FOLDER / "markov.csv", index_col=["fit", "name"]).loc[name]
-    fit = analysis.fit(epochs, covariates="drug", **options)
+    fit = analysis.fit(epochs, covariates="drug", inference="paper", **options)
     assert fit.minus2loglik == pytest.approx(theirs["estimate"]["minus2loglik"], abs=0.01)
     theirs = theirs.drop("minus2loglik")
     ours = fit.parameters.set_index("name").loc[theirs.index]

@@ -20,7 +20,7 @@ def test_errors_intervals_and_bic_are_those_of_statsmodels():
     design = sm.add_constant(rng.normal(size=(300, 2)))
     model = sm.Logit(rng.random(300) < 0.3, design)
     theirs, free = model.fit(disp=False), np.ones(3, bool)
-    curvature = hessian(lambda x: (-2 * model.loglike(x), -2 * model.score(x)), theirs.params, free)
+    curvature = hessian(lambda x: -2 * model.score(x), theirs.params, free)
     assert covariance(curvature, free) == pytest.approx(theirs.cov_params(), rel=1e-3)
     slope = wald("slope", theirs.params[1], theirs.bse[1])
     assert [slope.lower, slope.upper] == pytest.approx(theirs.conf_int()[1])

@@ -38,7 +38,7 @@ def rats():
 )
 def test_estimates_and_errors_match_msm(data, entry, table, options):
     known = json.loads((data / "reference/markov.json").read_text())[entry]
-    result = fit(data / table, **options)
+    result = fit(data / table, inference="paper", **options)
     estimate, se = (result.parameters.set_index("name")[each] for each in ("estimate", "se"))
     assert (result.converged, result.blocks) == (True, known["n"])
     assert result.minus2loglik == pytest.approx(known["minus2loglik"], abs=1e-4)
@@ -74,7 +74,8 @@ def test_the_likelihood_at_given_values_matches_msm(data, entry, table, start, v
 def test_the_plain_command_on_temazepam_matches_msm_and_writes_its_results(cli, data, tmp_path):
     run = cli("fragmentation", "fit", data / NIGHTS, "--covariates", "drug", "-o", tmp_path)
     stored = json.loads((tmp_path / "fit.json").read_text())
-    assert run.stdout.startswith("-2 log L 1230.09")
+    assert run.stdout.startswith("drug 1: no clear change")
+    assert "-2 log L 1230.09" in run.stdout
     assert (round(stored["minus2loglik"], 2), stored["converged"]) == (1230.09, True)
     assert list(pd.read_csv(tmp_path / "parameters.csv"))[:3] == ["name", "estimate", "se"]
     assert len(pd.read_csv(tmp_path / "states.csv")) == 4134

@@ -5,12 +5,15 @@ import pandas as pd
 import pytest
 
 from wristsleep.core.errors import WristsleepError
+from wristsleep.core.settings import Settings
+from wristsleep.core.settings.periods import PeriodSettings
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.dynamics.fragmentation.design import BlockDesign
 from wristsleep.dynamics.fragmentation.model import HiddenMarkovModel
 from wristsleep.pipeline.fragmentation.tables import exposure_source, read_study
 
 SETTINGS, DRUG = ReadingSettings(), HiddenMarkovModel(drug_effect="linear")
+WITH_GAPS = Settings(periods=PeriodSettings(most_unscored_pct=50))
 WAKE = [5.0, 5, 0, 0, 5, 0]
 EVENING = pd.Timestamp("2024-03-01 23:50")
 
@@ -30,7 +33,7 @@ def dated(table):
 
 
 def read(table, model=DRUG):
-    return read_study(table, SETTINGS, model, (None, None), True).occasions
+    return read_study(table, WITH_GAPS, model, (None, None), True).occasions
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,12 @@ def command() -> None:
     "(which logits), :ABC (an effect at each of these night points) or :piecewise.",
 )
 @statistics.listed("--select", "NAME,...", "Columns for stepwise selection.")
-@click.option("--forward-p", default=0.05, show_default=True, help="Selection adds below this.")
+@click.option(
+    "--forward-p",
+    default=0.05,
+    show_default=True,
+    help="Selection adds below this, adjusted for all candidates.",
+)
 @click.option("--backward-p", default=0.01, show_default=True, help="Selection keeps below this.")
 @_drop_incomplete
 @_switch("night-time", "Logits change over the night.")
@@ -81,6 +86,8 @@ def command() -> None:
     metavar="FIT",
     help="Test against a larger or smaller fit of the same nights.",
 )
+@statistics.inference
+@options.staged_by
 @options.no_report
 @options.jobs
 @options.config
@@ -91,8 +98,15 @@ def fit(epochs: Path, output: Path | None, **choices: Any) -> None:
     from wristsleep.pipeline import architecture
 
     result = architecture.fit(epochs, output, **choices)
-    for table in (result.submodels, result.effects, result.comparison):
-        _show(table)
+    if result.reported:
+        _show_minutes(result.endpoint_effects)
+    _show(result.effects)
+    if choices["select"] and not len(result.selection):
+        click.echo("\nSelection kept no effect.")
+    if result.comparison is not None:
+        _show(result.comparison.drop(columns="robust_p"))
+    statistics.say_inference(result.inference, result.caution)
+    _show(result.submodels)
     click.echo(f"\n-2 log L {result.minus2loglik:.2f}, BIC {result.bic:.2f}")
     statistics.require_converged(result.converged)
 
@@ -128,7 +142,9 @@ def simulate(
     from wristsleep.pipeline import architecture
 
     values = {name: [v.strip() for v in text.split(",")] for name, text in covariates.items()}
-    architecture.simulate(_model(fit, preset), output, covariates=values, **design)
+    if not (fit or preset):
+        raise click.UsageError("Give either FIT or --preset.")
+    architecture.simulate(fit, output, preset=preset, covariates=values, **design)
     click.echo(f"{output}: {design['nights']:,} {'night' if design['nights'] == 1 else 'nights'}")
 
 
@@ -139,6 +155,7 @@ def simulate(
 @statistics.replicates
 @click.option("--refits", type=int, help="How many of them to fit again.  [default: all]")
 @_drop_incomplete
+@statistics.inference
 @options.no_report
 @options.seed
 @options.jobs
@@ -157,16 +174,21 @@ def check(paths: tuple[Path, ...], preset: str | None, output: Path, **choices: 
         raise click.UsageError("Give FIT and EPOCHS, or --preset and EPOCHS.")
     result = architecture.check(preset or paths[0], paths[-1], output, **choices)
     _show(result.external.objectives if result.external else None)
+    statistics.say_inference(choices["inference"] if result.external else "")
     _show(result.endpoints)
     outside, count = len(result.outside_range), len(result.endpoints)
     click.echo(f"\n{outside} of {count} observed medians lie outside the simulated range.")
 
 
-def _model(fit: Path | None, preset: str | None) -> Path | str:
-    source = fit or preset
-    if source is None or (fit and preset):
-        raise click.UsageError("Give either FIT or --preset.")
-    return source
+def _show_minutes(table: "pd.DataFrame") -> None:
+    from wristsleep.dynamics.architecture.endpoints import ENDPOINT_NAMES
+
+    durations = table[table["endpoint"].str.match("LPS|WASO|TST|t")]
+    for (name, contrast), rows in durations.groupby(["covariate", "contrast"], sort=False):
+        click.echo(f"\nThe effect of {name} {contrast} in minutes, with 95% intervals:")
+        for row in rows.to_dict("records"):
+            change = "{change:+6.1f} ({lower:+.1f} to {upper:+.1f})".format_map(row)
+            click.echo(f"  {ENDPOINT_NAMES[row['endpoint']]:28}{change}")
 
 
 def _show(table: "pd.DataFrame | None") -> None:

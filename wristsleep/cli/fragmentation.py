@@ -61,6 +61,8 @@ def command() -> None:
 @click.option("--dose-time", metavar="COLUMN", help="The dosing times.  [default: dose_time]")
 @click.option("--random-effects", is_flag=True, help="Let both rates vary between subjects.")
 @statistics.assignments("--fix", description="Hold parameters at these values.")
+@statistics.inference
+@options.staged_by
 @options.no_report
 @hypnogram_options
 @options.config
@@ -72,18 +74,26 @@ def fit(table: Path, output: Path | None, **choices: Any) -> None:
     TABLE is an epoch table, or has recording,time,wake_min. u is the rate from wake to sleep and
     v from sleep to wake, per minute.
     """
+    from wristsleep.dynamics.fragmentation.results import bouts_note
     from wristsleep.pipeline import fragmentation
 
     result = fragmentation.fit(table, output, **choices)
+    effects = result.treatment_effects.to_dict("records")
+    for row in effects:
+        click.echo(f"{row['group']}: {row['verdict']}")
+        for name in ("wake_bout", "sleep_bout", "transitions"):
+            factor, lower, upper = (row[f"{name}_{part}"] for part in ("factor", "lower", "upper"))
+            size = f"x {factor:.2f} (95% interval {lower:.2f} to {upper:.2f})"
+            click.echo(f"  {name.replace('_', ' '):13}{size if factor > 0 else 'not identified'}")
+    click.echo(bouts_note(result.fitted.estimates.model))
+    statistics.say_inference(result.inference, result.caution if effects else "")
     click.echo(
-        f"-2 log L {result.minus2loglik:.2f}, BIC {result.bic:.2f}; {result.blocks:,} blocks in "
+        f"\n-2 log L {result.minus2loglik:.2f}, BIC {result.bic:.2f}; {result.blocks:,} blocks in "
         f"{result.recordings:,} recordings of {result.subjects:,} subjects"
     )
     if len(result.comparison) > 1:
         statistics.show(result.comparison, "{:.2f}")
     statistics.show(result.parameters)
-    if len(result.treatment_effects):
-        statistics.show(result.treatment_effects.filter(regex="group|factor|verdict"), "{:.2f}")
     statistics.require_converged(result.converged)
 
 

@@ -51,6 +51,21 @@ output = click.option(
 replicates = click.option(
     "--replicates", default=100, show_default=True, help="Studies to simulate."
 )
+inference = click.option(
+    "--inference",
+    type=click.Choice(["robust", "paper"]),
+    default="robust",
+    show_default=True,
+    help="robust has the subject as its unit; paper is the published procedure, which does not.",
+)
+
+
+def say_inference(inference: str, caution: str = "") -> None:
+    """Print what must be known of the tests above."""
+    if inference == "paper":
+        click.echo("\nThese are the paper's own tests, which find effects in noise too often.")
+    if caution:
+        click.echo(f"\n{caution}")
 
 
 def require_converged(converged: bool) -> None:

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Bools, Floats
+from wristsleep.dynamics.inference import t_quantile
 
 Z_95 = NormalDist().inv_cdf(0.975)
 
 Status = Literal[
     "estimated", "fixed", "boundary", "unidentified", "too little data", "not converged"
 ]
-Objective = Callable[[Floats], tuple[float, Floats]]
-"""Parameters to -2 log L and its gradient."""
 
 _FLAT = 1e-9
 """An eigenvalue of the unit-diagonal Hessian below this is a direction the data do not see."""
@@ -61,30 +60,41 @@ def parameter_warnings(parameters: pd.DataFrame) -> list[str]:
 
 
 def wald(
-    name: str, estimate: float, se: float, status: Status = "estimated", positive: bool = False
+    name: str,
+    estimate: float,
+    se: float,
+    status: Status = "estimated",
+    positive: bool = False,
+    df: float = math.inf,
 ) -> Parameter:
     """Return an estimate with its Wald interval, taken on the log scale if `positive`."""
     if status == "estimated" and not math.isfinite(se):
         status = "unidentified"
     if status != "estimated":
         return Parameter(name, float(estimate), status=status)
+    margin = se * (Z_95 if math.isinf(df) else float(t_quantile(df)))
     if positive:
-        factor = math.exp(min(Z_95 * se / estimate, 700.0))
+        factor = math.exp(min(margin / estimate, 700.0))
         lower, upper = estimate / factor, estimate * factor
     else:
-        lower, upper = estimate - Z_95 * se, estimate + Z_95 * se
+        lower, upper = estimate - margin, estimate + margin
     return Parameter(name, float(estimate), float(se), float(lower), float(upper))
 
 
-def hessian(objective: Objective, x: Floats, free: Bools, step: float = 1e-5) -> Floats:
-    """Return the Hessian by forward differences of the gradient; zero outside `free`."""
-    gradient = objective(x)[1]
-    result = np.zeros((len(x), len(x)))
+def hessian(
+    gradient: Callable[[Floats], Floats], x: Floats, free: Bools, step: float = 1e-5
+) -> Floats:
+    """Return the Hessian by forward differences of the gradient; zero outside `free`.
+
+    A gradient for each subject, [subjects, parameters], gives a Hessian for each.
+    """
+    here = gradient(x)
+    result = np.zeros((*here.shape, len(x)))
     for index in np.flatnonzero(free):
         moved = x.copy()
         moved[index] += step
-        result[index, free] = (objective(moved)[1] - gradient)[free] / step
-    return (result + result.T) / 2
+        result[..., index, :] = np.where(free, gradient(moved) - here, 0.0) / step
+    return (result + result.mT) / 2
 
 
 def covariance(curvature: Floats, free: Bools) -> Floats:
@@ -124,10 +134,10 @@ def bic(minus2loglik: float, parameters: int, observations: int) -> float:
 
 
 def likelihood_ratio_p(drop: float, degrees: int) -> float:
-    """Return the p value of a fall in -2 log L between nested models."""
+    """Return the p value of a fall in -2 log L between nested models; NaN without degrees."""
     from scipy.special import chdtrc
 
-    return float(chdtrc(degrees, max(drop, 0.0)))
+    return float(chdtrc(degrees, max(drop, 0.0))) if degrees else math.nan
 
 
 def wald_p(estimate: float, se: float) -> float:

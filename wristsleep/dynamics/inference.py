@@ -6,6 +6,7 @@ are, so its own errors are too small. Estimates therefore get cluster-robust err
 a conclusion that rests on several tests controls the family-wise error (`holm`, `max_t`).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,8 +19,13 @@ Inference = Literal["robust", "paper"]
 
 ALPHA = 0.05
 PERMUTATIONS = 1999
+ONE_SUBJECT = (
+    "There is one subject, so intervals describe only these recordings, and no effect is tested. "
+    "To compare this subject's nights, give each its own name in the 'subject' column."
+)
 
 _ROUNDING = 1e-8
+_LONE_LEVERAGE = 0.9999
 _LONE_SHARE = 0.01
 """A contrast has no error if more of its variance than this rests on one subject alone."""
 _CELLS_AT_ONCE = 1_000_000
@@ -77,8 +83,10 @@ class ClusterRobust:
         self._root = _inverse_root(information.sum(axis=0))
         # In these coordinates the information sums to I, so each subject's is its leverage.
         leverages, self._axes = np.linalg.eigh(self._root.T @ information @ self._root)
+        if leverages.min(initial=0.0) < -_ROUNDING:
+            leverages, self._axes = np.linalg.eigh(_positive_shares(leverages, self._axes))
         self._leverages = leverages.clip(0, 1)
-        self._lone = self._leverages > 1 - _ROUNDING
+        self._lone = self._leverages > _LONE_LEVERAGE
         self._inflation = ~self._lone / np.sqrt(np.maximum(1 - self._leverages, _ROUNDING))
         along_axes = np.einsum("sp,spa->sa", scores @ self._root, self._axes) * self._inflation
         self._adjusted = np.einsum("spa,sa->sp", self._axes, along_axes)
@@ -94,9 +102,9 @@ class ClusterRobust:
         return np.asarray(self.influence.T @ self.influence)
 
     @property
-    def optimism(self) -> Floats:
-        """How much each subject's -2 log L would rise if the fit had not seen that subject."""
-        return np.asarray(2 * (self._adjusted**2).sum(axis=1))
+    def effective_parameters(self) -> float:
+        """Takeuchi's count: the parameters, each weighted by its robust over its model variance."""
+        return float((self._adjusted**2).sum())
 
     def tests(self, estimates: Floats, contrasts: Floats) -> TTests:
         """Test quantities whose gradients in the parameters are the rows of `contrasts`.
@@ -153,6 +161,36 @@ def _inverse_root(information: Floats) -> Floats:
     return np.asarray(scale[:, None] * vectors[:, seen] / np.sqrt(values[seen]))
 
 
+def _positive_shares(leverages: Floats, axes: Floats) -> Floats:
+    """Drop what curves the wrong way, as one subject's likelihood may, and sum to I again."""
+    positive = (axes * leverages.clip(0)[:, None]) @ axes.mT
+    values, vectors = np.linalg.eigh(positive.sum(axis=0))
+    root = (vectors / np.sqrt(values)) @ vectors.T
+    return np.asarray(root @ positive @ root)
+
+
+def combined_df(variances: Floats, df: Floats) -> Floats:
+    """Return the degrees of freedom of sums, from their terms' `variances`, [sums, terms].
+
+    The terms come from the same subjects, so theirs are averaged and do not add up.
+    """
+    total = variances.sum(axis=1)
+    spread = variances @ (1 / df)
+    return np.asarray(np.divide(total, spread, out=np.full(len(total), np.inf), where=spread > 0))
+
+
+def rao_scott_p(fall: float, degrees: float, design_effect: float, subjects: int) -> float:
+    """Return the p of a fall in -2 log L, by Rao and Scott's corrected likelihood-ratio test.
+
+    `design_effect` is the robust variance over the model's, averaged over the added parameters.
+    """
+    from scipy.special import fdtrc
+
+    if degrees < 1 or subjects < 2:
+        return np.nan
+    return float(fdtrc(degrees, subjects - 1, max(fall, 0.0) / (degrees * design_effect)))
+
+
 def holm(p: Floats) -> Floats:
     """Return p values adjusted by Holm's method. NaN stays NaN, and is not counted."""
     order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
@@ -161,12 +199,23 @@ def holm(p: Floats) -> Floats:
     return adjusted
 
 
+def residualised(columns: Sequence[Floats], known: Sequence[Floats]) -> Floats:
+    """Return what a constant and the `known` covariates leave of others, scaled to length 1."""
+    values = np.column_stack(columns)
+    design = np.column_stack([np.ones(len(values)), *known])
+    left = values - design @ np.linalg.lstsq(design, values)[0]
+    size = np.linalg.norm(left, axis=0)
+    return np.asarray(
+        left / np.where(size > _ROUNDING * np.linalg.norm(values, axis=0), size, np.inf)
+    )
+
+
 def permuted_scores(
     covariates: Floats, scores: Floats, subjects: Ints, permutations: int = PERMUTATIONS
 ) -> Floats:
     """Return studentised score statistics, [1 + permutations, covariates, outcomes].
 
-    The first is observed. Rows of the inputs are nights: `covariates` less their regression on
+    The first is observed. Rows of the inputs are nights: `covariates` that are `residualised` on
     what the model has, and `scores` of the model without them. The subjects' means of a covariate
     are permuted, and each subject's deviations from that mean change sign together, so parallel
     groups and crossovers are both relabelled as they were randomised. Calls with the same

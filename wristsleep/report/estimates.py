@@ -1,10 +1,32 @@
 """The table of estimates that every statistical report shows."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
+from wristsleep.core.validity import describe_exclusions
 from wristsleep.dynamics.estimation import parameter_warnings
 from wristsleep.report.page import Block, Text, interval, number
 from wristsleep.report.tables import TableLayout, shown, value
+
+INFERENCE = {
+    "robust": Text(
+        "Tests and intervals have the subject as their unit: errors are cluster-robust (CR2), with "
+        "Satterthwaite's degrees of freedom.",
+        "note",
+    ),
+    "paper": Text(
+        "Tests and intervals are the paper's own (--inference paper). They take a subject's "
+        "observations as independent, given the model, and find effects in noise too often.",
+        "warning",
+    ),
+}
+
+
+def exclusion_blocks(left_out: Mapping[str, int], caution: str = "") -> list[Block]:
+    """Return what was left out, and what the stages cannot tell."""
+    blocks = [Text(describe_exclusions(left_out), "note"), Text(caution, "warning")]
+    return [block for block in blocks if block.text]
 
 
 def estimates_blocks(parameters: pd.DataFrame, caption: str = "") -> list[Block]:

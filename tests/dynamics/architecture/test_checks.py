@@ -4,6 +4,7 @@ import pytest
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.stages import Stage
 from wristsleep.dynamics.architecture.checks import check_model, simulate_like, within_band
+from wristsleep.dynamics.architecture.comparison import external_tests
 from wristsleep.dynamics.architecture.endpoints import frequencies
 from wristsleep.dynamics.architecture.fitting import fit_model
 from wristsleep.dynamics.architecture.preset import BIZZOTTO_2011
@@ -30,7 +31,10 @@ def test_a_wrong_model_fails_them_and_external_validation_finds_the_sub_model(si
     check = checked(BIZZOTTO_2011, simulated(25, REM=restless), external=True, replicates=10)
     assert "meanREM" in check.outside_range
     tests = check.external.objectives.set_index("submodel")
-    assert tests["p"]["REM"] < 1e-6 < 0.001 < tests["p"].drop("REM").min()
+    assert tests["p_adjusted"]["REM"] < 0.01 < 0.05 < tests["p"].drop("REM").min()
+    paper = external_tests(check.external.stored, check.external.refitted, 116, "paper")
+    paper = paper.set_index("submodel")["p"]
+    assert paper["REM"] < 1e-6 < 0.001 < paper.drop("REM").min()
     effects = check.external.random_effects.set_index("transition").loc["REM-Wake"]
     assert effects["mean_stored"] > 0.7 > 0.2 > abs(effects["mean_refitted"])
 

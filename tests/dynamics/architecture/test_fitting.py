@@ -1,19 +1,22 @@
 import json
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
-from scripts.architecture_recovery import recover
+from scripts.rates.architecture import recovered
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import SCHEMES, Stage
 from wristsleep.dynamics import optimiser
-from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
+from wristsleep.dynamics.architecture.comparison import Compared, nested_tests
+from wristsleep.dynamics.architecture.endpoint_effects import endpoint_effects
 from wristsleep.dynamics.architecture.fitting import fit_model
 from wristsleep.dynamics.architecture.likelihood import SubModelLikelihood
 from wristsleep.dynamics.architecture.model import LogitEffect, Regressor
@@ -30,6 +33,10 @@ BOUT = st.tuples(st.sampled_from([*SCHEMES[4], Stage.UNSCORED]), st.integers(1, 
 
 def fitted(study, **features):
     return fit_model(study, Specification(**features))
+
+
+def compared(fit, other, inference="robust"):
+    return nested_tests(fit, Compared(other.model, other.submodels), inference)
 
 
 def rows(fit):
@@ -63,7 +70,12 @@ def assert_as_in_r(table, transition, estimates, errors):
 )
 def test_the_binary_special_cases_match_glmer(temazepam, by_r, entry, transition, features):
     theirs = by_r[f"glmer_{entry}_laplace"]
-    fit = fitted(Study.of(temazepam, features.get("stages", 0)), covariates="drug", **features)
+    fit = fitted(
+        Study.of(temazepam, features.get("stages", 0)),
+        covariates="drug",
+        inference="paper",
+        **features,
+    )
     assert fit.observations == theirs["n"]
     assert fit.minus2loglik == pytest.approx(theirs["minus2loglik"], abs=0.01)
     assert_as_in_r(rows(fit), transition, theirs["fixef"], theirs["se"])
@@ -73,7 +85,9 @@ def test_the_binary_special_cases_match_glmer(temazepam, by_r, entry, transition
 
 def test_without_random_effects_it_matches_multinom(temazepam, by_r):
     theirs = by_r["multinom_st2"]
-    fit = fitted(Study.of(temazepam), covariates="drug", covariance="none", **KNOTS)
+    fit = fitted(
+        Study.of(temazepam), covariates="drug", covariance="none", inference="paper", **KNOTS
+    )
     assert fit.minus2loglik == pytest.approx(theirs["minus2loglik"], abs=0.01)
     for target, *pair in zip(
         ("Wake", "N1", "Deep", "REM"), theirs["coef"], theirs["se"], strict=True
@@ -91,7 +105,7 @@ def test_it_converges_on_real_nights(data, name):
 
 
 def test_a_simulated_study_gives_back_table_two():
-    table = recover(seed=0)
+    table = recovered(116, np.random.default_rng(0))
     ordinary = table[table["status"] == "estimated"]
     assert len(ordinary) >= 100
     assert ordinary.eval("lower <= truth <= upper").mean() > 0.87
@@ -112,11 +126,13 @@ def test_the_break_point_is_on_the_highest_of_several_peaks(temazepam):
         {"covariance": "none"},
     ],
 )
-def test_each_feature_of_table_two_passes_a_likelihood_ratio_test(simulated, off):
-    study = Study.of(simulated(30).nights, 2)
-    tests = nested_tests(Totals.of(fitted(study)), Totals.of(fitted(study, **off)))
-    assert tests["parameters_change"].iloc[-1] > 0
-    assert tests["p"].iloc[-1] < 0.05
+def test_each_feature_of_table_two_is_found_by_both_kinds_of_test(simulated, off):
+    study = Study.of(simulated(60).nights, 2)
+    full, smaller = fitted(study), fitted(study, **off)
+    for inference in ("paper", "robust"):
+        tests = compared(full, smaller, inference)
+        assert tests["parameters_change"].iloc[-1] > 0
+        assert tests["p"].iloc[-1] < 0.05, inference
 
 
 def test_larger_covariance_structures_have_more_parameters_and_fit_no_worse(simulated):
@@ -177,12 +193,52 @@ def test_differences_between_a_persons_nights_are_not_taken_for_a_treatment(simu
     fits = [
         fitted(study, origins="N2", **CONSTANT, **more) for more in ({"covariates": "drug"}, {})
     ]
-    test = nested_tests(*map(Totals.of, fits)).iloc[-1]
-    assert test["p"] < 0.001
-    assert min(test["robust_p"], *fits[0].effects["p"]) > 0.01
+    assert compared(*fits, "paper")["p"].iloc[-1] < 0.001
+    assert min(compared(*fits)["p"].iloc[-1], *fits[0].effects["p"]) > 0.01
+    assert compared(*fits)["p"].equals(compared(*fits[::-1], "paper")["robust_p"])
 
 
-def test_selection_finds_a_linear_and_a_piecewise_effect_and_where_they_act(simulated):
+def test_an_effect_held_at_zero_is_tested_as_one_that_is_absent(simulated):
+    study = simulated(np.arange(20) // 2, [{"drug": 0.0}, {"drug": 1.0}] * 10)
+    fit = partial(fitted, study, origins="REM", **CONSTANT)
+    free = fit(covariates="drug:REM-Wake")
+    held = fit(covariates="drug:REM-Wake", fix={"REM-Wake:drug": 0})
+    assert compared(free, held)["p"][0] == pytest.approx(compared(free, fit())["p"][0], abs=0.01)
+
+
+def test_an_arm_that_never_makes_a_transition_gives_no_certain_effect(simulated):
+    never = {"effects": {LogitEffect(Regressor("drug", 1), "Wake"): 30.0}}
+    study = simulated(12, [{"drug": 0.0}, {"drug": 1.0}] * 6, Deep=never)
+    effects = fitted(study, covariates="drug", origins="Deep", **CONSTANT).effects
+    assert not effects.set_index("name")["p"]["Deep-Wake:drug"] < 0.001
+
+
+@pytest.mark.parametrize("subjects", [np.zeros(12, int), np.arange(12) // 2])
+def test_an_effect_that_rests_on_one_subject_is_not_tested(simulated, subjects):
+    study = simulated(subjects, [{"drug": float(night < 2)} for night in range(12)])
+    fit = fitted(study, covariates="drug", origins="N2", **CONSTANT)
+    assert set(fit.effects["status"]) == {"too little data"}
+    assert rows(fit)["status"]["N2-Wake.logit"] == "estimated"
+
+
+def test_odds_ratios_become_the_minutes_that_the_two_arms_differ_by(simulated):
+    restless = {"effects": {LogitEffect(Regressor("drug"), "Wake"): 1.0}}
+    arms = [{"drug": 0.0}, {"drug": 1.0}] * 40
+    study = Study.of(simulated(np.arange(80) // 2, arms, epochs=300, N2=restless).nights, 2)
+    fit = fitted(study, covariates="drug", night_time=False)
+    minutes = endpoint_effects(fit, 1000).set_index("endpoint")
+    awake = [np.count_nonzero(night == Stage.WAKE) / 2 for night in study.stages]
+    paired, wake = (
+        stats.ttest_rel(awake[1::2], awake[::2]).confidence_interval(),
+        minutes.loc["tAW"],
+    )
+    assert paired.low < wake["change"] < paired.high
+    assert wake["upper"] - wake["lower"] == pytest.approx(paired.high - paired.low, rel=0.4)
+    assert minutes["lower"]["nAW"] > 0
+
+
+@pytest.mark.parametrize("inference", ["robust", "paper"])
+def test_selection_finds_a_linear_and_a_piecewise_effect_and_where_they_act(simulated, inference):
     rng = np.random.default_rng(1)
     people = [{"age": age, "noise": rng.normal()} for age in np.linspace(20, 80, 150)]
     effects = {
@@ -190,7 +246,9 @@ def test_selection_finds_a_linear_and_a_piecewise_effect_and_where_they_act(simu
         LogitEffect(Regressor("age", 50, above=True), "N2", "C"): 0.12,
     }
     study = simulated(150, people, N1={"effects": effects})
-    fit = fitted(study, select=["age", "noise"], origins="N1", covariance="diagonal")
+    fit = fitted(
+        study, select=["age", "noise"], origins="N1", covariance="diagonal", inference=inference
+    )
     kept = set(fit.effects["name"])
     assert kept == {"N1-Wake:age@A", "N1-N2:age@C", "N1-N2:age[above median]@C"}
     for step in fit.selection.itertuples():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scripts.architecture_recovery import table_two
+from scripts.rates.architecture import table_two
 from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.stages import Stage
 from wristsleep.dynamics.architecture import simulate_hypnograms

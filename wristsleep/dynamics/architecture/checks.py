@@ -12,9 +12,11 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.mapper import Mapper
 from wristsleep.core.stages import Stage
+from wristsleep.dynamics.architecture.comparison import external_tests
 from wristsleep.dynamics.architecture.endpoints import INTERVALS, frequencies, median_endpoints
 from wristsleep.dynamics.architecture.fitting import evaluate, refit
 from wristsleep.dynamics.architecture.model import MarkovModel
+from wristsleep.dynamics.architecture.preset import PRESET_SUBJECTS
 from wristsleep.dynamics.architecture.profiles import (
     STATISTICS,
     ProfileGrid,
@@ -26,7 +28,8 @@ from wristsleep.dynamics.architecture.profiles import (
 from wristsleep.dynamics.architecture.results import MarkovFit
 from wristsleep.dynamics.architecture.simulation import require_whole, simulate_stages
 from wristsleep.dynamics.architecture.study import Study, covariate_values
-from wristsleep.dynamics.estimation import band, likelihood_ratio_p
+from wristsleep.dynamics.estimation import band
+from wristsleep.dynamics.inference import Inference
 
 CHECK_TABLES = (
     *("endpoints", "frequencies", "profiles", "external_objectives"),
@@ -87,6 +90,7 @@ class MarkovCheck:
         return {
             "validation": "external" if self.external else "internal",
             "predicted_stages": self.study.predicted,
+            "left_out": self.study.left_out,
             "endpoints": len(self.endpoints),
             "endpoints_outside_range": self.outside_range,
             "frequencies_within_band": within_band(self.frequencies),
@@ -127,6 +131,8 @@ def check_model(
     replicates: int,
     refits: int,
     seed: int,
+    fitted_subjects: int = PRESET_SUBJECTS,
+    inference: Inference = "robust",
     mapper: Mapper = map,
 ) -> MarkovCheck:
     """Simulate `replicates` studies of this one's design, and refit the first `refits` of them."""
@@ -142,9 +148,9 @@ def check_model(
     simulated = _replicates(model, study, grids, replicates, refits, seed, mapper)
     other = None
     if external:
-        stored, refitted = evaluate(model, study), refit(model, study)
+        stored, refitted = evaluate(model, study), refit(model, study, inference)
         again = _replicates(refitted.model, study, grids, replicates, 0, seed, mapper)
-        objectives = _objectives(stored, refitted)
+        objectives = external_tests(stored, refitted, fitted_subjects, inference)
         other = ExternalValidation(stored, refitted, objectives, *_predictive(observed, again))
     estimated = other.refitted.model if other else model
     refitted_only = simulated[:refits]
@@ -205,7 +211,7 @@ def _run_batch(
     replicates = []
     studies = simulate_like(model, study, len(numbers), (seed, numbers.start))
     for number, simulated in zip(numbers, studies, strict=True):
-        parts = refit(model, simulated, errors=False).parts if number < refits else ()
+        parts = refit(model, simulated, None).parts if number < refits else ()
         sound = [part.sub for part in parts if part.status == "estimated"]
         curves = {sub.name: profiles(sub, grids[sub.name]) for sub in sound if sub.name in grids}
         replicates.append(_Replicate(median_endpoints(simulated), frequencies(simulated), curves))
@@ -251,24 +257,3 @@ def _profile_bands(
             for i, statistic in enumerate(STATISTICS):
                 columns = {"observed": observed[i], "lower": lower[i], "upper": upper[i]}
                 yield profile_table(sub, grid, **columns).assign(statistic=statistic)
-
-
-def _objectives(stored: MarkovFit, refitted: MarkovFit) -> pd.DataFrame:
-    rows = []
-    for before, after in zip(stored.parts, refitted.parts, strict=True):
-        fall, degrees = before.minus2loglik - after.minus2loglik, after.parameter_count
-        tested = degrees and after.status == "estimated"
-        rows.append(
-            {
-                "submodel": after.sub.name,
-                "steps": after.observations,
-                "steps_left_out": sum(after.zeroed.values()),
-                "minus2loglik_stored": before.minus2loglik,
-                "minus2loglik_refitted": after.minus2loglik,
-                "fall": fall,
-                "parameters": degrees,
-                "p": likelihood_ratio_p(fall, degrees) if tested else np.nan,
-                "status": after.status,
-            }
-        )
-    return pd.DataFrame(rows)

@@ -7,7 +7,7 @@ import numpy as np
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.hypnogram import Hypnogram
-from wristsleep.core.stages import SCHEMES, Stage, is_asleep, positions
+from wristsleep.core.stages import LABELS, SCHEMES, Stage, is_asleep, positions
 from wristsleep.dynamics.architecture.model import PAPER_NAMES
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.measures.bouts import Bouts
@@ -16,6 +16,18 @@ from wristsleep.measures.sleep import measures_of
 INTERVALS = 10
 _EFFICIENCY_S = 7200.0
 _EFFICIENCIES = 4
+_STAGE_NAMES = {PAPER_NAMES.get(label, label): label for label in LABELS}
+
+ENDPOINT_NAMES = {
+    "LPS": "Latency to persistent sleep",
+    "WASO": "Wake after persistent sleep",
+    "TST": "Total sleep time",
+    **{f"SE{n + 1}": f"Efficiency in hours {2 * n + 1} and {2 * n + 2} (%)" for n in range(4)},
+    **{f"t{name}": f"Time in {label}" for name, label in _STAGE_NAMES.items()},
+    **{f"mean{name}": f"Mean bout of {label}" for name, label in _STAGE_NAMES.items()},
+    **{f"n{name}": f"Entries into {label} (count)" for name, label in _STAGE_NAMES.items()},
+}
+"""The paper's abbreviations, in words."""
 
 
 def endpoints(hypnograms: Sequence[Hypnogram], classes: int) -> dict[str, Floats]:

@@ -16,13 +16,18 @@ from wristsleep.dynamics.architecture.likelihood import SubModelLikelihood
 from wristsleep.dynamics.architecture.model import ANY, INITIAL, MarkovModel, Regressor, SubModel
 from wristsleep.dynamics.architecture.results import MarkovFit, SubFit
 from wristsleep.dynamics.architecture.search import search
-from wristsleep.dynamics.architecture.selection import SelectionStep, select
+from wristsleep.dynamics.architecture.selection import (
+    SelectionStep,
+    select_as_in_paper,
+    select_by_permutation,
+)
 from wristsleep.dynamics.architecture.specification import (
     Specification,
     starting_submodels,
     too_little,
 )
 from wristsleep.dynamics.architecture.study import Steps, Study, regressors
+from wristsleep.dynamics.inference import Inference
 from wristsleep.dynamics.terms import require_separable
 
 
@@ -36,8 +41,17 @@ def fit_model(study: Study, specification: Specification, mapper: Mapper = map) 
     offered = [regressors(study.nights, name, piecewise=True) for name in specification.select]
     submodels = starting_submodels(study, steps, specification)
     thresholds = specification.forward_p, specification.backward_p
-    fit_one = partial(_fit_submodel, offered=offered, thresholds=thresholds)
-    parts = list(mapper(fit_one, [(sub, steps[sub.name]) for sub in submodels]))
+    tasks, inference = [(sub, steps[sub.name]) for sub in submodels], specification.inference
+    if offered and inference == "robust":
+        bare = [part.sub for part in mapper(partial(_fit_submodel, inference=None), tasks)]
+        selected = select_by_permutation(bare, steps, offered, *thresholds)
+        fits = mapper(_fit_submodel, [(sub, steps[sub.name]) for sub, _ in selected])
+        parts = [replace(p, decisions=d) for p, (_, d) in zip(fits, selected, strict=True)]
+    else:
+        fit_one = partial(
+            _fit_submodel, offered=offered, thresholds=thresholds, inference=inference
+        )
+        parts = list(mapper(fit_one, tasks))
     firsts = Counter(study.labels[first] for first in study.first_stages())
     model = MarkovModel(
         tuple(part.sub for part in parts),
@@ -47,14 +61,22 @@ def fit_model(study: Study, specification: Specification, mapper: Mapper = map) 
         first_stages={label: count / len(study.nights) for label, count in firsts.items()},
         partial=len(submodels) < len(steps),
     )
-    return MarkovFit(model, parts, study)
+    return MarkovFit(model, parts, study, inference)
 
 
-def refit(model: MarkovModel, study: Study, errors: bool = True) -> MarkovFit:
-    """Estimate a model afresh on another study, with the same transitions, effects and ends."""
+def refit(model: MarkovModel, study: Study, inference: Inference | None) -> MarkovFit:
+    """Estimate a model afresh on another study, with the same transitions, effects and ends.
+
+    Without an `inference` it has no errors, and is quicker.
+    """
     steps = model_steps(model, study)
-    parts = [_fit_submodel((sub, steps[sub.name]), errors=errors) for sub in model.submodels]
-    return MarkovFit(replace(model, submodels=tuple(part.sub for part in parts)), parts, study)
+    parts = [_fit_submodel((sub, steps[sub.name]), inference=inference) for sub in model.submodels]
+    return MarkovFit(
+        replace(model, submodels=tuple(part.sub for part in parts)),
+        parts,
+        study,
+        inference or "robust",
+    )
 
 
 def evaluate(model: MarkovModel, study: Study) -> MarkovFit:
@@ -75,7 +97,7 @@ def _fit_submodel(
     task: tuple[SubModel, Steps],
     offered: Sequence[Sequence[Regressor]] = (),
     thresholds: Sequence[float] = (),
-    errors: bool = True,
+    inference: Inference | None = "robust",
 ) -> SubFit:
     sub, steps = task
     likelihood = SubModelLikelihood(sub, steps)
@@ -85,13 +107,15 @@ def _fit_submodel(
     decisions: list[SelectionStep] = []
     if offered and not too_little(sub, likelihood.exits):
         sub = likelihood.layout.unpack(searched.optimum.x)
-        sub, decisions = select(sub, steps, offered, *thresholds)
+        sub, decisions = select_as_in_paper(sub, steps, offered, *thresholds)
         if decisions:
             likelihood = SubModelLikelihood(sub, steps)
             searched = search(likelihood)
     part = replace(_at(likelihood, searched.optimum.x, steps), converged=searched.optimum.converged)
-    if errors:
-        part = replace(part, estimates=estimates(likelihood, searched), decisions=decisions)
+    if inference:
+        part = replace(
+            part, estimates=estimates(likelihood, searched, inference), decisions=decisions
+        )
     return part
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Bools, Floats
 from wristsleep.dynamics.architecture.model import (
     LOGIT_LIMIT,
     POINTS,
@@ -20,6 +20,7 @@ TimeAxis = Literal["night", "stage"]
 KNOT_NAMES: dict[TimeAxis, tuple[str, str]] = {"night": ("BPB", "BPC"), "stage": ("BPsb", "BPsc")}
 """The paper's names for the middle and the last knot."""
 
+_JITTER = 1e-7
 _LARGEST_SD = 5.0
 _LARGEST_EFFECT = 3 * LOGIT_LIMIT
 """On the most extreme night. The two slopes of a piecewise effect can be large and cancel."""
@@ -32,7 +33,7 @@ def coefficient_names(sub: SubModel) -> list[str]:
     rows = [f"night_{point}" for point in POINTS] if sub.night_knots else ["logit"]
     rows += ["stage_b", "stage_c"][: len(sub.stage)]
     names = [f"{sub.transition(target)}.{row}" for row in rows for target in sub.targets]
-    return names + [f"{sub.transition(effect.target)}:{effect.name}" for effect in sub.effects]
+    return names + list(map(sub.effect_name, sub.effects))
 
 
 def knots_of(sub: SubModel, clock: TimeAxis) -> tuple[float, ...]:
@@ -144,6 +145,13 @@ class ParameterLayout:
         lower[fixed] = upper[fixed] = self.pack(self.sub)[fixed]
         return lower, upper
 
+    def interior(self, x: Floats) -> Bools:
+        """Mark the parameters that are neither fixed nor on a boundary, such as a variance of 0."""
+        free = (x > self.lower + 1e-9) & (x < self.upper - 1e-9)
+        zero = np.abs(np.diag(self.root(x))) < 2 * _JITTER**0.5
+        free[self.root_part] &= ~zero[self.pairs[1]] & (x[self.root_part] != 0)
+        return free
+
     def places(self, effects: Iterable[LogitEffect]) -> list[int]:
         """Return where some effects stand in the vector."""
         order = list(self.sub.effects)
@@ -157,7 +165,7 @@ class ParameterLayout:
         """Return the vector of a sub-model that has this layout."""
         middles = [point.packed(knots_of(sub, point.clock)[1]) for point in self.breaks]
         # A root of exactly zero is a stationary point, which no search would leave.
-        root = np.linalg.cholesky(sub.omega + 1e-7 * np.eye(len(sub.omega)))
+        root = np.linalg.cholesky(sub.omega + _JITTER * np.eye(len(sub.omega)))
         return np.concatenate([sub.coefficients * self.scales, middles, root[*self.pairs]])
 
     def unpack(self, x: Floats) -> SubModel:

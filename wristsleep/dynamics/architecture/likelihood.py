@@ -20,6 +20,7 @@ from wristsleep.dynamics.architecture.model import (
 )
 from wristsleep.dynamics.architecture.study import Steps
 from wristsleep.dynamics.estimation import hessian
+from wristsleep.dynamics.inference import ClusterRobust
 from wristsleep.dynamics.laplace import Modes, find_modes
 
 _GROUP_ROWS = 8000
@@ -29,7 +30,7 @@ _GROUP_ROWS = 8000
 class SubModelLikelihood:
     """The likelihood of some steps, as a function of the vector that `layout` describes."""
 
-    def __init__(self, sub: SubModel, steps: Steps) -> None:
+    def __init__(self, sub: SubModel, steps: Steps, by_night: bool = False) -> None:
         steps = steps.where(steps.outcomes(sub.targets) >= 0)
         self.observations, self.exits = len(steps), steps.exits()
         self.times: dict[TimeAxis, Floats] = {
@@ -42,8 +43,10 @@ class SubModelLikelihood:
         factors = np.array([values[r] / scale[r] for r, _ in self.layout.terms])
         factors = factors.reshape(-1, len(steps.subjects))
 
-        first, counts = _merged(sub, steps, factors)
+        apart = np.arange(len(steps.subjects))[None] if by_night else factors
+        first, counts = _merged(sub, steps, apart)
         night = steps.night[first]
+        self._nights, self._night_of_row = len(steps.subjects), night
         self.subjects, starts = np.unique(steps.subjects[night], return_index=True)
         cuts = starts[np.unique(starts // _GROUP_ROWS, return_index=True)[1]]
         self._groups = [
@@ -71,7 +74,7 @@ class SubModelLikelihood:
             evaluation = group.evaluate(x, design)
             value += evaluation.modes.minus2loglik.sum()
             gradient += evaluation.gradients.sum(axis=0)
-            curvature += group.curvature(x, design, evaluation)
+            curvature += group.curvature(x, design, evaluation)[0]
             by_omega += evaluation.by_omega
         # Omega is quadratic in its root. Near a variance of zero this term is all the curvature.
         rows, columns = layout.pairs
@@ -90,13 +93,35 @@ class SubModelLikelihood:
             np.concatenate([part.modes.effects for part in parts]),
         )
 
+    def cluster_robust(self, x: Floats, free: Bools) -> ClusterRobust:
+        """Return the sandwich estimator of the `free` parameters, with the expected information."""
+        gradients, curvatures = [], []
+        for group in self._groups:
+            evaluation = group.evaluate(x, design := group.design(x))
+            gradients.append(evaluation.gradients[:, free])
+            curvatures.append(group.curvature(x, design, evaluation, True)[:, free][..., free])
+        return ClusterRobust(-np.concatenate(gradients) / 2, np.concatenate(curvatures) / 2)
+
+    def night_scores(self, x: Floats) -> Floats:
+        """Return the gradient of log L in each night's own logits, [nights, points, targets].
+
+        The likelihood must have been made `by_night`.
+        """
+        points, by_row = len(self.layout.sub.night), []
+        for group in self._groups:
+            by_logit = group.evaluate(x, design := group.design(x)).by_logit
+            by_row.append(np.einsum("pr,tr->rpt", design.columns[:points], by_logit) / -2)
+        scores = np.zeros((self._nights, *self.layout.sub.night.shape))
+        np.add.at(scores, self._night_of_row, np.concatenate(by_row))
+        return scores
+
     def hessian(self, x: Floats, free: Bools) -> Floats:
         """Return the observed Hessian, with the logits taken as linear in the break points.
 
         The objective has a corner wherever a break point passes an epoch, so its second
         derivative along one says nothing of the precision.
         """
-        return np.sum([group.hessian(x, free) for group in self._groups], axis=0)
+        return np.asarray(sum(group.hessian(x, free) for group in self._groups))
 
 
 def _merged(sub: SubModel, steps: Steps, factors: Floats) -> tuple[Ints, Floats]:
@@ -129,6 +154,8 @@ class _Design:
 class _Evaluation:
     modes: Modes
     probabilities: Floats
+    by_logit: Floats
+    """The gradient in each row's logits."""
     gradients: Floats
     """[subjects, parameters]"""
     by_omega: Floats
@@ -229,7 +256,7 @@ class _Group:
         by_break = self._summed(np.einsum("tbr,tr->br", design.slopes, by_logit))
         by_root = 2 * (by_omega @ root)[:, *layout.pairs]
         gradients = np.hstack([by_column[:, layout.cells[1], layout.cells[0]], by_break, by_root])
-        return _Evaluation(modes, p, gradients, by_omega.sum(axis=0), precision)
+        return _Evaluation(modes, p, by_logit, gradients, by_omega.sum(axis=0), precision)
 
     def _integrated(self, logits: Floats, omega: Floats) -> tuple[Modes, Floats]:
         """Return the modes, and the probabilities of leaving at them."""
@@ -252,37 +279,47 @@ class _Group:
         self.modes = find_modes(conditional, omega, start)
         return self.modes, p
 
-    def curvature(self, x: Floats, design: _Design, evaluation: _Evaluation) -> Floats:
-        """Return the Fisher information of -2 log L, as if each eta were observed with noise."""
+    def curvature(
+        self, x: Floats, design: _Design, evaluation: _Evaluation, by_subject: bool = False
+    ) -> Floats:
+        """Return the Fisher information of -2 log L, as if each eta were observed with noise.
+
+        Its first axis holds each subject's, or else only their sum.
+        """
+
+        def products(left: Floats, right: Floats) -> Floats:
+            return self._products(left, right) if by_subject else (left @ right.T)[None]
+
+        def kept(each: Floats) -> Floats:
+            return each if by_subject else each.sum(axis=0, keepdims=True)
+
         layout, p, width = self.layout, evaluation.probabilities, len(self.exits)
         plain, depth, roots = layout.columns, len(self.pick) // width, np.sqrt(self.trials)
         # Over targets and columns z, a step's information is diag(p z z') - (p z)(p z)'.
         weighted = self.scratch[: len(self.pick) * len(roots)].reshape(width, depth, -1)
         np.multiply(design.columns, (p * roots)[:, None], out=weighted[:, :plain])
         np.multiply(design.slopes, (p * roots)[:, None], out=weighted[:, plain:])
-        flat, each = weighted.reshape(width * depth, -1), np.arange(width)
-        information = -(flat @ flat.T).reshape(width, depth, width, depth)
-        information[each, :, each, :plain] += weighted @ (design.columns * roots).T
-        information[each, :, each, plain:] += weighted @ (design.slopes * roots).mT
-        information = self.pick.T @ information.reshape(len(flat), -1) @ self.pick
-        result = np.zeros((layout.size, layout.size))
+        flat = weighted.reshape(width * depth, -1)
+        information, columns = -products(flat, flat), design.columns * roots
+        for target, own in enumerate(weighted):
+            block = information[:, target * depth :, target * depth :][:, :depth, :depth]
+            block[..., :plain] += products(own, columns)
+            block[..., plain:] += products(own, design.slopes[target] * roots)
+        information = self.pick.T @ information @ self.pick
+        result, fixed = np.zeros((len(information), layout.size, layout.size)), self.pick.shape[1]
         if len(layout.pairs[0]):
             sums = self._products(flat, np.vstack([p * roots, roots]))
             own = np.repeat(np.eye(width), depth, axis=0)
             with_eta = self.pick.T @ (sums[..., -1:] * own - sums[..., :-1])
-            information -= np.tensordot(
-                with_eta @ evaluation.modes.covariance, with_eta, ([0, 2], [0, 2])
-            )
+            information -= kept(with_eta @ evaluation.modes.covariance @ with_eta.mT)
             moved = evaluation.precision[:, None] @ layout.omega_slopes(x)
-            result[layout.root_part, layout.root_part] = np.einsum("saij,sbji->ab", moved, moved)
-        result[: len(information), : len(information)] = 2 * information
+            result[:, fixed:, fixed:] = kept(np.einsum("saij,sbji->sab", moved, moved))
+        result[:, :fixed, :fixed] = 2 * information
         return result
 
     def hessian(self, x: Floats, free: Bools) -> Floats:
         design = self.design(x)
 
-        def objective(moved: Floats) -> tuple[float, Floats]:
-            evaluation = self.evaluate(moved, design)
-            return evaluation.modes.minus2loglik.sum(), evaluation.gradients.sum(axis=0)
-
-        return hessian(objective, x, free, step=1e-4)
+        return hessian(
+            lambda moved: self.evaluate(moved, design).gradients.sum(axis=0), x, free, step=1e-4
+        )

@@ -123,6 +123,10 @@ class SubModel:
         """Return the name of one of its logits."""
         return f"{self.name}-{target}"
 
+    def effect_name(self, effect: LogitEffect) -> str:
+        """Return the name of one of its effects, as a parameter."""
+        return f"{self.transition(effect.target)}:{effect.name}"
+
     def night_time(self, epoch: Ints | Floats, onset: Ints | float) -> Floats:
         """Return epochs on the scale of `night_knots`."""
         if not self.onset_to:

@@ -1,6 +1,5 @@
 """A fitted model, and the tables that describe it."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 
@@ -8,20 +7,18 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Floats, Ints
-from wristsleep.dynamics.architecture.estimates import SubModelEstimates
+from wristsleep.dynamics.architecture.estimates import EffectError, SubModelEstimates
 from wristsleep.dynamics.architecture.model import ANY, MarkovModel, SubModel
 from wristsleep.dynamics.architecture.selection import SelectionStep
 from wristsleep.dynamics.architecture.specification import FEWEST_EXITS, FEWEST_SUBJECTS, too_little
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.dynamics.estimation import (
-    Z_95,
-    Parameter,
     Status,
     bic,
     parameter_table,
     parameter_warnings,
-    wald_p,
 )
+from wristsleep.dynamics.inference import ONE_SUBJECT, Inference, TTests, holm
 from wristsleep.dynamics.laplace import shrinkage
 
 FIT_TABLES = ("parameters", "effects", "selection", "comparison", "random_effects")
@@ -81,8 +78,9 @@ class MarkovFit:
     model: MarkovModel
     parts: Sequence[SubFit]
     study: Study
+    inference: Inference = "robust"
     comparison: pd.DataFrame | None = None
-    """Likelihood-ratio tests against another fit."""
+    """Tests against another fit."""
 
     @property
     def minus2loglik(self) -> float:
@@ -112,12 +110,13 @@ class MarkovFit:
     @property
     def parameters(self) -> pd.DataFrame:
         """The rows of `parameters.csv`."""
-        rows = [
-            asdict(each) | {"robust_se": part.estimates.robust_se.get(each.name, math.nan)}
-            for part in self.parts
-            for each in part.estimates.parameters
-        ]
-        return pd.DataFrame(rows, columns=[*(f.name for f in fields(Parameter)), "robust_se"])
+        table = parameter_table(each for part in self.parts for each in part.estimates.parameters)
+        robust = {name: error.robust_se for name, error in self._errors.items()}
+        return table.assign(robust_se=table["name"].map(robust).astype(float))
+
+    @property
+    def _errors(self) -> dict[str, EffectError]:
+        return {name: each for part in self.parts for name, each in part.estimates.errors.items()}
 
     @property
     def submodels(self) -> pd.DataFrame:
@@ -151,9 +150,7 @@ class MarkovFit:
     @property
     def inflation(self) -> dict[str, float]:
         """Each covariate effect's robust variance over the model's own."""
-        table = self.parameters.set_index("name").filter(like=":", axis="index")
-        ratios = ((table["robust_se"] / table["se"]) ** 2).astype(float).fillna(1.0)
-        return dict(zip(table.index, ratios, strict=True))
+        return {name: error.inflation for name, error in self._errors.items()}
 
     @property
     def random_effects(self) -> pd.DataFrame:
@@ -175,14 +172,27 @@ class MarkovFit:
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Each covariate effect as an odds ratio, with its interval and test by `robust_se`."""
-        table = self.parameters
+        """Each covariate effect as an odds ratio, with its interval and its test.
+
+        `p_adjusted` allows for the other effects, and is never below the p that selected one.
+        """
+        table, errors = self.parameters, self._errors
         table = table[table["name"].str.contains(":")].reset_index(drop=True)
-        estimate, se = table["estimate"].astype(float), table["robust_se"].astype(float)
-        sides = {"odds_ratio": se.fillna(0) * 0, "lower": -Z_95 * se, "upper": Z_95 * se}
-        ratios = {name: np.exp((estimate + side).clip(upper=700)) for name, side in sides.items()}
+        df = np.array([errors[name].df if name in errors else np.inf for name in table["name"]])
+        tests = TTests(table["estimate"].to_numpy(float), table["se"].to_numpy(float), df)
+        logs = {"odds_ratio": tests.estimate, "lower": tests.lower, "upper": tests.upper}
+        selected = {
+            f"{step.transition}:{effect}": step.p
+            for part in self.parts
+            for step in part.decisions
+            for effect in step.effect.split(" + ")
+        }
+        least = table["name"].map(selected).to_numpy(float, na_value=0.0)
         return table[["name"]].assign(
-            **ratios, p=list(map(wald_p, estimate, se)), status=table["status"]
+            **{name: np.exp(values.clip(max=700)) for name, values in logs.items()},
+            p=tests.p,
+            p_adjusted=np.maximum(holm(tests.p), least),
+            status=table["status"],
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -212,6 +222,8 @@ class MarkovFit:
                     f"The sub-model {part.sub.name} did not converge, so its values are not "
                     "estimates. Try a simpler model."
                 )
+        if len(self.study.subject_names) == 1 and self.inference == "robust":
+            warnings.append(ONE_SUBJECT)
         if len(self.study.subject_names) < FEWEST_SUBJECTS:
             warnings.append(f"There are no random effects, which need {FEWEST_SUBJECTS} subjects.")
         return warnings

@@ -28,16 +28,20 @@ Stretch = tuple[float, float]
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The best minimum, and the stretches of each break point's range that come close to it."""
+    """The best minimum, and what was seen of the rest of each break point's range."""
 
     optimum: Optimum
     plausible: dict[BreakPoint, list[Stretch]]
+    """The stretches that come close to the best."""
+    rises: dict[BreakPoint, list[tuple[float, float]]]
+    """The lowest place in each stretch, as the vector has it, and -2 log L there over the best."""
 
 
 def search(likelihood: SubModelLikelihood) -> Search:
     """Minimise -2 log L from the layout's own sub-model, over the whole range of each break."""
     layout = likelihood.layout
     starts, plausible = [np.clip(layout.pack(layout.sub), layout.lower, layout.upper)], {}
+    rises = {}
     if layout.breaks:
         lower, upper = np.where(layout.kinked, starts[0], [layout.lower, layout.upper])
         first = minimise(likelihood, starts[0], lower, upper, tolerance=_ROUGH)
@@ -48,11 +52,13 @@ def search(likelihood: SubModelLikelihood) -> Search:
         least = ranked[0].least
         starts = [each.x + each.step for each in ranked[:2] if each.least < least + _RIVAL]
         plausible[point] = [at for at, each in rough.items() if each.least < least + _PLAUSIBLE]
+        place = layout.place(point)
+        rises[point] = [((each.x + each.step)[place], each.least - least) for each in ranked]
     optimum = min((refine(likelihood, x) for x in starts), key=lambda each: each.value)
     for point in layout.breaks:
         if point.clock == "stage":
             optimum = _across_epochs(likelihood, optimum, point)
-    return Search(_at_zero_variances(likelihood, optimum), plausible)
+    return Search(_at_zero_variances(likelihood, optimum), plausible, rises)
 
 
 def refine(likelihood: SubModelLikelihood, x: Floats, tolerance: float = 1e-4) -> Optimum:
@@ -61,14 +67,11 @@ def refine(likelihood: SubModelLikelihood, x: Floats, tolerance: float = 1e-4) -
     return minimise(likelihood, x, layout.lower, layout.upper, layout.kinked, tolerance)
 
 
-def profile(
-    likelihood: SubModelLikelihood, searched: Search, point: BreakPoint, rise: float
-) -> list[Optimum]:
-    """Return minima with a break point held at places where -2 log L rises by less than this."""
-    x, most = searched.optimum.x, searched.optimum.value + rise
+def profile(likelihood: SubModelLikelihood, searched: Search, point: BreakPoint) -> list[Optimum]:
+    """Return minima with a break point held at places across its plausible stretches."""
+    x, most = searched.optimum.x, searched.optimum.value + _PLAUSIBLE
     places = np.unique([np.linspace(*stretch, _PLACES) for stretch in searched.plausible[point]])
-    trials = [_between(likelihood, x, point, (at, at), _ROUGH, most) for at in places]
-    return [trial for trial in trials if trial.least < most]
+    return [_between(likelihood, x, point, (at, at), _ROUGH, most) for at in places]
 
 
 def _by_stretch(

@@ -1,6 +1,6 @@
-"""Stepwise covariate selection in one sub-model: forward inclusion, then backward exclusion."""
+"""Stepwise covariate selection: by permutation over the whole model, or as the paper does it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +11,10 @@ from wristsleep.dynamics.architecture.layout import ParameterLayout
 from wristsleep.dynamics.architecture.likelihood import SubModelLikelihood
 from wristsleep.dynamics.architecture.model import POINTS, LogitEffect, Regressor, SubModel
 from wristsleep.dynamics.architecture.search import refine
+from wristsleep.dynamics.architecture.specification import too_little
 from wristsleep.dynamics.architecture.study import Steps
 from wristsleep.dynamics.estimation import covariance, likelihood_ratio_p
+from wristsleep.dynamics.inference import PERMUTATIONS, max_t, permuted_scores, residualised
 
 Relation = tuple[LogitEffect, ...]
 """The effects that one test adds or removes."""
@@ -25,7 +27,7 @@ _SCORE_SLACK = 4.0
 
 @dataclass(frozen=True)
 class SelectionStep:
-    """A relation that selection added or removed, with its likelihood-ratio test."""
+    """A relation that selection added or removed, with its test."""
 
     action: str
     transition: str
@@ -42,7 +44,89 @@ class _Fitted:
     value: float
 
 
-def select(
+def select_by_permutation(
+    submodels: Sequence[SubModel],
+    steps: Mapping[str, Steps],
+    covariates: Sequence[Sequence[Regressor]],
+    forward_p: float,
+    backward_p: float,
+) -> list[tuple[SubModel, list[SelectionStep]]]:
+    """Return each fitted sub-model with the effects that were selected, and how it got there.
+
+    The strongest candidate of all the sub-models goes in, if its p is below `forward_p` when
+    adjusted for every other (max-T). So noise gets any effect into the model that seldom.
+    """
+    current = {sub.name: _fitted(sub, steps[sub.name]) for sub in submodels}
+    history: dict[str, list[SelectionStep]] = {name: [] for name in current}
+    added: dict[str, list[Relation]] = {name: [] for name in current}
+    offers = {sub.name: _offers(sub, steps[sub.name], covariates) for sub in submodels}
+    while listed := [(name, r) for name, (relations, _) in offers.items() for r in relations]:
+        statistics = np.hstack([statistics for _, statistics in offers.values()])
+        best = int(np.abs(statistics[0]).argmax())
+        (name, relation), p = listed[best], float(max_t(statistics)[best])
+        if p >= forward_p:
+            break
+        before, current[name] = (
+            current[name],
+            _fitted(_with(current[name].sub, relation), steps[name]),
+        )
+        history[name].append(replace(_decision("added", relation, before, current[name]), p=p))
+        added[name].append(relation)
+        offers[name] = _offers(current[name].sub, steps[name], covariates)
+    for name, relations in added.items():
+        for relation in relations[:-1]:  # A later effect may have made it needless.
+            before = current[name]
+            bend = replace(relation[0], regressor=replace(relation[0].regressor, above=True))
+            if bend in before.sub.effects and bend not in relation:
+                continue  # A bend keeps its slope.
+            after = _fitted(_without(before.sub, relation), steps[name])
+            p = float(max_t(permuted_effects(after.sub, steps[name], relation)).min())
+            if p >= backward_p:
+                current[name] = after
+                history[name].append(replace(_decision("removed", relation, before, after), p=p))
+    return [(current[name].sub, history[name]) for name in current]
+
+
+def permuted_effects(sub: SubModel, steps: Steps, effects: Sequence[LogitEffect]) -> Floats:
+    """Return the `permuted_scores` of effects that a fitted sub-model lacks."""
+    statistics = np.zeros((1 + PERMUTATIONS, len(effects)))
+    if not effects:
+        return statistics
+    likelihood = SubModelLikelihood(sub, steps, by_night=True)
+    scores = likelihood.night_scores(likelihood.layout.pack(sub))
+    scores = np.concatenate([scores, scores.sum(axis=1, keepdims=True)], axis=1)
+    estimated = [effect for effect in sub.effects if sub.effect_name(effect) not in sub.fixed]
+    sharing: dict[tuple[Regressor, ...], list[int]] = {}
+    for index, effect in enumerate(effects):
+        same = (e for e in estimated if e.target == effect.target and e.point in ("", effect.point))
+        sharing.setdefault(tuple(e.regressor for e in same), []).append(index)
+    for present, indices in sharing.items():
+        chosen = [effects[index] for index in indices]
+        regressors = list(dict.fromkeys(effect.regressor for effect in chosen))
+        covariates = residualised(
+            *([r.values(steps.covariates) for r in each] for each in (regressors, present))
+        )
+        every = permuted_scores(covariates, scores.reshape(len(scores), -1), steps.subjects)
+        every = every.reshape(*every.shape[:2], *scores.shape[1:])
+        for index, effect in zip(indices, chosen, strict=True):
+            point = POINTS.index(effect.point) if effect.point else -1
+            place = regressors.index(effect.regressor), point, sub.targets.index(effect.target)
+            statistics[:, index] = every[:, *place]
+    return statistics
+
+
+def _offers(
+    sub: SubModel, steps: Steps, covariates: Sequence[Sequence[Regressor]]
+) -> tuple[list[Relation], Floats]:
+    """Return the statistics of the absent effects, each with the relation that it would bring."""
+    brings: dict[LogitEffect, Relation] = {}
+    for relation in () if too_little(sub, steps.exits()) else _relations(sub, steps, covariates):
+        missing = tuple(effect for effect in relation if effect not in sub.effects)
+        brings = dict.fromkeys(missing, missing) | brings
+    return list(brings.values()), permuted_effects(sub, steps, list(brings))
+
+
+def select_as_in_paper(
     sub: SubModel,
     steps: Steps,
     covariates: Sequence[Sequence[Regressor]],
@@ -51,6 +135,7 @@ def select(
 ) -> tuple[SubModel, list[SelectionStep]]:
     """Return a fitted sub-model with the effects that pass both searches, and how it got there.
 
+    Every likelihood-ratio test stands alone, so among hundreds some pass by chance.
     Each of `covariates` holds one covariate's regressors. Effects that `sub` already has stay.
     """
     candidates = [r for r in _relations(sub, steps, covariates) if r[0] not in sub.effects]
@@ -106,8 +191,7 @@ def _removals(
     ranked = _ranked(relations, _wald_tests(current.sub, steps, relations))
     trials = []
     for _, gone in ranked[-_SHORTLIST:]:
-        effects = {e: size for e, size in current.sub.effects.items() if e not in gone}
-        refitted = _fitted(replace(current.sub, effects=effects), steps)
+        refitted = _fitted(_without(current.sub, gone), steps)
         trials.append((_decision("removed", gone, current, refitted), refitted))
     return trials
 
@@ -153,8 +237,14 @@ def _with(sub: SubModel, relation: Relation) -> SubModel:
     return replace(sub, effects={**sub.effects, **dict.fromkeys(relation, 0.0)})
 
 
+def _without(sub: SubModel, relation: Relation) -> SubModel:
+    return replace(sub, effects={e: size for e, size in sub.effects.items() if e not in relation})
+
+
 def _fitted(sub: SubModel, steps: Steps) -> _Fitted:
     likelihood = SubModelLikelihood(sub, steps)
+    if not (sub.targets and likelihood.observations):
+        return _Fitted(sub, 0.0)
     optimum = refine(likelihood, likelihood.layout.pack(sub), tolerance=5e-3)
     return _Fitted(likelihood.layout.unpack(optimum.x), optimum.value)
 

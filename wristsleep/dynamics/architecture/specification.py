@@ -28,6 +28,7 @@ from wristsleep.dynamics.architecture.model import (
     SubModel,
 )
 from wristsleep.dynamics.architecture.study import Steps, Study, regressors
+from wristsleep.dynamics.inference import Inference
 from wristsleep.dynamics.terms import names_of
 
 FEWEST_EXITS = 20
@@ -67,6 +68,7 @@ class Specification:
     """Values to hold, by parameter name."""
     origins: Sequence[str] = ()
     """Fit only these sub-models."""
+    inference: Inference = "robust"
 
     def __post_init__(self) -> None:
         for name in ("blocks", "covariates", "select", "origins"):

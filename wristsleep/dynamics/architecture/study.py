@@ -2,8 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from wristsleep.core.arrays import Bools, Ints, runs
 from wristsleep.core.covariates import typed_column
 from wristsleep.core.errors import UsageError, WristsleepError, first_few, suggestion
+from wristsleep.core.fidelity import STAGER
 from wristsleep.core.hypnogram import Covariates, Night
 from wristsleep.core.stages import (
     SCHEMES,
@@ -117,6 +118,8 @@ class Study:
     subject_names: Sequence[str]
     subjects: Ints
     """Each night's position in `subject_names`."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """The sleep periods that are not valid main sleeps, by reason."""
 
     @classmethod
     def of(cls, nights: Sequence[Night], classes: int = 0) -> "Study":
@@ -163,7 +166,7 @@ class Study:
     @property
     def predicted(self) -> bool:
         """Whether any night was staged by a model."""
-        return any(night.probabilities is not None for night in self.nights)
+        return any(n.probabilities is not None or n.covariates.get(STAGER) for n in self.nights)
 
     def first_stages(self) -> Ints:
         """Return each night's first scored stage, as a position in `labels`."""

@@ -16,6 +16,7 @@ from wristsleep.dynamics.fragmentation.model import (
     drug_parameters,
 )
 from wristsleep.dynamics.fragmentation.preparation import SingleDoseError
+from wristsleep.dynamics.inference import Inference
 
 
 def with_drug_effects(
@@ -32,7 +33,10 @@ def with_drug_effects(
 
 
 def best_fit(
-    occasions: Sequence[Occasion], models: Sequence[HiddenMarkovModel], each: Mapper = map
+    occasions: Sequence[Occasion],
+    models: Sequence[HiddenMarkovModel],
+    inference: Inference,
+    each: Mapper = map,
 ) -> tuple[HiddenMarkovFit, pd.DataFrame]:
     """Fit models that differ in their drug effect. Return the best, and a row for each."""
     of_any = {name for model in models for name in drug_parameters(model)}
@@ -41,7 +45,7 @@ def best_fit(
         foreign = of_any - drug_parameters(model)
         fixed = {name: value for name, value in model.fixed.items() if name not in foreign}
         try:
-            return fit_model(occasions, replace(model, fixed=fixed))
+            return fit_model(occasions, replace(model, fixed=fixed), inference)
         except SingleDoseError as error:
             return error
 

@@ -21,8 +21,10 @@ from wristsleep.dynamics.fragmentation.model import (
     parameter_specs,
 )
 from wristsleep.dynamics.fragmentation.preparation import prepared, rough_rates
+from wristsleep.dynamics.inference import ClusterRobust, Inference, TTests, combined_df, t_quantile
 from wristsleep.dynamics.optimiser import Optimum, minimise
 
+_BASELINE = (*RATES, "p0", "p1", "theta0", "theta1", "start_awake", *VARIANCES)
 _NO_WORSE = 1e-3
 """A rise in -2 log L too small to tell two fits apart."""
 _WIDEST_SE = 10.0
@@ -38,7 +40,10 @@ class Estimates:
     uncertain: tuple[ParameterSpec, ...] = ()
     """The parameters that have a standard error."""
     covariance: Floats = field(default_factory=lambda: np.zeros((0, 0)))
-    """Of those, on their search scales."""
+    """Of those, on their search scales, by the model itself. Simulations draw from it."""
+    robust_covariance: Floats | None = None
+    """The same between subjects. Intervals come from it, where there is one."""
+    df: Floats | None = None
 
     def drawn(self, random: np.random.Generator) -> Values:
         """Return values drawn from the uncertainty of the estimates."""
@@ -66,19 +71,21 @@ class Estimates:
         )
         return effect * (middling + drawn[ec50]) / middling
 
-    def standard_errors(self, gradient: Mapping[str, Floats], count: int) -> Floats:
-        """Return the errors of quantities with these gradients, by the delta method.
+    def tests(self, values: Floats, gradient: Mapping[str, Floats]) -> TTests:
+        """Test quantities that have these values and gradients, by the delta method.
 
         A shape without an error is taken as known; the size of an effect without one gives NaN.
         """
-        slopes = np.zeros((count, len(self.uncertain)))
+        slopes = np.zeros((len(values), len(self.uncertain)))
         for column, each in zip(slopes.T, self.uncertain, strict=True):
             column[:] = gradient.get(each.name, 0.0) * each.slope(self.values[each.name])
-        errors = np.sqrt(np.einsum("ci,ij,cj->c", slopes, self.covariance, slopes).clip(0))
+        covariance = self.covariance if self.robust_covariance is None else self.robust_covariance
+        df = np.full(len(covariance), np.inf) if self.df is None else self.df
+        errors: Floats = np.sqrt(np.einsum("ci,ij,cj->c", slopes, covariance, slopes).clip(0))
         for name in gradient.keys() - {*self.model.fixed, *(each.name for each in self.uncertain)}:
             if not name.startswith(("ec50_", "exponent_", "delay_")):
                 errors[gradient[name] != 0] = np.nan
-        return errors
+        return TTests(values, errors, combined_df(slopes**2 * np.diag(covariance), df))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,36 +110,73 @@ class HiddenMarkovFit:
         return estimation.bic(self.minus2loglik, self.free_parameters, blocks)
 
 
-def fit_model(occasions: Sequence[Occasion], model: HiddenMarkovModel) -> HiddenMarkovFit:
+def fit_model(
+    occasions: Sequence[Occasion], model: HiddenMarkovModel, inference: Inference = "robust"
+) -> HiddenMarkovFit:
     """Estimate the parameters by maximum likelihood."""
     design = prepared(occasions, model)
-    spans = {name: float(np.ptp(term)) for name, term in design.terms.items()}
-    every = parameter_specs(design.model, rough_rates(design), spans)
+    every = _specs(design)
     check_values(model.fixed, every)
     free = [each for each in every if each.name not in model.fixed]
     likelihood = ChainLikelihood(design, free, model.fixed)
     optimum = _search(design, free, model.fixed)
     x, edge = _onto_boundaries(likelihood, optimum)
     # The Laplace gradient is itself made of differences, so it needs a longer step.
-    curvature = estimation.hessian(likelihood, x, ~edge, 1e-3 if model.random_effects else 1e-5)
-    covariance = estimation.covariance(curvature, ~edge)
-    errors = np.sqrt(np.diag(covariance))
+    step = 1e-3 if model.random_effects else 1e-5
+    curvatures = estimation.hessian(likelihood.subject_gradients, x, ~edge, step)
+    covariance = estimation.covariance(curvatures.sum(axis=0), ~edge)
+    usable = (np.diag(covariance) > 0) & (np.diag(covariance) < _WIDEST_SE**2) & optimum.converged
+    spread, df = covariance, np.full(len(x), np.inf)
+    if inference == "robust" and usable.any():
+        spread, df = _between_subjects(likelihood, x, curvatures, covariance, usable)
     rows = {name: Parameter(name, value, status="fixed") for name, value in model.fixed.items()}
-    for each, searched, error, at_edge in zip(free, x, errors, edge, strict=True):
-        rows[each.name] = _judged(each, searched, error, at_edge, optimum.converged)
+    for at, each in enumerate(free):
+        status: Status = "estimated" if usable[at] else "unidentified"
+        status = "too little data" if np.isnan(df[at]) else status
+        status = "boundary" if edge[at] else status if optimum.converged else "not converged"
+        rows[each.name] = _judged(each, x[at], np.sqrt(spread[at, at]), df[at], status)
     _mark_unsaturated(rows, design.model)
-    usable = (errors > 0) & (errors < _WIDEST_SE) & optimum.converged
     values = likelihood.values(x)
     if model.misclassification == "printed":
         values |= decode(design, values).misclassification()
-    estimates = Estimates(
-        design.model,
-        values,
-        tuple(each for each, use in zip(free, usable, strict=True) if use),
-        covariance[np.ix_(usable, usable)],
-    )
+    kept = np.flatnonzero(usable & ~np.isnan(df))
+    block = np.ix_(kept, kept)
+    estimates = Estimates(design.model, values, tuple(free[at] for at in kept), covariance[block])
+    if inference == "robust":
+        estimates = replace(estimates, robust_covariance=spread[block], df=df[kept])
     parameters = tuple(rows[each.name] for each in every)
     return HiddenMarkovFit(estimates, design, parameters, likelihood(x)[0], optimum.converged)
+
+
+def values_with(design: BlockDesign, held: Values) -> Values:
+    """Return the maximum-likelihood values with more parameters held than the model fixes."""
+    fixed = {**held, **design.model.fixed}
+    free = [each for each in _specs(design) if each.name not in fixed]
+    return ChainLikelihood(design, free, fixed).values(_search(design, free, fixed).x)
+
+
+def _specs(design: BlockDesign) -> list[ParameterSpec]:
+    spans = {name: float(np.ptp(term)) for name, term in design.terms.items()}
+    return parameter_specs(design.model, rough_rates(design), spans)
+
+
+def _between_subjects(
+    likelihood: ChainLikelihood, x: Floats, curvatures: Floats, covariance: Floats, usable: Bools
+) -> tuple[Floats, Floats]:
+    """Return the cluster-robust covariance, and each parameter's degrees of freedom.
+
+    An effect that rests on one subject has none. The baseline's parameters describe even one
+    subject, and some rest on few events, so their intervals are never narrower than the model's.
+    """
+    scores = -likelihood.subject_gradients(x)[:, usable] / 2
+    sandwich = ClusterRobust(scores, curvatures[:, usable][..., usable] / 2)
+    robust, df = covariance.copy(), np.full(len(x), np.inf)
+    robust[np.ix_(usable, usable)] = sandwich.covariance
+    df[usable] = sandwich.tests(x[usable], np.eye(usable.sum())).df
+    for at in np.flatnonzero(usable & [each.name in _BASELINE for each in likelihood.free]):
+        df[at] = np.inf if np.isnan(df[at]) else df[at]
+        robust[at, at] = max(robust[at, at], covariance[at, at] * (Z_95 / t_quantile(df[at])) ** 2)
+    return robust, df
 
 
 def _search(design: BlockDesign, free: Sequence[ParameterSpec], fixed: Values) -> Optimum:
@@ -181,22 +225,21 @@ def _onto_boundaries(likelihood: ChainLikelihood, optimum: Optimum) -> tuple[Flo
 
 
 def _judged(
-    spec: ParameterSpec, searched: float, error: float, edge: bool, converged: bool
+    spec: ParameterSpec, searched: float, error: float, df: float, status: Status
 ) -> Parameter:
     """Return an estimate with a Wald interval taken on its search scale."""
     name, value = spec.name, spec.from_search_scale(searched)
-    if edge:
+    if status == "boundary":
         limit = min(
             spec.lower, spec.upper, key=lambda end: abs(spec.to_search_scale(end) - searched)
         )
         return Parameter(name, float(limit), status="boundary")
-    status: Status = "estimated" if error < _WIDEST_SE else "unidentified"
-    status = status if converged else "not converged"
-    se = error * spec.slope(value)
-    row = estimation.wald(name, value, se, status, spec.scale == "log" or name in VARIANCES)
+    positive = spec.scale == "log" or name in VARIANCES
+    row = estimation.wald(name, value, error * spec.slope(value), status, positive, df)
     if status != "estimated" or spec.scale != "logit":
         return row
-    lower, upper = (spec.from_search_scale(searched + sign * Z_95 * error) for sign in (-1, 1))
+    margin = min(error * float(t_quantile(df)), 100.0)
+    lower, upper = (spec.from_search_scale(searched + sign * margin) for sign in (-1, 1))
     return replace(row, lower=lower, upper=upper)
 
 

@@ -1,6 +1,6 @@
 """The likelihood of a study and its exact gradient, with and without random effects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,8 +24,10 @@ class ForwardBackward:
     """By subjects."""
     score: Floats
     """Of log L in the effects: subjects by rates."""
-    gradient: dict[str, float]
-    """Of log L in the parameters."""
+    gradient: dict[str, Floats]
+    """Of log L in the parameters: in total, or by subjects."""
+    by_rate: Floats
+    """Of log L in each block's log u and log v."""
     steps: Floats
     smoothed: Smoothed
 
@@ -33,8 +35,8 @@ class ForwardBackward:
 class ConditionalLikelihood:
     """A study's likelihood at given parameters, as a function of the subjects' effects."""
 
-    def __init__(self, design: BlockDesign, values: Values) -> None:
-        self.design, self.values = design, values
+    def __init__(self, design: BlockDesign, values: Values, by_subject: bool = False) -> None:
+        self.design, self.values, self.by_subject = design, values, by_subject
         self.log_rates, self._slopes = design.log_rates(values)
         self.emission, self._emission_slopes = _emission(design, values)
 
@@ -59,18 +61,22 @@ class ConditionalLikelihood:
         steps, transitions, starts = self.steps(effects)
         smoothed = smooth(steps, self.emission)
         by_step = smoothed.leave_gradient
-        gradient = {"start_awake": float((by_step[1, starts] - by_step[0, starts]).sum())}
+        by_start = by_step[1, starts] - by_step[0, starts]
+        by_start = np.bincount(self.design.subject[starts], by_start).astype(float)
+        gradient = {"start_awake": by_start if self.by_subject else by_start.sum()}
         by_step[:, starts] = 0
         by_rate = transitions.rate_gradient(np.roll(by_step, -1, axis=1))
         for row, slopes in zip(by_rate, self._slopes, strict=True):
             for name, slope in slopes.items():
-                gradient[name] = gradient.get(name, 0.0) + float(row @ slope)
+                gradient[name] = gradient.get(name, 0.0) + self._dot(row, slope)
         for row, (name, slope) in zip(
             smoothed.emission_gradient, self._emission_slopes, strict=False
         ):
-            gradient[name] = float(row @ slope)
+            gradient[name] = self._dot(row, slope)
         total, *score = map(self._by_subject, (smoothed.log_likelihood, *by_rate))
-        return ForwardBackward(-2 * total, np.column_stack(score), gradient, steps, smoothed)
+        return ForwardBackward(
+            -2 * total, np.column_stack(score), gradient, by_rate, steps, smoothed
+        )
 
     def modes(self, start: Floats | None = None) -> Modes:
         """Integrate over the subjects' effects by Laplace's method, as the paper does."""
@@ -84,6 +90,9 @@ class ConditionalLikelihood:
         omega = np.diag([self.values[name] for name in VARIANCES])
         start = np.zeros((len(self.design.subjects), 2)) if start is None else start
         return find_modes(with_information, omega, start)
+
+    def _dot(self, left: Floats, right: Floats) -> Floats:
+        return self._by_subject(left * right) if self.by_subject else np.asarray(left @ right)
 
     def _by_subject(self, blocks: Floats) -> Floats:
         starts = self.design.starts
@@ -111,6 +120,10 @@ class ChainLikelihood:
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """Return -2 log L and its gradient."""
         return self._evaluate(x)[:2]
+
+    def subject_gradients(self, x: Floats) -> Floats:
+        """Return each subject's gradient of -2 log L, [subjects, parameters]."""
+        return self._evaluate(x, by_subject=True)[1].reshape(len(x), len(self.design.subjects)).T
 
     def with_curvature(self, x: Floats) -> tuple[float, Floats, Floats]:
         """Also return the Hessian, made positive. With random effects it is approximate."""
@@ -145,9 +158,9 @@ class ChainLikelihood:
         passes = ConditionalLikelihood(self.design, values)(effects)
         return -2 * self._vector(passes.gradient, values), passes.score
 
-    def _evaluate(self, x: Floats) -> tuple[float, Floats, Modes | None]:
+    def _evaluate(self, x: Floats, by_subject: bool = False) -> tuple[float, Floats, Modes | None]:
         values = self.values(x)
-        conditional = ConditionalLikelihood(self.design, values)
+        conditional = ConditionalLikelihood(self.design, values, by_subject)
         if not self._mixed:
             passes = conditional()
             return (
@@ -183,12 +196,14 @@ class ChainLikelihood:
         by_variance = (
             np.einsum("saa->sa", _marginal_information(modes)) + (passed_on - score) * score
         )
-        variances = dict(zip(VARIANCES, by_variance.sum(axis=0), strict=True))
+        by_variance = by_variance.T if conditional.by_subject else by_variance.sum(axis=0)
+        variances = dict(zip(VARIANCES, by_variance, strict=True))
         return gradient + self._vector(variances, conditional.values)
 
-    def _vector(self, gradient: Values, values: Values) -> Floats:
+    def _vector(self, gradient: Mapping[str, Floats], values: Values) -> Floats:
         """Put a gradient in the natural parameters on the search scales."""
-        return np.array([gradient.get(e.name, 0.0) * e.slope(values[e.name]) for e in self.free])
+        zero = np.zeros_like(next(iter(gradient.values())))
+        return np.array([gradient.get(e.name, zero) * e.slope(values[e.name]) for e in self.free])
 
 
 def _marginal_information(modes: Modes) -> Floats:

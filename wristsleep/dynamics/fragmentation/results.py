@@ -7,6 +7,8 @@ import pandas as pd
 from wristsleep.dynamics.fragmentation.blocks import Occasion
 from wristsleep.dynamics.fragmentation.decoding import Decoded
 from wristsleep.dynamics.fragmentation.fitting import Estimates
+from wristsleep.dynamics.fragmentation.model import HiddenMarkovModel
+from wristsleep.dynamics.inference import Inference
 
 FIT_TABLES = (
     *("parameters", "comparison", "treatment_effects"),
@@ -40,6 +42,11 @@ class HiddenMarkovResult:
     blocks: int
     unscored_blocks: int
     predicted_stages: bool
+    inference: Inference
+    left_out: dict[str, int]
+    """The sleep periods that are not valid main sleeps, by reason."""
+    caution: str
+    """What stands in place of "no change", if these stages cannot show one."""
     parameters: pd.DataFrame = field(repr=False)
     comparison: pd.DataFrame = field(repr=False)
     treatment_effects: pd.DataFrame = field(repr=False)
@@ -52,3 +59,13 @@ class HiddenMarkovResult:
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return the tables, by file name."""
         return {name: getattr(self, name) for name in FIT_TABLES}
+
+
+def bouts_note(model: HiddenMarkovModel) -> str:
+    """Say which bouts the model's rates describe."""
+    if model.misclassification == "none":
+        return f"Bouts are those of blocks of {model.block_min:g} min, not of the scored epochs."
+    return (
+        f"Bouts are those of the hidden state, seen in blocks of {model.block_min:g} min. Brief "
+        "changes count as misclassification, so these bouts are longer than scored ones."
+    )

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Floats, Ints
-from wristsleep.dynamics.estimation import Z_95
 from wristsleep.dynamics.fragmentation.chain import Transitions
 from wristsleep.dynamics.fragmentation.design import BlockDesign, Part, Slopes
 from wristsleep.dynamics.fragmentation.fitting import Estimates
 from wristsleep.dynamics.fragmentation.model import RATES
+from wristsleep.dynamics.fragmentation.permutation import global_test
+from wristsleep.dynamics.inference import ALPHA, TTests, holm
 from wristsleep.dynamics.terms import numbered
+
+NO_CHANGE = "no clear change"
 
 _MOST_GROUPS = 7
 
@@ -21,9 +24,9 @@ _VERDICTS = {
     **dict.fromkeys([(-1, -1), (-1, 0), (0, -1)], "lengthens bouts"),
     (1, -1): "promotes sleep",
     (-1, 1): "promotes wake",
-    (0, 0): "no clear change",
+    (0, 0): NO_CHANGE,
 }
-"""By the signs of the changes in u and in v, with 0 where the interval includes no change."""
+"""By the signs of the changes in u and in v, with 0 where a change is not significant."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,16 +132,18 @@ def typical_course(estimates: Estimates, groups: Groups) -> pd.DataFrame:
     table = cells.table(p_wake_to_sleep=cells.mean(leave[0]), p_sleep_to_wake=cells.mean(leave[1]))
     parts = _treatment(estimates, groups)
     if parts[0][1]:
-        table["log_ratio"] = cells.mean(parts[0][0] - parts[1][0])
-        margin = _margin(estimates, cells, parts, (1.0, -1.0))
-        table["lower"], table["upper"] = table["log_ratio"] - margin, table["log_ratio"] + margin
+        tests = _tests(estimates, cells, parts, parts[0][0] - parts[1][0], (1.0, -1.0))
+        table = table.assign(log_ratio=tests.estimate, lower=tests.lower, upper=tests.upper)
     return table
 
 
-def treatment_effects(estimates: Estimates, groups: Groups) -> pd.DataFrame:
+def treatment_effects(estimates: Estimates, groups: Groups, forms: int = 1) -> pd.DataFrame:
     """Return, for each treated group, the factors on bout lengths and on the transition rate.
 
     Each is a geometric mean over the group's blocks, against the same blocks without treatment.
+    The verdicts allow for both rates in every group, and for the `forms` of drug effect that were
+    tried, by Holm's method. A covariate must first pass `global_test`. With the model's own errors,
+    as in the paper, nothing is adjusted.
     """
     parts, scored = _treatment(estimates, groups), np.flatnonzero(groups.design.scored)
     present, index = np.unique(groups.of_block[scored], return_inverse=True)
@@ -148,24 +153,44 @@ def treatment_effects(estimates: Estimates, groups: Groups) -> pd.DataFrame:
     # At equilibrium the chain changes state 2uv / (u + v) times a minute.
     change = np.logaddexp(*-untreated) - np.logaddexp(*-treated)
     wake_share = np.exp(treated[1] - np.logaddexp(*treated))
-    table, signs = cells.table().drop(columns="hour"), []
-    for name, log_factor, weights in (
-        ("wake_bout", -parts[0][0], (1.0, 0.0)),
-        ("sleep_bout", -parts[1][0], (0.0, 1.0)),
-        ("transitions", change, (wake_share, 1 - wake_share)),
-    ):
-        mean, margin = cells.mean(log_factor), _margin(estimates, cells, parts, weights)
+    slopes = [cells.total(np.abs(slope)) > 0 for slope in parts[0][1].values()]
+    exposed = np.any([np.zeros(len(present), bool), *slopes], axis=0)
+    tests = {
+        "wake_bout": _tests(estimates, cells, parts, -parts[0][0], (1.0, 0.0)),
+        "sleep_bout": _tests(estimates, cells, parts, -parts[1][0], (0.0, 1.0)),
+        "transitions": _tests(estimates, cells, parts, change, (wake_share, 1 - wake_share)),
+    }
+    table = cells.table().drop(columns="hour")
+    for name, each in tests.items():
         # Without an error the size is wherever the search stopped, which may be e^20.
-        mean = np.where(np.isnan(margin), np.nan, mean)
-        for suffix, value in (("factor", mean), ("lower", mean - margin), ("upper", mean + margin)):
+        mean = np.where(np.isnan(each.se), np.nan, each.estimate)
+        for suffix, value in (("factor", mean), ("lower", each.lower), ("upper", each.upper)):
             table[f"{name}_{suffix}"] = np.exp(np.minimum(value, 700))
-        signs.append(np.where(np.abs(mean) > margin, -np.sign(mean), 0))
-    table["verdict"] = [_VERDICTS[pair] for pair in zip(signs[0], signs[1], strict=True)]
+    bouts = tests["wake_bout"], tests["sleep_bout"]
+    p = np.array([each.p for each in bouts])
+    too_few = False
+    if estimates.robust_covariance is not None and groups.column and not np.isnan(p).all():
+        gate = global_test(groups.design, groups.column)
+        # Past the gate, one of the hypotheses is false, and Holm's method need not count it.
+        others = max(np.count_nonzero(~np.isnan(p)) - 1, 1)
+        p, too_few = np.maximum(np.minimum(_adjusted(p), others * p), gate.p), gate.least_p >= ALPHA
+    elif estimates.robust_covariance is not None:
+        p = np.minimum(forms * _adjusted(p), 1.0)
+    signs = np.where(p < ALPHA, [-np.sign(each.estimate) for each in bouts], 0)
+    table["verdict"] = "too few subjects" if too_few else [_VERDICTS[u, v] for u, v in signs.T]
     table.loc[table["transitions_lower"].isna(), "verdict"] = "not identified"
-    exposed = sum(cells.total(np.abs(slope)) for slope in parts[0][1].values()) + np.zeros(
-        len(table)
+    table["wake_bout_p"], table["sleep_bout_p"] = p
+    return table[exposed].reset_index(drop=True)
+
+
+def _adjusted(p: Floats) -> Floats:
+    """Apply Holm's method to [rates, groups]. Doses that share one slope are one test."""
+    shared = np.isclose(p, np.fmin.reduce(p, axis=1, keepdims=True), rtol=1e-6, atol=0) | np.isnan(
+        p
     )
-    return table[exposed > 0].reset_index(drop=True)
+    if not shared.all():
+        return holm(p.ravel()).reshape(p.shape)
+    return np.where(np.isnan(p), np.nan, holm(np.fmin.reduce(p, axis=1))[:, None])
 
 
 def _treatment(estimates: Estimates, groups: Groups) -> list[Part]:
@@ -185,13 +210,17 @@ def _treatment(estimates: Estimates, groups: Groups) -> list[Part]:
     return parts
 
 
-def _margin(
-    estimates: Estimates, cells: BlockSets, parts: list[Part], weights: tuple[Floats | float, ...]
-) -> Floats:
-    """Return half the 95% interval of each cell's mean weighted sum of the two parts."""
+def _tests(
+    estimates: Estimates,
+    cells: BlockSets,
+    parts: list[Part],
+    effect: Floats,
+    weights: tuple[Floats | float, ...],
+) -> TTests:
+    """Test each cell's mean of an effect, which moves as this weighted sum of the two parts."""
     gradient = {
         name: cells.mean(weight * slope)
         for (_, slopes), weight in zip(parts, weights, strict=True)
         for name, slope in slopes.items()
     }
-    return Z_95 * estimates.standard_errors(gradient, len(cells.group))
+    return estimates.tests(cells.mean(effect), gradient)

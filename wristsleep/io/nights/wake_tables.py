@@ -47,6 +47,8 @@ class WakeTrace:
     columns: dict[str, Any]
     """The table's other columns: one value, or an array with one for each step."""
     predicted: bool
+    night: Night | None = None
+    """The hypnogram that it was made from, if any."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +95,7 @@ def _trace(night: Night, changing: dict[str, Any]) -> WakeTrace:
         awake,
         {"period": night.period, **night.covariates, **changing},
         predicted=night.probabilities is not None,
+        night=night,
     )
 
 

@@ -12,13 +12,15 @@ import pandas as pd
 
 from wristsleep.batch.runner import run_batch
 from wristsleep.core.errors import UsageError, WristsleepError, naming
+from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
 from wristsleep.dynamics.architecture.checks import CHECK_TABLES, check_model
-from wristsleep.dynamics.architecture.comparison import Totals, nested_tests
+from wristsleep.dynamics.architecture.comparison import nested_tests
 from wristsleep.dynamics.architecture.fitting import fit_model
 from wristsleep.dynamics.architecture.results import FIT_TABLES, MarkovFit
 from wristsleep.dynamics.architecture.simulation import simulate_table
 from wristsleep.dynamics.architecture.specification import Covariance, Specification
+from wristsleep.dynamics.inference import Inference
 from wristsleep.io.nights.reader import EpochSource
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.io.tables.reader import source_name
@@ -32,11 +34,14 @@ from wristsleep.pipeline.architecture.storage import (
 from wristsleep.pipeline.architecture.tables import read_study
 from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
 from wristsleep.pipeline.fits import check_replicates, write_analysis
+from wristsleep.pipeline.usable_nights import caution, stager_of
 
 logger = logging.getLogger(__name__)
 
 _PARALLEL_EPOCHS = 400_000
 """A smaller study is fitted sooner than workers start."""
+_FOLLOWED = ("tst_min", "waso_min", "awakenings", "transitions", "rem_min", "deep_min")
+"""What predicted stages must follow to show a change: the last two if the model has them."""
 
 
 @public
@@ -60,6 +65,8 @@ def fit(
     fix: Mapping[str, float] | None = None,
     origins: str | Sequence[str] = (),
     against: MarkovFit | Path | str | None = None,
+    inference: Inference = "robust",
+    model: Model | Path | str | None = None,
     report: bool = True,
     jobs: int | None = None,
     settings: Settings | None = None,
@@ -100,13 +107,19 @@ def fit(
         Fit only the sub-models of these stages.
     against
         A larger or smaller fit of the same nights, or its folder, to test this one against.
+    inference
+        "robust" has the person as its unit. "paper" gives the model's own errors and the paper's
+        likelihood-ratio tests and selection, which find effects in noise too often.
+    model
+        The model that predicted the stages, unless it is the bundled one or `run.json` is at hand.
     report, jobs, settings, **options
         As the options `--no-report`, `--jobs`, `--config`, `--timezone` and so on.
 
     Returns
     -------
     ArchitectureFit
-        With the tables `parameters`, `effects`, `selection`, `comparison` and `random_effects`.
+        With the tables `effects`, `endpoint_effects`, `parameters`, `selection`, `comparison` and
+        `random_effects`.
 
     Examples
     --------
@@ -131,11 +144,16 @@ def fit(
         backward_p=backward_p,
         fix=dict(fix or {}),
         origins=origins,
+        inference=inference,
     )
     other = None if against is None else read_stored(against)
     inputs, name = [epochs, other and other.file], source_name(epochs)
     with write_analysis(
-        output, "architecture fit", inputs=inputs, tables=FIT_TABLES, report=report
+        output,
+        "architecture fit",
+        inputs=inputs,
+        tables=[*FIT_TABLES, "endpoint_effects"],
+        report=report,
     ) as write:
         needed = [*specification.given_covariates, *specification.select]
         study = read_study(epochs, settings, specification.stages, needed, drop_incomplete)
@@ -144,7 +162,11 @@ def fit(
             fitted = fit_model(study, specification, partial(run_batch, jobs=jobs if large else 1))
         if other is not None:
             fitted = replace(fitted, comparison=_comparison(fitted, other))
-        result = ArchitectureFit(**vars(fitted), source=Path(name).name)
+        stagers = (stager_of(n.covariates, n.probabilities is not None) for n in study.nights)
+        hidden = caution(stagers, _FOLLOWED[: study.classes + 2], epochs, model) if needed else ""
+        result = ArchitectureFit(
+            **vars(fitted), source=Path(name).name, caution=hidden, reported=report
+        )
         for warning in result.warnings():
             logger.warning("%s", warning)
         used = {"model": specification, "drop_incomplete": drop_incomplete}
@@ -154,9 +176,10 @@ def fit(
 
 @public
 def simulate(
-    source: ModelSource = "bizzotto2011",
+    source: ModelSource | None = None,
     output: Path | str | None = None,
     *,
+    preset: str | None = None,
     nights: int = 116,
     nights_per_subject: int = 1,
     epochs: int | None = None,
@@ -168,8 +191,8 @@ def simulate(
 
     Parameters
     ----------
-    source
-        A fit, its folder, or the preset "bizzotto2011".
+    source, preset
+        A fit or its folder, or in its place the preset "bizzotto2011".
     output
         A CSV file to write.
     nights, nights_per_subject
@@ -192,7 +215,7 @@ def simulate(
     >>> wristsleep.architecture.simulate(nights=2, epochs=100).shape
     (200, 4)
     """
-    stored = _model_of(source)
+    stored = _model_of(source, preset if source is not None else preset or "bizzotto2011")
     epochs = stored.model.epochs if epochs is None else epochs
     design = {"nights": nights, "nights_per_subject": nights_per_subject, "epochs": epochs}
     table = simulate_table(stored.model, covariates or {}, np.random.default_rng(seed), **design)
@@ -207,13 +230,15 @@ def simulate(
 
 @public
 def check(
-    source: ModelSource,
-    epochs: EpochSource,
+    source: ModelSource | None = None,
+    epochs: EpochSource | None = None,
     output: Path | str | None = None,
     *,
+    preset: str | None = None,
     replicates: int = 100,
     refits: int | None = None,
     drop_incomplete: bool = False,
+    inference: Inference = "robust",
     report: bool = True,
     seed: int = 0,
     jobs: int | None = None,
@@ -224,8 +249,8 @@ def check(
 
     Parameters
     ----------
-    source
-        A fit, its folder, or the preset "bizzotto2011".
+    source, preset
+        A fit or its folder, or in its place the preset "bizzotto2011".
     epochs
         An epoch table, as a file or a DataFrame.
     output
@@ -234,6 +259,8 @@ def check(
         The studies to simulate, and how many of them (by default all) to fit again.
     drop_incomplete
         Leave out the nights that lack a covariate, instead of refusing them.
+    inference
+        "paper" tests an external study by the likelihood ratio, as the paper does.
     report, seed, jobs, settings, **options
         As the options `--no-report`, `--seed`, `--jobs`, `--config`, `--timezone` and so on.
 
@@ -254,7 +281,9 @@ def check(
     check_replicates(replicates)
     if not 0 <= refits <= replicates:
         raise UsageError(f"Refits must be from 0 to the {replicates:,} replicates, not {refits:,}.")
-    stored, name = _model_of(source), source_name(epochs)
+    if epochs is None:
+        raise UsageError("Give the epoch table to check the model against.")
+    stored, name = _model_of(source, preset), source_name(epochs)
     with write_analysis(
         output,
         "architecture check",
@@ -273,16 +302,20 @@ def check(
                 replicates=replicates,
                 refits=refits,
                 seed=seed,
+                fitted_subjects=stored.subjects,
+                inference=inference,
                 mapper=partial(run_batch, jobs=jobs, description="Batches of simulated studies"),
             )
         result = ArchitectureCheck(**vars(checked), source=Path(name).name, stored=stored)
-        used = {"replicates": replicates, "refits": refits, "seed": seed}
+        used = {"replicates": replicates, "refits": refits, "seed": seed, "inference": inference}
         write(result, {**used, "drop_incomplete": drop_incomplete, "reading": settings.reading})
     return result
 
 
-def _model_of(source: ModelSource) -> StoredModel:
-    stored = read_stored(source)
+def _model_of(source: ModelSource | None, preset: str | None) -> StoredModel:
+    if (source is None) == (preset is None):
+        raise UsageError("Give either FIT or --preset.")
+    stored = read_stored(str(preset) if source is None else source)
     for warning in stored.warnings:
         logger.warning("%s", warning)
     return stored
@@ -290,8 +323,8 @@ def _model_of(source: ModelSource) -> StoredModel:
 
 def _comparison(fitted: MarkovFit, other: StoredModel) -> pd.DataFrame:
     with naming(f"{other.file or 'The other fit'} cannot be compared"):
-        if other.totals is None or other.fingerprint != fitted.study.fingerprint():
+        if other.compared is None or other.fingerprint != fitted.study.fingerprint():
             raise WristsleepError("it is of other nights or stages. Fit the same table.")
         if other.model.pooled != fitted.model.pooled:
             raise WristsleepError("only one of the fits has --no-targets.")
-        return nested_tests(Totals.of(fitted), other.totals)
+        return nested_tests(fitted, other.compared, fitted.inference)

@@ -1,9 +1,13 @@
 """What `architecture.fit` and `architecture.check` return."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from wristsleep.dynamics.architecture.checks import MarkovCheck
+from wristsleep.dynamics.architecture.endpoint_effects import endpoint_effects
 from wristsleep.dynamics.architecture.results import MarkovFit
 from wristsleep.pipeline.architecture.storage import StoredModel, fit_values
 
@@ -19,16 +23,30 @@ class ArchitectureFit(MarkovFit):
 
     source: str
     """The name of the epoch table."""
+    caution: str
+    """What stands in place of "no change", if these stages cannot show one."""
+    reported: bool
+    """Whether `tables` has `endpoint_effects`, whose simulations take some seconds."""
+
+    @cached_property
+    def endpoint_effects(self) -> pd.DataFrame:
+        """Each covariate's effect in minutes of sleep, wake and each stage, by simulation."""
+        return endpoint_effects(self)
 
     def summary(self) -> dict[str, object]:
         """Return the keys of `fit.json`."""
-        return fit_values(self)
+        return {"caution": self.caution, **fit_values(self)}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the tables, by file name."""
+        tables = super().tables()
+        return {**tables, "endpoint_effects": self.endpoint_effects} if self.reported else tables
 
     def page(self) -> "Page":
         """Return the report."""
         from wristsleep.report.architecture.fit import fit_page
 
-        return fit_page(self, self.source)
+        return fit_page(self, self.source, self.endpoint_effects, self.caution)
 
     def plot(self) -> "Figure":
         """Draw the typical person's transition probabilities over the night."""
@@ -44,7 +62,7 @@ class ArchitectureFit(MarkovFit):
         from wristsleep.report.architecture.fit import fit_lead
         from wristsleep.report.page import notebook_view
 
-        return notebook_view(*fit_lead(self))
+        return notebook_view(*fit_lead(self, self.endpoint_effects, self.caution))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

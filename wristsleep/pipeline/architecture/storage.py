@@ -10,7 +10,7 @@ import pandas as pd
 
 from wristsleep.core.errors import UsageError, suggestion
 from wristsleep.core.limits import MAX_EPOCH_S, MIN_EPOCH_S
-from wristsleep.dynamics.architecture.comparison import Totals
+from wristsleep.dynamics.architecture.comparison import Compared
 from wristsleep.dynamics.architecture.endpoints import median_endpoints
 from wristsleep.dynamics.architecture.model import (
     ANY,
@@ -20,7 +20,7 @@ from wristsleep.dynamics.architecture.model import (
     Regressor,
     SubModel,
 )
-from wristsleep.dynamics.architecture.preset import PRESETS
+from wristsleep.dynamics.architecture.preset import PRESET_SUBJECTS, PRESETS
 from wristsleep.dynamics.architecture.results import MarkovFit
 from wristsleep.pipeline.fits import fit_file, stored_fit, term_from, term_values
 
@@ -41,37 +41,37 @@ class StoredModel:
     fingerprint: str = ""
     medians: Mapping[str, float] = field(default_factory=dict)
     warnings: Sequence[str] = ()
-    totals: Totals | None = None
+    compared: Compared | None = None
     file: Path | None = None
     offered: Sequence[str] = ()
     """The covariates that selection tried, whether or not it kept them."""
+    subjects: int = PRESET_SUBJECTS
 
 
 def read_stored(source: ModelSource) -> StoredModel:
     """Return the model of a fit in memory, of a stored one, or of a preset."""
     if isinstance(source, MarkovFit):
-        study, totals = source.study, Totals.of(source)
-        medians, warnings = median_endpoints(study), source.model_warnings()
-        return StoredModel(source.model, study.fingerprint(), medians, warnings, totals)
+        study, compared = source.study, Compared(source.model, source.submodels)
+        known = study.fingerprint(), median_endpoints(study), source.model_warnings()
+        return StoredModel(source.model, *known, compared, subjects=len(study.subject_names))
     if isinstance(source, str) and source in PRESETS:
         return StoredModel(PRESETS[source])
     if not Path(source).exists():
         raise UsageError(f"'{source}' is no fit and no preset. {suggestion(str(source), PRESETS)}")
     with stored_fit(source, "architecture") as values:
+        model = _model_from(values["model"])
         return StoredModel(
-            _model_from(values["model"]),
+            model,
             values["fingerprint"],
             {
                 name: float(np.array(median, float))
                 for name, median in values["median_endpoints"].items()
             },
             [str(warning) for warning in values["grave_doubts"]],
-            Totals(
-                pd.DataFrame(values["submodels"]).astype(_COMPARED),
-                {name: float(ratio) for name, ratio in values["inflation"].items()},
-            ),
+            Compared(model, pd.DataFrame(values["submodels"]).astype(_COMPARED)),
             fit_file(source),
             [str(name) for name in values["settings"]["model"]["select"]],
+            max(int(values["subjects"]), 1),
         )
 
 
@@ -87,6 +87,7 @@ def fit_values(fit: MarkovFit) -> dict[str, object]:
         "nights": len(study.nights),
         "subjects": len(study.subject_names),
         "predicted_stages": study.predicted,
+        "left_out": study.left_out,
         "submodels": fit.submodels.to_dict("records"),
         "fixed_at_zero": fit.zeroed,
         "shrinkage": fit.shrinkage,

@@ -12,6 +12,7 @@ from wristsleep.dynamics.architecture.study import Study, is_scored, lacks, list
 from wristsleep.io.nights.reader import EpochSource, one_device, read_scored
 from wristsleep.io.tables.columns import find_column
 from wristsleep.io.tables.reader import source_name
+from wristsleep.pipeline.usable_nights import usable_nights
 
 logger = logging.getLogger(__name__)
 
@@ -28,13 +29,14 @@ def read_study(
     covariates: Sequence[str],
     drop_incomplete: bool,
 ) -> Study:
-    """Read one device of each recording, with its covariates under the names given."""
+    """Read one device's valid main sleeps, with their covariates under the names given."""
     changing = dict(read_scored(epochs, settings.reading))
     nights = one_device(list(changing))
     if empty := [night for night in nights if not is_scored(night)]:
         logger.warning("Left out for having no scored epoch: %s.", listed(empty))
-    columns = {night: list(changing[night]) for night in nights if is_scored(night)}
     with naming(source_name(epochs)):
+        nights, left_out = usable_nights(list(filter(is_scored, nights)), settings.periods)
+        columns = {night: list(changing[night]) for night in nights}
         nights = _with_covariates(columns, covariates)
         study = Study.of(_complete(nights, covariates) if drop_incomplete else nights, classes)
     coarse = [n for n in study.nights if finest_scheme(n.hypnogram.stages) == study.classes]
@@ -46,7 +48,7 @@ def read_study(
         )
     if study.predicted:
         logger.warning(_PREDICTED)
-    return study
+    return replace(study, left_out=left_out)
 
 
 def _with_covariates(changing: dict[Night, list[str]], names: Sequence[str]) -> list[Night]:

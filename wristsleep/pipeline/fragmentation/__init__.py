@@ -13,13 +13,15 @@ import pandas as pd
 
 from wristsleep.batch.machine import worker_count
 from wristsleep.core.errors import UsageError, naming
+from wristsleep.core.fidelity import CANNOT_TELL
 from wristsleep.core.mapper import Mapper
+from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
 from wristsleep.dynamics.estimation import parameter_table, parameter_warnings
 from wristsleep.dynamics.fragmentation import simulation
 from wristsleep.dynamics.fragmentation.checks import CHECK_TABLES, check_model
 from wristsleep.dynamics.fragmentation.comparison import best_fit, with_drug_effects
-from wristsleep.dynamics.fragmentation.decoding import Decoded, decode
+from wristsleep.dynamics.fragmentation.decoding import decode
 from wristsleep.dynamics.fragmentation.design import BlockDesign
 from wristsleep.dynamics.fragmentation.fitting import HiddenMarkovFit
 from wristsleep.dynamics.fragmentation.model import (
@@ -33,10 +35,12 @@ from wristsleep.dynamics.fragmentation.model import (
 from wristsleep.dynamics.fragmentation.preparation import require_possible_start
 from wristsleep.dynamics.fragmentation.results import FIT_TABLES, Fitted
 from wristsleep.dynamics.fragmentation.treatments import (
+    NO_CHANGE,
     treatment_effects,
     treatment_groups,
     typical_course,
 )
+from wristsleep.dynamics.inference import ONE_SUBJECT, Inference
 from wristsleep.dynamics.terms import names_of
 from wristsleep.io.nights.reader import EpochSource
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
@@ -46,11 +50,14 @@ from wristsleep.pipeline.fits import check_replicates, fit_file, stored_fit, wri
 from wristsleep.pipeline.fragmentation import tables
 from wristsleep.pipeline.fragmentation.results import FragmentationCheck, FragmentationFit
 from wristsleep.pipeline.fragmentation.storage import fitted_from, model_values
+from wristsleep.pipeline.usable_nights import caution
 
 logger = logging.getLogger(__name__)
 
 FitSource = FragmentationFit | Path | str
 """A fit, or the folder that it was written to."""
+_FOLLOWED = ("awakenings", "waso_min")
+"""Predicted stages must follow these measures to show a change in the two rates."""
 
 
 @public
@@ -72,6 +79,8 @@ def fit(
     dose_time: str | None = None,
     random_effects: bool = False,
     fix: Mapping[str, float] | None = None,
+    inference: Inference = "robust",
+    model: Model | Path | str | None = None,
     report: bool = True,
     jobs: int | None = None,
     settings: Settings | None = None,
@@ -105,6 +114,11 @@ def fit(
         Let both rates vary between subjects.
     fix
         Values to hold, by parameter name.
+    inference
+        "robust" has the subject as its unit. "paper" gives the model's own errors and unadjusted
+        verdicts, which find effects in noise too often.
+    model
+        The model that predicted the stages, unless it is the bundled one or `run.json` is at hand.
     report, jobs, settings, **options
         As the options `--no-report`, `--jobs`, `--config`, `--timezone` and so on.
 
@@ -121,7 +135,8 @@ def fit(
     >>> fit.treatment_effects["verdict"].iloc[-1]
     'lengthens bouts'
     """
-    reading, covariates = settings_with(settings, options).reading, names_of(covariates)
+    settings, covariates = settings_with(settings, options), names_of(covariates)
+    reading = settings.reading
     forms = list(names_of(drug_effect)) or ["none"]
     with_drug = forms != ["none"]
     if not with_drug and (pk or concentrations is not None):
@@ -136,16 +151,17 @@ def fit(
         output, "fragmentation fit", inputs=inputs, tables=FIT_TABLES, report=report
     ) as write:
         study = tables.read_study(
-            table, reading, models[-1], (dose, dose_time), with_drug and not source
+            table, settings, models[-1], (dose, dose_time), with_drug and not source
         )
         source = source or (study.own_exposure() if with_drug else "dose")
         with naming(study.name), _threads(jobs, len(models)) as each:
             best, comparison = best_fit(
-                study.occasions, [replace(m, exposure=source) for m in models], each
+                study.occasions, [replace(m, exposure=source) for m in models], inference, each
             )
-        decoded = decode(best.design, best.estimates.values)
-        result = _fit_result(best, comparison, decoded, study, (dose, dose_time))
-        write(result, {"drug_effect": forms, "start": start, "reading": reading})
+        hidden = caution(study.stagers, _FOLLOWED, table, model)
+        result = _fit_result(best, comparison, study, (dose, dose_time), inference, hidden)
+        used = {"drug_effect": forms, "start": start, "inference": inference}
+        write(result, {**used, "reading": reading})
     return result
 
 
@@ -259,8 +275,8 @@ def check(
     True
     """
     check_replicates(replicates)
-    reading, fitted = settings_with(settings, options).reading, _fitted(fit)
-    estimates = fitted.estimates
+    settings, fitted = settings_with(settings, options), _fitted(fit)
+    reading, estimates = settings.reading, fitted.estimates
     source = tables.exposure_source(None, concentrations, reading) or estimates.model.exposure
     model = replace(estimates.model, exposure=source)
     inputs = [table, concentrations, *_files(fit)]
@@ -272,13 +288,13 @@ def check(
         report=report,
         summary="check.json",
     ) as write:
-        study = tables.read_study(table, reading, model, fitted.dose_columns, source == "column")
+        study = tables.read_study(table, settings, model, fitted.dose_columns, source == "column")
         design = BlockDesign(study.occasions, model)
         with naming(study.name), _threads(jobs, replicates) as each:
             require_possible_start(design)
             decoded, groups = decode(design, estimates.values), treatment_groups(design)
             checked = check_model(estimates, decoded, groups, replicates, seed, each)
-        result = FragmentationCheck(**vars(checked), predicted_stages=study.predicted)
+        result = FragmentationCheck(**vars(checked), predicted_stages=bool(study.stagers))
         write(result, {"model": model_values(model), "seed": seed, "reading": reading})
     return result
 
@@ -286,11 +302,19 @@ def check(
 def _fit_result(
     best: HiddenMarkovFit,
     comparison: pd.DataFrame,
-    decoded: Decoded,
     study: tables.BlockStudy,
     dose_columns: tuple[str | None, str | None],
+    inference: Inference,
+    hidden: str,
 ) -> FragmentationFit:
     design, groups = best.design, treatment_groups(best.design)
+    decoded = decode(design, best.estimates.values)
+    tried = comparison["drug_effect"].ne("none") & comparison["bic"].notna()
+    treatments = treatment_effects(best.estimates, groups, max(int(tried.sum()), 1))
+    if hidden:
+        treatments["verdict"] = treatments["verdict"].replace(NO_CHANGE, CANNOT_TELL)
+    if len(design.subjects) == 1 and inference == "robust":
+        logger.warning(ONE_SUBJECT)
     if design.model.start == "estimated":
         logger.info("The chance that a recording starts awake is estimated (see --start).")
     for warning in parameter_warnings(parameter_table(best.parameters)):
@@ -308,10 +332,13 @@ def _fit_result(
         subjects=len(design.subjects),
         blocks=int(design.scored.sum()),
         unscored_blocks=int((~design.scored).sum()),
-        predicted_stages=study.predicted,
+        predicted_stages=bool(study.stagers),
+        inference=inference,
+        left_out=study.left_out,
+        caution=hidden,
         parameters=parameter_table(best.parameters),
         comparison=comparison,
-        treatment_effects=treatment_effects(best.estimates, groups),
+        treatment_effects=treatments,
         typical_course=typical_course(best.estimates, groups),
         subject_effects=effects if design.model.random_effects else effects[:0],
         states=tables.states_table(decoded),

@@ -29,6 +29,8 @@ class FragmentationFit(HiddenMarkovResult):
             "blocks": self.blocks,
             "unscored_blocks": self.unscored_blocks,
             "predicted_stages": self.predicted_stages,
+            "left_out": self.left_out,
+            "caution": self.caution,
             **fitted_values(self.fitted),
         }
 

@@ -1,6 +1,7 @@
 """A fit in `fit.json`. Every key is spelt out here, so that renaming a field changes no file."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ def fitted_values(fitted: Fitted) -> dict[str, object]:
             "values": estimates.values,
             "uncertain": list(map(_spec_values, estimates.uncertain)),
             "covariance": estimates.covariance,
+            "robust_covariance": estimates.robust_covariance,
+            "df": estimates.df,
         },
         "dose_columns": fitted.dose_columns,
         "design": list(map(_occasion_values, fitted.occasions)),
@@ -49,6 +52,12 @@ def fitted_from(stored: Mapping[str, Any]) -> Fitted:
     uncertain = tuple(map(_spec_from, plain["uncertain"]))
     covariance = np.array(plain["covariance"], float).reshape(len(uncertain), len(uncertain))
     estimates = Estimates(model, values, uncertain, covariance)
+    if plain.get("robust_covariance") is not None:  # Fits of version 0.1 have none.
+        robust = np.array(plain["robust_covariance"], float).reshape(covariance.shape)
+        df = np.array([np.inf if each is None else each for each in plain["df"]], float)
+        if not (np.isfinite(robust).all() and (df.reshape(len(robust)) > 0).all()):
+            raise ValueError("the robust errors are out of range")
+        estimates = replace(estimates, robust_covariance=robust, df=df)
     estimates.drawn(np.random.default_rng(0))  # Fails here if the errors make no sense.
     occasions = tuple(map(_occasion_from, stored["design"]))
     if len({bool(each.doses) for each in occasions}) != 1:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.errors import UsageError, WristsleepError, naming
 from wristsleep.core.limits import MAX_EPOCH_S
+from wristsleep.core.settings import Settings
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.core.stages import Stage
 from wristsleep.dynamics.fragmentation.blocks import (
@@ -33,6 +34,7 @@ from wristsleep.io.nights import dosing
 from wristsleep.io.nights.reader import EpochSource
 from wristsleep.io.nights.wake_tables import WakeTable, WakeTrace, read_wake
 from wristsleep.io.tables.reader import TableSource
+from wristsleep.pipeline.usable_nights import stager_of, usable_nights
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +45,9 @@ class BlockStudy:
 
     name: str
     occasions: list[Occasion]
-    predicted: bool
+    stagers: list[str]
+    """Of the recordings that a model staged."""
+    left_out: dict[str, int]
 
     def own_exposure(self) -> ExposureSource:
         """Return what drives a drug effect when no concentrations are given beside the table."""
@@ -55,20 +59,22 @@ class BlockStudy:
 
 def read_study(
     source: EpochSource,
-    settings: ReadingSettings,
+    settings: Settings,
     model: HiddenMarkovModel,
     dose_columns: tuple[str | None, str | None],
     with_concentration: bool,
 ) -> BlockStudy:
     """Read a table, with the covariates that the model names and any doses."""
-    table = read_wake(source, settings)
+    table, left_out = _valid(read_wake(source, settings.reading), settings)
     covariates = {
         name: dosing.complete_column(table, str(dosing.header_of(table, name)))
         for name in model.covariates
     }
     header = with_concentration and dosing.header_of(table, CONCENTRATION, required=False)
     measured = dosing.column(table, header, numeric=True) if header else None
-    doses = _doses(table, dose_columns, model.placebo or model.drug_effect != "none", settings)
+    doses = _doses(
+        table, dose_columns, model.placebo or model.drug_effect != "none", settings.reading
+    )
     occasions = []
     for number, trace in enumerate(table.traces):
         wake_min = _blocks(table, trace, model.block_min)
@@ -90,7 +96,17 @@ def read_study(
         require_one_spelling(each.subject for each in occasions)
     if len(occasions) < len(table.traces):
         logger.warning("Left out %d recordings: %s.", len(table.traces) - len(occasions), empty)
-    return BlockStudy(table.name, occasions, any(trace.predicted for trace in table.traces))
+    stagers = [stager_of(trace.columns, trace.predicted) for trace in table.traces]
+    return BlockStudy(table.name, occasions, list(filter(None, stagers)), left_out)
+
+
+def _valid(table: WakeTable, settings: Settings) -> tuple[WakeTable, dict[str, int]]:
+    with naming(table.name):
+        nights, left_out = usable_nights(
+            [t.night for t in table.traces if t.night], settings.periods
+        )
+    kept = {None, *nights}
+    return replace(table, traces=[each for each in table.traces if each.night in kept]), left_out
 
 
 def exposure_source(

@@ -7,8 +7,16 @@ import pandas as pd
 from wristsleep.dynamics.architecture.checks import ExternalValidation, MarkovCheck, within_band
 from wristsleep.report.architecture import figures
 from wristsleep.report.architecture.fit import cautions, model_sections
+from wristsleep.report.estimates import exclusion_blocks
 from wristsleep.report.page import Block, Facts, Figure, Page, Section, Text, number
 from wristsleep.report.tables import shown
+
+_EXTERNAL = {
+    "robust": "As in Table III. p tests whether these people differ from those first fitted, by "
+    "Rao and Scott's test, and allows for the stored parameters being estimates.",
+    "paper": "As in Table III. The paper's likelihood-ratio test takes the stored parameters as "
+    "exact and the steps as independent, so it finds differences too often.",
+}
 
 
 def check_lead(check: MarkovCheck, warnings: Sequence[str]) -> list[Block]:
@@ -23,7 +31,7 @@ def check_lead(check: MarkovCheck, warnings: Sequence[str]) -> list[Block]:
             ("Profiles within the band", number(within_band(check.profiles), ".0%")),
         ]
     )
-    return [facts, *cautions(check.study, warnings)]
+    return [facts, *exclusion_blocks(check.study.left_out), *cautions(check.study, warnings)]
 
 
 def check_page(
@@ -89,7 +97,7 @@ def _external(external: ExternalValidation, fitted_medians: Mapping[str, float])
     yield from (Text(warning, "warning") for warning in external.refitted.model_warnings())
     yield shown(
         external.objectives,
-        "As in Table III. p tests the stored parameters as if they were known exactly.",
+        _EXTERNAL[external.refitted.inference],
     )
     observed = external.endpoints.set_index("endpoint")["observed"]
     dots = (pd.Series(fitted_medians, dtype=float) - observed) / observed.where(observed != 0)

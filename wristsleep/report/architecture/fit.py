@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from wristsleep.dynamics.architecture.endpoints import ENDPOINT_NAMES
 from wristsleep.dynamics.architecture.model import MarkovModel
 from wristsleep.dynamics.architecture.profiles import covariate_table, profile_grids
 from wristsleep.dynamics.architecture.results import MarkovFit
 from wristsleep.dynamics.architecture.study import Study
 from wristsleep.report.architecture import figures
-from wristsleep.report.estimates import estimates_blocks
+from wristsleep.report.estimates import INFERENCE, estimates_blocks, exclusion_blocks
 from wristsleep.report.page import (
     PREDICTED_STAGES,
     Block,
@@ -18,39 +19,65 @@ from wristsleep.report.page import (
     Page,
     Section,
     Text,
+    interval,
     number,
 )
-from wristsleep.report.tables import shown
+from wristsleep.report.tables import p_value, shown, value, with_interval
 
+_HEADLINES = ("TST", "WASO", "LPS")
+_COMPARISON = {
+    "robust": "This fit less the other. Covariate effects are tested by permuting subjects, and "
+    "other differences by Rao and Scott's corrected likelihood ratio.",
+    "paper": "This fit less the other, with the paper's likelihood-ratio tests.",
+}
+_SELECTION = {
+    "robust": "Stepwise selection. The p of an addition is adjusted for every candidate, by "
+    "permuting subjects. An effect that was selected is overestimated, and its interval with it.",
+    "paper": "The paper's stepwise selection. It makes hundreds of unadjusted tests, so some "
+    "effects pass by chance, and those that pass are overestimated.",
+}
 _VISIBLE_CHANGE = 0.01
 """Figure 7 shows the transitions whose probability a covariate changes by more than this."""
 _FEWEST_PANELS, _MOST_PANELS = 4, 20
 
 
-def fit_lead(fit: MarkovFit) -> list[Block]:
-    """Return the headline figures, and what the reader must know before any other."""
+def fit_lead(fit: MarkovFit, minutes: pd.DataFrame, caution: str) -> list[Block]:
+    """Return the first covariate's effect in minutes, and what the reader must know of it."""
     study = fit.study
-    facts = Facts(
-        [
-            ("Nights", number(len(study.nights)), f"of {len(study.subject_names):,} subjects"),
-            ("-2 log L", f"{fit.minus2loglik:,.2f}", "Laplace approximation"),
-            ("BIC", f"{fit.bic:,.2f}", f"{fit.parameter_count} parameters"),
-            ("Converged", number(fit.converged)),
+    facts = [("Nights", number(len(study.nights)), f"of {len(study.subject_names):,} subjects")]
+    blocks: list[Block] = []
+    if len(minutes):
+        contrasts = minutes["covariate"] + " " + minutes["contrast"]
+        first = minutes[(contrasts == contrasts[0]) & minutes["endpoint"].isin(_HEADLINES)]
+        facts[:0] = [
+            (
+                ENDPOINT_NAMES[row["endpoint"]],
+                f"{number(row['change'], '+.1f')} min",
+                f"95% interval {interval((row['lower'], row['upper']), '+.1f')}",
+            )
+            for row in first.to_dict("records")
         ]
-    )
-    return [facts, *cautions(study, fit.model_warnings())]
+        blocks.append(Text(f"The effect of {contrasts[0]}, by simulation from the fitted model."))
+    elif len(fit.effects):
+        blocks.append(_odds_ratios(fit))
+    else:
+        facts.append(("-2 log L", f"{fit.minus2loglik:,.2f}", "Laplace approximation"))
+        facts.append(("BIC", f"{fit.bic:,.2f}", f"{fit.parameter_count} parameters"))
+    blocks += [Facts(facts), INFERENCE[fit.inference], *exclusion_blocks(study.left_out, caution)]
+    return [*blocks, *cautions(study, fit.model_warnings())]
 
 
-def fit_page(fit: MarkovFit, source: str) -> Page:
-    """Return the report of a fit."""
+def fit_page(fit: MarkovFit, source: str, minutes: pd.DataFrame, caution: str) -> Page:
+    """Return the report of a fit. `minutes` is its table of `endpoint_effects`."""
     sections = [
-        Section("Sub-models", list(_submodels(fit))),
-        Section("Covariate effects", list(_effects(fit))),
+        Section("Effects on the night", list(_minutes(minutes))),
+        Section("Effects on transitions", list(_effects(fit, odds_ratios=not minutes.empty))),
         *model_sections(fit.model, fit.study),
+        Section("Sub-models", list(_submodels(fit))),
         Section("Differences between people", list(_shrinkage(fit))),
         Section("Parameters", [Text(_NAMES), *estimates_blocks(fit.parameters)]),
     ]
-    return Page("Sleep architecture", sections, source, fit_lead(fit))
+    return Page("Sleep architecture", sections, source, fit_lead(fit, minutes, caution))
 
 
 def cautions(study: Study, warnings: Sequence[str]) -> list[Block]:
@@ -103,36 +130,58 @@ def _largest_changes(table: pd.DataFrame, origins: dict[str, str]) -> pd.DataFra
 
 def _submodels(fit: MarkovFit) -> Iterator[Block]:
     caption = "A step leads from one scored epoch to the next; an exit is a step to another stage."
+    yield Text(
+        f"-2 log L is {fit.minus2loglik:,.2f} by the Laplace approximation, and BIC {fit.bic:,.2f} "
+        f"with {fit.parameter_count} parameters."
+    )
     yield shown(fit.submodels, caption)
     if fit.zeroed:
         listed = ", ".join(f"{name} ({count:,})" for name, count in fit.zeroed.items())
         yield Text(f"Fixed at zero for being rare, with the steps left out: {listed}.", "note")
-    if fit.comparison is not None:
+
+
+def _minutes(minutes: pd.DataFrame) -> Iterator[Block]:
+    layout = {
+        "Endpoint": lambda row: ENDPOINT_NAMES.get(row["endpoint"], row["endpoint"]),
+        "Reference": value("reference", ".1f"),
+        "Change (95% interval)": with_interval("change", "+.1f", ("lower", "upper")),
+    }
+    for (name, contrast), rows in minutes.groupby(["covariate", "contrast"], sort=False):
         caption = (
-            "This fit less the other. The tests hold only if one is a special case of the other. "
-            "For covariates, read the robust p."
+            f"{name} {contrast}: the change in the mean of simulated nights, in minutes unless "
+            "stated. Each interval stands alone. It holds as far as the model does, which "
+            "`architecture check` shows; `wristsleep effects` needs no model."
         )
-        yield shown(fit.comparison, caption)
+        yield shown(rows, caption, layout)
 
 
-def _effects(fit: MarkovFit) -> Iterator[Block]:
-    if len(effects := fit.effects):
-        references = ", ".join(
-            f"{name} {number(regressor.reference, 'g')}"
-            for name, regressor in fit.model.covariates.items()
-        )
-        yield shown(
-            effects,
-            "Odds of a transition against staying, per unit of a number or against the reference "
-            f"category, with 95% intervals. The reference night has {references}. Intervals and "
-            "p use the robust errors, and are not adjusted for the number of effects.",
-        )
+def _odds_ratios(fit: MarkovFit) -> Block:
+    references = ", ".join(
+        f"{name} {number(regressor.reference, 'g')}"
+        for name, regressor in fit.model.covariates.items()
+    )
+    layout = {
+        "Effect": value("name"),
+        "Odds ratio (95% interval)": with_interval("odds_ratio", limits=("lower", "upper")),
+        "p": p_value(),
+        "p, adjusted": p_value("p_adjusted"),
+        "Status": value("status"),
+    }
+    caption = (
+        "Odds of a transition against staying, per unit of a number or against the reference "
+        f"category. The reference night has {references}. The adjusted p allows for all the "
+        "effects (Holm); to name the transitions that changed, read that one."
+    )
+    return shown(fit.effects, caption, layout)
+
+
+def _effects(fit: MarkovFit, odds_ratios: bool) -> Iterator[Block]:
+    if odds_ratios:
+        yield _odds_ratios(fit)
+    if fit.comparison is not None:
+        yield shown(fit.comparison.drop(columns="robust_p"), _COMPARISON[fit.inference])
     if len(selection := fit.selection):
-        yield shown(
-            selection,
-            "Stepwise selection. It makes many tests, so some effects pass by chance, and those "
-            "that pass are overestimated.",
-        )
+        yield shown(selection, _SELECTION[fit.inference])
 
 
 def _shrinkage(fit: MarkovFit) -> Iterator[Block]:

@@ -6,9 +6,10 @@ from wristsleep.dynamics.fragmentation.checks import HiddenMarkovCheck
 from wristsleep.dynamics.fragmentation.decoding import Decoded
 from wristsleep.dynamics.fragmentation.exposure import Pharmacokinetics
 from wristsleep.dynamics.fragmentation.model import HiddenMarkovModel
-from wristsleep.dynamics.fragmentation.results import HiddenMarkovResult
+from wristsleep.dynamics.fragmentation.results import HiddenMarkovResult, bouts_note
 from wristsleep.dynamics.fragmentation.treatments import treatment_groups
-from wristsleep.report.estimates import estimates_blocks
+from wristsleep.dynamics.inference import Inference
+from wristsleep.report.estimates import INFERENCE, estimates_blocks, exclusion_blocks
 from wristsleep.report.fragmentation import figures
 from wristsleep.report.page import (
     PREDICTED_STAGES,
@@ -20,15 +21,11 @@ from wristsleep.report.page import (
     Text,
     number,
 )
-from wristsleep.report.tables import shown, value, with_interval
+from wristsleep.report.tables import p_value, shown, value, with_interval
 
 _PREDICTED: list[Block] = [
     PREDICTED_STAGES,
-    Text(
-        "docs/fragmentation.md measures how far the rates differ from PSG's on the same nights. "
-        "Compare these rates only with others from the same stager.",
-        "note",
-    ),
+    Text("Compare these rates only with others from the same model.", "note"),
 ]
 _MISCLASSIFICATION = {
     "none": "Blocks are taken as observed, given each recording's first.",
@@ -40,17 +37,23 @@ _OUTCOMES = {"wake_bout": "Wake bouts", "sleep_bout": "Sleep bouts", "transition
 
 
 def fit_lead(result: HiddenMarkovResult) -> list[Block]:
-    """Return the headline figures, and what the reader must know before any other."""
+    """Return the treatment's effects, and what the reader must know of them."""
     estimates = result.fitted.estimates
     status = result.parameters.set_index("name")["status"]
     bouts = [
-        (f"Mean {state} bout", f"{number(1 / estimates.values[rate])} min", "at baseline")
+        (f"Mean hidden {state} bout", f"{number(1 / estimates.values[rate])} min", "at baseline")
         for state, rate in (("wake", "u"), ("sleep", "v"))
         if status[rate] in ("estimated", "fixed")
     ]
-    fit = [("-2 log L", f"{result.minus2loglik:.2f}"), ("BIC", f"{result.bic:.1f}")]
-    facts = Facts([*fit, ("Converged", number(result.converged)), *bouts])
-    return [facts, *(_PREDICTED if result.predicted_stages else [])]
+    effects = _effects(result.treatment_effects, result.inference)
+    return [
+        *effects,
+        Facts([*bouts, ("Converged", number(result.converged))]),
+        Text(bouts_note(estimates.model), "note"),
+        INFERENCE[result.inference],
+        *exclusion_blocks(result.left_out, result.caution if effects else ""),
+        *(_PREDICTED if result.predicted_stages else []),
+    ]
 
 
 def fit_page(result: HiddenMarkovResult) -> Page:
@@ -61,11 +64,11 @@ def fit_page(result: HiddenMarkovResult) -> Page:
             "Estimates",
             [
                 Text(_description(estimates.model)),
+                Text(f"-2 log L is {result.minus2loglik:.2f}, and BIC {result.bic:.2f}."),
                 *estimates_blocks(result.parameters, "Maximum likelihood, with Wald intervals."),
                 *([shown(forms, "Forms of the drug effect.")] if len(forms) > 1 else []),
             ],
         ),
-        Section("What the treatment does", _effects(result.treatment_effects)),
         _typical(result.typical_course),
         _transitions(decoded),
     ]
@@ -148,16 +151,19 @@ def _description(model: HiddenMarkovModel) -> str:
     return " ".join(sentences)
 
 
-def _effects(effects: pd.DataFrame) -> list[Block]:
+def _effects(effects: pd.DataFrame, inference: Inference) -> list[Block]:
     factors = {
         label: with_interval(f"{name}_factor", limits=(f"{name}_lower", f"{name}_upper"))
         for name, label in _OUTCOMES.items()
     }
-    layout = {"Group": value("group"), **factors, "Verdict": value("verdict")}
+    tests = {f"p, {name.replace('_', ' ')}s": p_value(f"{name}_p") for name in list(_OUTCOMES)[:2]}
+    layout = {"Group": value("group"), **factors, **tests, "Verdict": value("verdict")}
     caption = (
         "The factors by which the treatment multiplies the length of bouts and the number of "
-        "transitions, averaged over the recording, with 95% intervals."
+        "transitions, averaged over the recording, with 95% intervals. "
     )
+    if inference == "robust":
+        caption += "The p values, and so the verdicts, are adjusted for all of these tests."
     return [shown(effects, caption, layout)] if len(effects) else []
 
 
