@@ -96,3 +96,19 @@ def test_an_index_without_a_name_times_the_rows_or_is_refused(read):
     assert read(",stage", [f"{row},{stage}" for row, stage in enumerate(NIGHT)]) == NIGHT
     with pytest.raises(WristsleepError, match="seems to time"):
         read(",stage", bouts("{start_s},{stage}"))
+
+
+def test_a_bout_without_its_length_lasts_until_the_next(read):
+    rows = list(bouts("{start},{length_s},{stage}"))
+    assert read("time,duration,stage", [rows[0].replace(",300,", ",,"), *rows[1:]]) == NIGHT
+
+
+def test_times_with_thousands_points_do_not_vanish_into_the_first_epoch(read):
+    rows = [f"{30 * epoch:,}\tW".replace(",", ".") for epoch in range(36)]
+    with pytest.raises(WristsleepError, match="not evenly spaced"):
+        read("time\tstage", rows)
+
+
+def test_names_with_spaces_are_not_cut_where_tabs_divide_them(read):
+    rows = bouts("{start}\t{end}\t{stage}\t{length_s}")
+    assert read("Start Time\tEnd Time\tEvent\tDuration", rows) == NIGHT

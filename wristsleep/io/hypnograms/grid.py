@@ -94,7 +94,12 @@ def _check_evenly_spaced(name: object, steps_s: Floats, epoch_s: float, written_
     epochs = steps_s / epoch_s
     uneven = np.mean(np.abs(epochs - np.round(epochs)) > 0.15) > 0.2
     ordered_s = in_rising_order(written_s)
-    if uneven or (ordered_s is not None and _step_s(np.diff(ordered_s)) > 1.2 * epoch_s):
+    crowded = (epochs < 0.5) & (epochs > _TOLERANCE)
+    if (
+        uneven
+        or crowded.any()
+        or (ordered_s is not None and _step_s(np.diff(ordered_s)) > 1.2 * epoch_s)
+    ):
         raise WristsleepError(
             f"{name}: its rows are not evenly spaced epochs. If they are bouts, add a column "
             "'duration'. If they are of several people or nights, name those in a column "

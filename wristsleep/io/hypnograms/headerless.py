@@ -14,7 +14,7 @@ from wristsleep.io.tables.reader import Table, text_table
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import head
 
-_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][+-]?\d+)?")
 _CLOCK = re.compile(r".*\d:\d\d.*|\d{8}[T_]\d{6}")
 _DATE = re.compile(r"\d{1,4}([./-])\w{1,3}\1\d{1,4}")
 _CODE = re.compile(r"-?\d([.,]0*)?")

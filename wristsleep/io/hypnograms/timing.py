@@ -106,7 +106,7 @@ class TimedRows:
         for header in (*named, *unnamed):
             for lengths_s in self._readings(header):
                 if (joined_s := _end_to_end(time_s, lengths_s, header in named)) is not None:
-                    return joined_s
+                    return _without_blanks(time_s, joined_s) if only_stages else joined_s
         if epochs or not has_spans(self.table):
             return None
         if header := self.table.find("duration"):
@@ -221,6 +221,12 @@ def _are_epochs(steps_s: Floats) -> bool:
         return False
     usual_s = np.median(steps_s)
     return bool(usual_s <= _LONGEST_USUAL_EPOCH_S and np.mean(steps_s == usual_s) > 0.8)
+
+
+def _without_blanks(time_s: Floats, lengths_s: Floats) -> Floats:
+    """Among bouts that follow one another, one whose length is missing lasts until the next."""
+    starts_s, which = np.unique(time_s, return_inverse=True)
+    return np.where(lengths_s > 0, lengths_s, np.append(np.diff(starts_s), 0)[which])
 
 
 def _end_to_end(time_s: Floats, lengths_s: Floats, named: bool) -> Floats | None:

@@ -28,6 +28,8 @@ _TAIL = 2**16
 """Twice the longest cycle of rows that gzip can shrink to nothing."""
 _MOST_REPEATS = 3
 _MOST_THREADS = 4
+_DIVIDED = re.compile(r"[\t;,|]")
+"""In a header with any of these, spaces are within names."""
 _WORD = re.compile(r"(?m)^[# ]*[^\W\d_]")
 _PLAIN_NUMBER = re.compile(r"(?!(19|20)\d{12}(\d{3}|[.,]\d+)?$)(-?\d+([.,]\d+)?([eE][+-]?\d+)?)?")
 """Compact stamps such as 20240501223006125 are not: they have more digits than a float."""
@@ -189,7 +191,7 @@ def _best_reading(lines: list[str], expected: set[str]) -> tuple[_Merit, str, in
         for delimiter in _DELIMITERS
         if delimiter == "\t" or delimiter in text
         for at, merit in _merits([cells_of(line, delimiter) for line in lines], expected)
-        if delimiter != " " or ", " not in lines[at]
+        if delimiter != " " or not _DIVIDED.search(lines[at])
     )
     return max(readings, key=lambda reading: reading[0], default=(_Merit(0, False, False), "\t", 0))
 
@@ -205,6 +207,8 @@ def _merits(rows: list[list[str]], expected: set[str]) -> Iterator[tuple[int, _M
 
 
 def _are_units(row: list[str]) -> bool:
+    if row.count("[]") >= 2:  # As Noxturnal writes, whatever columns were added since.
+        return True
     return any(row) and all(
         cell[0] + cell[-1] in ("[]", "()") or plain_unit(cell) in ALL_UNITS for cell in row if cell
     )
