@@ -1,4 +1,4 @@
-"""Measure pulse and R-peak detection, breathing rate and alignment, for docs/signals.md.
+"""Measure pulse and R-peak detection, breathing rate and alignment, for docs/evidence/signals.md.
 
 Usage: WRISTSLEEP_DATA=FOLDER python scripts/evaluate_beats.py
 """
