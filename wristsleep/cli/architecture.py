@@ -1,5 +1,6 @@
 """`wristsleep architecture`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -187,7 +188,8 @@ def _show_minutes(table: "pd.DataFrame") -> None:
     for (name, contrast), rows in durations.groupby(["covariate", "contrast"], sort=False):
         click.echo(f"\nThe effect of {name} {contrast} in minutes, with 95% intervals:")
         for row in rows.to_dict("records"):
-            change = "{change:+6.1f} ({lower:+.1f} to {upper:+.1f})".format_map(row)
+            ends = "no interval" if math.isnan(row["lower"]) else "{lower:+.1f} to {upper:+.1f}"
+            change = f"{row['change']:+6.1f} ({ends.format_map(row)})"
             click.echo(f"  {ENDPOINT_NAMES[row['endpoint']]:28}{change}")
 
 

@@ -57,9 +57,11 @@ def _of_covariate(fit: MarkovFit, name: str, count: int) -> Iterator[pd.DataFram
         slopes = _slopes(nudges, _simulated(*_nudged(model, study, arm, places, nudges)) - treated)
         moves, df = np.zeros((len(effects), len(study.subject_names))), np.ones(len(effects))
         gradient, variances = np.zeros((len(slopes), len(effects))), np.zeros(len(effects))
-        for index, (part, effect) in enumerate(effects):
+        steps = [
+            np.diff(e.regressor.values([{name: reference}, {name: value}]))[0] for _, e in effects
+        ]
+        for index, ((part, effect), step) in enumerate(zip(effects, steps, strict=True)):
             if error := part.estimates.errors.get(part.sub.effect_name(effect)):
-                step = np.diff(effect.regressor.values([{name: reference}, {name: value}]))
                 place = places.index((part.sub.name, effect.target, effect.point))
                 gradient[:, index], variances[index] = step * slopes[:, place], error.se**2
                 moves[index, part.subjects], df[index] = error.influence, error.df
@@ -67,7 +69,8 @@ def _of_covariate(fit: MarkovFit, name: str, count: int) -> Iterator[pd.DataFram
         variance = ((gradient @ moves) ** 2).sum(axis=1)
         if fit.inference == "paper":
             variance = gradient**2 @ variances
-        unknown = not variances.any()
+        # The odds ratio of a rare transition may lack an error; if most do, so does their sum.
+        unknown = 2 * np.count_nonzero(variances * steps) <= np.count_nonzero(steps)
         variance += np.nan if unknown else ((treated - control).sem() ** 2).to_numpy()
         change = (treated.mean() - control.mean()).to_numpy()
         tests = TTests(change, np.sqrt(variance), combined_df(gradient**2 * variances, df))

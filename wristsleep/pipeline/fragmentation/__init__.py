@@ -13,17 +13,14 @@ import pandas as pd
 
 from wristsleep.batch.machine import worker_count
 from wristsleep.core.errors import UsageError, naming
-from wristsleep.core.fidelity import CANNOT_TELL
 from wristsleep.core.mapper import Mapper
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
-from wristsleep.dynamics.estimation import parameter_table, parameter_warnings
 from wristsleep.dynamics.fragmentation import simulation
 from wristsleep.dynamics.fragmentation.checks import CHECK_TABLES, check_model
 from wristsleep.dynamics.fragmentation.comparison import best_fit, with_drug_effects
 from wristsleep.dynamics.fragmentation.decoding import decode
 from wristsleep.dynamics.fragmentation.design import BlockDesign
-from wristsleep.dynamics.fragmentation.fitting import HiddenMarkovFit
 from wristsleep.dynamics.fragmentation.model import (
     Delayed,
     HiddenMarkovModel,
@@ -35,12 +32,9 @@ from wristsleep.dynamics.fragmentation.model import (
 from wristsleep.dynamics.fragmentation.preparation import require_possible_start
 from wristsleep.dynamics.fragmentation.results import FIT_TABLES, Fitted
 from wristsleep.dynamics.fragmentation.treatments import (
-    NO_CHANGE,
-    treatment_effects,
     treatment_groups,
-    typical_course,
 )
-from wristsleep.dynamics.inference import ONE_SUBJECT, Inference
+from wristsleep.dynamics.inference import Inference
 from wristsleep.dynamics.terms import names_of
 from wristsleep.io.nights.reader import EpochSource
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
@@ -48,7 +42,11 @@ from wristsleep.io.tables.reader import TableSource
 from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
 from wristsleep.pipeline.fits import check_replicates, fit_file, stored_fit, write_analysis
 from wristsleep.pipeline.fragmentation import tables
-from wristsleep.pipeline.fragmentation.results import FragmentationCheck, FragmentationFit
+from wristsleep.pipeline.fragmentation.results import (
+    FragmentationCheck,
+    FragmentationFit,
+    fit_result,
+)
 from wristsleep.pipeline.fragmentation.storage import fitted_from, model_values
 from wristsleep.pipeline.usable_nights import caution
 
@@ -159,7 +157,7 @@ def fit(
                 study.occasions, [replace(m, exposure=source) for m in models], inference, each
             )
         hidden = caution(study.stagers, _FOLLOWED, table, model)
-        result = _fit_result(best, comparison, study, (dose, dose_time), inference, hidden)
+        result = fit_result(best, comparison, study, (dose, dose_time), inference, hidden)
         used = {"drug_effect": forms, "start": start, "inference": inference}
         write(result, {**used, "reading": reading})
     return result
@@ -297,54 +295,6 @@ def check(
         result = FragmentationCheck(**vars(checked), predicted_stages=bool(study.stagers))
         write(result, {"model": model_values(model), "seed": seed, "reading": reading})
     return result
-
-
-def _fit_result(
-    best: HiddenMarkovFit,
-    comparison: pd.DataFrame,
-    study: tables.BlockStudy,
-    dose_columns: tuple[str | None, str | None],
-    inference: Inference,
-    hidden: str,
-) -> FragmentationFit:
-    design, groups = best.design, treatment_groups(best.design)
-    decoded = decode(design, best.estimates.values)
-    tried = comparison["drug_effect"].ne("none") & comparison["bic"].notna()
-    treatments = treatment_effects(best.estimates, groups, max(int(tried.sum()), 1))
-    if hidden:
-        treatments["verdict"] = treatments["verdict"].replace(NO_CHANGE, CANNOT_TELL)
-    if len(design.subjects) == 1 and inference == "robust":
-        logger.warning(ONE_SUBJECT)
-    if design.model.start == "estimated":
-        logger.info("The chance that a recording starts awake is estimated (see --start).")
-    for warning in parameter_warnings(parameter_table(best.parameters)):
-        logger.warning("%s", warning)
-    effects = pd.DataFrame({"subject": design.subjects}).assign(
-        eta_u=decoded.effects[:, 0], eta_v=decoded.effects[:, 1]
-    )
-    return FragmentationFit(
-        minus2loglik=best.minus2loglik,
-        bic=best.bic,
-        converged=best.converged,
-        drug_effect=design.model.drug_effect,
-        boundary=[each.name for each in best.parameters if each.status == "boundary"],
-        recordings=len(design.occasions),
-        subjects=len(design.subjects),
-        blocks=int(design.scored.sum()),
-        unscored_blocks=int((~design.scored).sum()),
-        predicted_stages=bool(study.stagers),
-        inference=inference,
-        left_out=study.left_out,
-        caution=hidden,
-        parameters=parameter_table(best.parameters),
-        comparison=comparison,
-        treatment_effects=treatments,
-        typical_course=typical_course(best.estimates, groups),
-        subject_effects=effects if design.model.random_effects else effects[:0],
-        states=tables.states_table(decoded),
-        fitted=Fitted(best.estimates, design.occasions, dose_columns),
-        decoded=decoded,
-    )
 
 
 def _fitted(fit: FitSource) -> Fitted:

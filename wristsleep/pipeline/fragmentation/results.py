@@ -1,16 +1,33 @@
 """What `fragmentation.fit` and `fragmentation.check` return."""
 
+import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
+from wristsleep.core.fidelity import CANNOT_TELL
+from wristsleep.dynamics.estimation import parameter_table, parameter_warnings
 from wristsleep.dynamics.fragmentation.checks import HiddenMarkovCheck
-from wristsleep.dynamics.fragmentation.results import HiddenMarkovResult
+from wristsleep.dynamics.fragmentation.decoding import decode
+from wristsleep.dynamics.fragmentation.fitting import HiddenMarkovFit
+from wristsleep.dynamics.fragmentation.results import Fitted, HiddenMarkovResult
+from wristsleep.dynamics.fragmentation.treatments import (
+    NO_CHANGE,
+    treatment_effects,
+    treatment_groups,
+    typical_course,
+)
+from wristsleep.dynamics.inference import ONE_SUBJECT, Inference
 from wristsleep.pipeline.fragmentation.storage import fitted_values
+from wristsleep.pipeline.fragmentation.tables import BlockStudy, states_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from wristsleep.report.page import Page
+
+logger = logging.getLogger(__name__)
 
 
 class FragmentationFit(HiddenMarkovResult):
@@ -76,3 +93,52 @@ class FragmentationCheck(HiddenMarkovCheck):
         from wristsleep.report.page import notebook_view
 
         return notebook_view(*check_lead(self, self.predicted_stages))
+
+
+def fit_result(
+    best: HiddenMarkovFit,
+    comparison: pd.DataFrame,
+    study: BlockStudy,
+    dose_columns: tuple[str | None, str | None],
+    inference: Inference,
+    hidden: str,
+) -> FragmentationFit:
+    """Make the tables of the best fit. `hidden` is the caution about predicted stages, if any."""
+    design, groups = best.design, treatment_groups(best.design)
+    decoded = decode(design, best.estimates.values)
+    tried = comparison["drug_effect"].ne("none") & comparison["bic"].notna()
+    treatments = treatment_effects(best.estimates, groups, max(int(tried.sum()), 1))
+    if hidden:
+        treatments["verdict"] = treatments["verdict"].replace(NO_CHANGE, CANNOT_TELL)
+    if len(design.subjects) == 1 and inference == "robust":
+        logger.warning(ONE_SUBJECT)
+    if design.model.start == "estimated":
+        logger.info("The chance that a recording starts awake is estimated (see --start).")
+    for warning in parameter_warnings(parameter_table(best.parameters)):
+        logger.warning("%s", warning)
+    effects = pd.DataFrame({"subject": design.subjects}).assign(
+        eta_u=decoded.effects[:, 0], eta_v=decoded.effects[:, 1]
+    )
+    return FragmentationFit(
+        minus2loglik=best.minus2loglik,
+        bic=best.bic,
+        converged=best.converged,
+        drug_effect=design.model.drug_effect,
+        boundary=[each.name for each in best.parameters if each.status == "boundary"],
+        recordings=len(design.occasions),
+        subjects=len(design.subjects),
+        blocks=int(design.scored.sum()),
+        unscored_blocks=int((~design.scored).sum()),
+        predicted_stages=bool(study.stagers),
+        inference=inference,
+        left_out=study.left_out,
+        caution=hidden,
+        parameters=parameter_table(best.parameters),
+        comparison=comparison,
+        treatment_effects=treatments,
+        typical_course=typical_course(best.estimates, groups),
+        subject_effects=effects if design.model.random_effects else effects[:0],
+        states=states_table(decoded),
+        fitted=Fitted(best.estimates, design.occasions, dose_columns),
+        decoded=decoded,
+    )
