@@ -88,6 +88,11 @@ def positions(stages: Stages, classes: int, unscored: int = -1) -> Ints:
     return table[collapse(stages, classes)]
 
 
+def is_scored(stages: Stages) -> NDArray[np.bool_]:
+    """Return True for every epoch that has a stage."""
+    return np.asarray(stages != Stage.UNSCORED.value)  # numpy is far slower with the enum itself.
+
+
 def is_asleep(stages: Stages) -> NDArray[np.bool_]:
     """Return True for every stage of sleep; wake and unscored epochs are False."""
     return _ASLEEP.take(stages)

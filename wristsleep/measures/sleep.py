@@ -122,10 +122,12 @@ def _supported(
     return changed
 
 
+_TELLING = np.isin(list(Stage), [Stage.N1, Stage.N2, Stage.LIGHT, Stage.NREM, Stage.SLEEP])
+
+
 def shown_scheme(stages: Stages) -> int | None:
     """Return the number of classes that a night was scored in, or None if it could be any."""
-    telling = [Stage.N1, Stage.N2, Stage.LIGHT, Stage.NREM, Stage.SLEEP]
-    shown = np.bincount(stages, minlength=len(Stage))[telling].any()
+    shown = _TELLING.take(stages).any()
     return finest_scheme(stages) if shown else None
 
 

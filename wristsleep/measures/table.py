@@ -8,7 +8,7 @@ import pandas as pd
 from wristsleep.core.covariates import column_names
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings import Settings
-from wristsleep.core.stages import Stage
+from wristsleep.core.stages import is_scored
 from wristsleep.core.validity import VALIDITY_COLUMNS
 from wristsleep.measures.sleep import night_measures, shown_scheme
 from wristsleep.measures.timing import CLOCK_TIMES, DAYS, night_timing
@@ -69,7 +69,7 @@ def _reference_measures(nights: Sequence[Night]) -> list[pd.DataFrame]:
         position: Night(night.recording, night.subject, reference)
         for position, night in enumerate(nights)
         if (reference := night.reference)
-        and np.mean(reference.stages != Stage.UNSCORED) >= LEAST_SCORED
+        and np.count_nonzero(is_scored(reference.stages)) >= LEAST_SCORED * len(reference)
     }
     if not scored:
         return []

@@ -9,7 +9,7 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings.periods import PeriodSettings
-from wristsleep.core.stages import Stage, Stages
+from wristsleep.core.stages import Stages, is_scored
 from wristsleep.core.validity import Validity, count_exclusions
 
 SAME_DAY_S = 14 * 3600.0
@@ -80,12 +80,12 @@ def daytime(time_s: float, clock: Clock) -> bool | None:
 
 def has_gaps(stages: Stages, settings: PeriodSettings) -> bool:
     """Tell whether too much of a period is unscored for its measures to stand for the whole."""
-    unscored = np.count_nonzero(stages == Stage.UNSCORED)
+    unscored = np.count_nonzero(~is_scored(stages))
     return not len(stages) or 100 * int(unscored) > settings.most_unscored_pct * len(stages)
 
 
 def _of_hypnogram(stages: Stages, nap: bool, settings: PeriodSettings) -> Validity:
-    scored = np.flatnonzero(stages != Stage.UNSCORED)
+    scored = np.flatnonzero(is_scored(stages))
     within = stages[scored[0] : scored[-1] + 1] if len(scored) else stages[:0]
     validity = Validity("nap" if nap else "main")
     return validity.flagged("gaps") if has_gaps(within, settings) else validity

@@ -29,6 +29,9 @@ from wristsleep.io.config import read_settings
 P = ParamSpec("P")
 R = TypeVar("R")
 
+IN_MEMORY = "recording"
+"""The name, and the subject, of a recording that came from no file."""
+
 _ALSO_ACCEPTED: dict[Any, Any] = {Path: os.PathLike, int: Integral, float: Real, Any: object}
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Protocol, Unpack, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -23,18 +23,25 @@ from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.measures.nights import cut, scored_nights
 from wristsleep.measures.sleep import MEASURES
 from wristsleep.measures.table import nights_table
-from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
-from wristsleep.pipeline.stage.result import Staging
-from wristsleep.pipeline.wrists import IN_MEMORY
+from wristsleep.pipeline.arguments import IN_MEMORY, ReadingOptions, public, settings_with
 
 logger = logging.getLogger(__name__)
 
 StageSequence = Sequence[str | int] | NDArray[Any] | pd.Series
 
 
+@runtime_checkable
+class StagedNights(Protocol):
+    """What `stage` returns. Naming its class would load all of staging to summarise a table."""
+
+    @property
+    def sleep_periods(self) -> list[Night]:
+        """Each sleep period of each recording and device."""
+
+
 @public
 def summarize(
-    epochs: Path | str | pd.DataFrame | Staging | Hypnogram | StageSequence,
+    epochs: Path | str | pd.DataFrame | StagedNights | Hypnogram | StageSequence,
     output: Path | str | None = None,
     settings: Settings | None = None,
     **options: Unpack[ReadingOptions],
@@ -111,10 +118,10 @@ def sleep_measures(
 
 
 def _nights(
-    epochs: Path | str | pd.DataFrame | Staging | Hypnogram | StageSequence,
+    epochs: Path | str | pd.DataFrame | StagedNights | Hypnogram | StageSequence,
     reading: ReadingSettings,
 ) -> list[Night]:
-    if isinstance(epochs, Staging):
+    if isinstance(epochs, StagedNights):
         return epochs.sleep_periods
     if isinstance(epochs, Hypnogram):
         return [Night(IN_MEMORY, IN_MEMORY, epochs)]

@@ -15,13 +15,10 @@ from wristsleep.io.nights.reader import read_nights
 from wristsleep.io.study.clocks import on_shared_clocks
 from wristsleep.io.study.reader import read_wrists
 from wristsleep.io.wrist.plain import wrist_from_frames
-from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
+from wristsleep.pipeline.arguments import IN_MEMORY, ReadingOptions, public, settings_with
 
 Tables = Mapping[str, pd.DataFrame]
 """A recording's files as data frames, such as {"heart_rate": frame, "motion": frame}."""
-
-IN_MEMORY = "recording"
-"""The name, and the subject, of a recording that came from no file."""
 
 
 @public

@@ -192,7 +192,7 @@ def from_labels(
 def is_whole(seconds: Floats, epoch_s: float) -> Bools:
     """Mark the lengths that are a whole number of epochs."""
     epochs = seconds / epoch_s
-    return np.isclose(epochs, np.round(epochs), rtol=0, atol=_TOLERANCE)
+    return np.asarray(np.abs(epochs - np.round(epochs)) <= _TOLERANCE)
 
 
 def _even_step_s(time_s: Floats) -> float:

@@ -12,7 +12,7 @@ from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import WristsleepError, naming
 from wristsleep.core.hypnogram import Hypnogram, Night
-from wristsleep.core.stages import PROBABILITY_COLUMNS, Stage, Stages
+from wristsleep.core.stages import PROBABILITY_COLUMNS, Stage, Stages, is_scored
 from wristsleep.core.validity import VALIDITY_COLUMNS, Validity
 from wristsleep.io.hypnograms.grid import Grid, from_labels
 from wristsleep.io.hypnograms.separation import separators
@@ -222,7 +222,7 @@ def _validity(columns: _Columns, rows: TimedRows, place: str) -> Validity | None
 
 
 def _reference(columns: _Columns, rows: TimedRows, grid: Grid) -> Hypnogram | None:
-    if columns.reference is None or rows.of(columns.reference).min() == Stage.UNSCORED:
+    if columns.reference is None or not is_scored(rows.of(columns.reference)).any():
         return None
     return grid.hypnogram(rows.of(columns.reference))
 

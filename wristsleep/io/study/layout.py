@@ -9,16 +9,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wristsleep.core.hypnogram import Covariates
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.devices import is_vendor_folder
 from wristsleep.io.results.outputs import MARKER
 from wristsleep.io.tables.archives import is_litter
 from wristsleep.io.tables.columns import plain_name
 from wristsleep.io.tables.separation import is_occasion, is_person_name
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.wrist.headers import RowChoice
+
+if TYPE_CHECKING:
+    from wristsleep.io.wrist.headers import RowChoice
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ class Selection:
     """The `route_of` each of its files and zip members."""
     person: str = ""
     """Its id in a vendor's export."""
-    rows: Mapping[str, Mapping[str, RowChoice]] = field(default_factory=lambda: {"": {}})
+    rows: Mapping[str, Mapping[str, "RowChoice"]] = field(default_factory=lambda: {"": {}})
     """For each wrist, its rows in the tables, by their `route_of`."""
 
     def includes(self, source: Source) -> bool:
@@ -159,6 +161,8 @@ def is_export_name(name: str) -> bool:
 
 def is_export(folder: Path) -> bool:
     """Tell whether a folder's subfolders are a vendor's, rather than recordings or devices."""
+    from wristsleep.io.devices import is_vendor_folder  # A single table needs no device's reader.
+
     inner = _folders(folder)
     if is_export_name(folder.name) or any(is_vendor_folder(each.name) for each in inner):
         return True

@@ -70,7 +70,9 @@ class RowIdentity:
 
         With `whole`, a recording that has rows between its periods is one night, those included.
         """
-        owners = self.recording.codes.astype(np.int64) * len(self.device.values) + self.device.codes
+        owners, devices = self.recording.codes, len(self.device.values)
+        if devices > 1:
+            owners = owners.astype(np.int64) * devices + self.device.codes
         for rows in rows_by_code(owners):
             recording, device = self.recording.codes[rows[0]], self.device.codes[rows[0]]
             owner = self.recording.values[recording], self.subjects[recording]

@@ -249,6 +249,8 @@ def values(cells: pa.Array, decimal: str = "", as_text: bool = False) -> np.ndar
 
 def covariate(value: Any) -> str | float | None:
     """Return a cell as a plain number or text; None if it is missing."""
+    if isinstance(value, str):
+        return str(value)
     if pd.isna(value):
         return None
     value = value.item() if isinstance(value, np.number | np.bool_) else value
@@ -257,7 +259,7 @@ def covariate(value: Any) -> str | float | None:
 
 def _without_empty_rows(cells: Cells) -> Cells:
     kept = np.zeros(len(next(iter(cells.values()))), bool)
-    for column in cells.values():
+    for column in sorted(cells.values(), key=is_text):  # Numbers are quicker to look through.
         kept |= filled(column)
         if kept.all():
             return cells

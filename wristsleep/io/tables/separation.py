@@ -123,8 +123,9 @@ def separating_columns(
 
 def rows_by_code(codes: Ints) -> Iterator[Ints]:
     """Yield the positions of each code, in rising order of the codes."""
-    order = np.argsort(codes, kind="stable")
-    for start, end in zip(*runs(codes[order]), strict=True):
+    rising = (codes[1:] >= codes[:-1]).all()
+    order = np.arange(len(codes)) if rising else np.argsort(codes, kind="stable")
+    for start, end in zip(*runs(codes if rising else codes[order]), strict=True):
         yield order[start:end]
 
 
