@@ -13,6 +13,8 @@ from statsmodels.stats.multitest import multipletests
 from wristsleep import UsageError, WristsleepError, effects, summarize
 
 LME4 = Path(__file__).parents[1] / "fixtures/lme4"
+UNTIDY = {"subject": 7, "arm": 3, "night": 2, "visit": 3, "tst_min": 400, "tst_min_psg": 400}
+UNTIDY |= {"waso_min": 2}
 LIMITS = ["estimate", "lower", "upper", "p"]
 
 
@@ -162,6 +164,11 @@ def test_visits_are_compared_with_their_baseline():
     visits = [parallel(seed=n).assign(visit=v) for n, v in enumerate(("1 mo", "3 mo", "baseline"))]
     rows = effects(pd.concat(visits), by="visit", measures="tst_min").effects
     assert list(rows["contrast"]) == ["1 mo - baseline", "3 mo - baseline"]
+
+
+def test_arms_are_compared_at_the_baseline_if_the_table_holds_nothing_else():
+    alone = first(parallel().assign(visit="baseline"), by="arm")
+    assert alone["estimate"] == first(parallel(), by="arm")["estimate"]
 
 
 def test_each_period_of_a_crossover_may_have_its_own_baseline():
@@ -325,9 +332,32 @@ def test_a_wrong_option_is_named(table, options, message):
         (parallel((2, 2)).assign(arm=["0", "5", "10", "1O"]), {}, "'1O' is not a number"),
         (parallel((2, 2)).assign(arm=["Drug", "drug", "a", "a"]), {}, "differ only in spelling"),
         (parallel().eval("site = arm"), {"covariates": "site"}, "cannot be identified"),
+        (parallel().assign(note=["baseline", *[""] * 16]), {}, "most subjects have none"),
         (parallel().assign(onset="late"), {}, "'late' in 'onset' is not a time of day"),
     ],
 )
 def test_data_that_cannot_give_an_effect_get_a_message_that_says_why(table, options, message):
     with pytest.raises(WristsleepError, match=message):
         effects(table, by="arm", **options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_small_untidy_trial_gives_ordered_limits_or_a_message(seed):
+    fitted = 0
+    for random in np.random.default_rng(seed).spawn(10):
+        rows = random.integers(4, 25)
+        table = pd.DataFrame(
+            {name: random.integers(top, size=rows) for name, top in UNTIDY.items()}, dtype=float
+        )
+        table = table.mask(random.random(table.shape) < 0.1)
+        options = {"period": "night", "baseline": "visit=0", "dose": True, "inference": "model"}
+        try:
+            result = effects(
+                table, by="arm", **{k: v for k, v in options.items() if random.random() < 0.3}
+            )
+        except WristsleepError as error:
+            assert "table" in str(error)  # noqa: PT017
+            continue
+        tested, fitted = result.effects.dropna(subset="p"), fitted + 1
+        assert tested.eval("lower < estimate < upper and 0 <= p <= p_adjusted <= 1").all()
+    assert fitted

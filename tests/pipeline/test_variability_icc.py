@@ -209,6 +209,8 @@ def test_nights_that_are_not_valid_and_a_row_of_totals_are_left_out_and_counted(
     assert result.icc == icc(good, value="y").icc
     assert result.left_out == {"nap": 3, "not valid (gaps)": 2, "a row of totals": 1}
     assert icc(table, value="y", naps=True).observations == 51
+    assert icc(table.drop(columns="flags"), value="y").icc == result.icc
+    assert icc(table[["subject", "kind", "y"]], value="y").left_out["nap"] == 3
 
 
 def test_a_subject_in_two_spellings_is_one_person_but_single_letters_are_refused():

@@ -14,13 +14,6 @@ _value = click.option("--value", required=True, metavar="COLUMN", help="The meas
 _subject = click.option(
     "--subject", default="subject", show_default=True, metavar="COLUMN", help="Who was measured."
 )
-_inference = click.option(
-    "--inference",
-    type=click.Choice(["robust", "paper"]),
-    default="robust",
-    show_default=True,
-    help="paper: Van Dongen's own tests and intervals, which take the model at its word.",
-)
 
 
 @click.group("variability")
@@ -41,7 +34,7 @@ def command() -> None:
     help="Count the nights that a personal mean of this reliability needs.",
 )
 @click.option("--naps", is_flag=True, help="Count the naps in nights.csv as nights.")
-@_inference
+@statistics.inference
 @options.staged_by
 @statistics.output
 @options.no_report
@@ -90,7 +83,7 @@ def icc(table: Path, output: Path | None, **choices: Any) -> None:
 @statistics.listed(
     "--forecast", "T1,T2", "Times to forecast.  [default: one step past the data]", click.FLOAT
 )
-@_inference
+@statistics.inference
 @options.staged_by
 @statistics.output
 @options.no_report

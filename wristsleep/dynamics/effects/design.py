@@ -67,7 +67,7 @@ class TrialDesign:
                 doses if dose else None, adjustments,
             )  # fmt: skip
             require_separable(
-                [*terms, *(f"{columns.by}: {name}" for name in design.contrasts)],
+                [*terms, *(columns.by for _ in design.contrasts)],
                 [*terms.values(), *design.treatment[treated].T],
             )
         return design

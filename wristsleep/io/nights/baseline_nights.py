@@ -4,10 +4,12 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
+from wristsleep.core.arrays import Bools
 from wristsleep.core.covariates import CONTROLS, header_for, spelling
-from wristsleep.core.errors import UsageError
+from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.trial import TrialColumns
 from wristsleep.io.tables.cells import distinct
 from wristsleep.io.tables.long_tables import LongTable
@@ -36,7 +38,7 @@ def with_baseline(
         is_flag = set(map(spelling, distinct(rows.cells[str(named)])[0])) <= {*_YES, *_NO}
         mark = _first_mark(rows, [str(named)], _YES if is_flag else ["baseline"])
     if mark and mark[0] != by:
-        return replace(roles, baseline=mark)
+        return _if_usual(roles, rows, *mark) if option is None else replace(roles, baseline=mark)
     if mark and (option or not _is_before_and_after(rows, roles, mark[1])):
         return replace(roles, baseline=(roles.by, mark[1]))
     if option is None:
@@ -68,11 +70,29 @@ def _matching(rows: LongTable, header: str, value: str) -> list[str]:
     return [text for text in texts if text[:1].lower() == initial and spelling(text) == wanted]
 
 
+def _share_with(rows: LongTable, roles: TrialColumns, marked: Bools) -> float:
+    """Return the share of the subjects who have a marked night."""
+    return float(pd.Series(marked).groupby(rows.text(roles.subject)).any().mean())
+
+
+def _if_usual(roles: TrialColumns, rows: LongTable, header: str, value: str) -> TrialColumns:
+    """Unasked, a baseline that few have must not cost the trial all its other subjects."""
+    marked = np.isin(rows.text(header), _matching(rows, header, value))
+    if _share_with(rows, roles, marked) < 0.5:
+        raise WristsleepError(
+            f"{rows.name}: '{header}' marks {marked.sum():,} of {len(marked):,} nights as a "
+            "baseline, but most subjects have none. Give "
+            f"--baseline '{header}={value}' to analyse only those who have one, or --baseline "
+            "none to count those nights like any other."
+        )
+    return roles if marked.all() else replace(roles, baseline=(header, value))
+
+
 def _is_before_and_after(rows: LongTable, roles: TrialColumns, baseline: str) -> bool:
     """Tell visits that are compared with the baseline from arms that follow it."""
     arms = pd.Series(rows.text(roles.by))
     later = arms[(arms != baseline) & (arms != "")]
-    if later.nunique() < 2:
+    if later.nunique() < 2 or _share_with(rows, roles, (arms == baseline).to_numpy()) < 0.5:
         return True
     has_control = later.str.lower().isin(CONTROLS).any()
     each_has_several = later.groupby(rows.text(roles.subject)[later.index]).nunique().median() > 1

@@ -30,6 +30,7 @@ OF_NIGHTS = (
 )
 """The columns of `nights.csv` that say which rows count, and where they came from."""
 
+_WORDS = {"kind": {"main", "nap"}, "valid": {"true", "false"}}
 _NIGHT_MIN = 180.0
 """Without a column `kind`, a shorter time in bed in a recording that also has a night is a nap."""
 
@@ -91,6 +92,7 @@ def counted_nights(
     """
     causes = np.full(len(table), "", object)
     causes[summary_rows(columns[subject], columns[value])] = "a row of totals"
+    _mark(causes, columns[subject] == "", f"undefined {subject}")
     validity = _exclusions(table, causes == "", naps)
     if "recording" in table:
         recording = np.char.add(np.char.add(columns[subject], "\n"), table.text("recording"))
@@ -100,7 +102,7 @@ def counted_nights(
             chosen = of_chosen_device(recording, table.text("device"), usable)
             _mark(causes, ~chosen, "second device of a recording")
         _mark(causes, _repeats(table, recording, columns), "night listed twice")
-        if "tib_min" in table and not (naps or _has_validity(table)):
+        if "tib_min" in table and not (naps or "kind" in _validity_columns(table)):
             in_bed = pd.Series(np.where(causes == "", table.numbers("tib_min"), np.nan))
             has_night = in_bed.groupby(recording).transform("max") >= _NIGHT_MIN
             _mark(causes, (has_night & (in_bed < _NIGHT_MIN)).to_numpy(), "nap")
@@ -118,8 +120,13 @@ def _mark(causes: NDArray[np.object_], rows: Bools, cause: str) -> None:
     causes[rows & (causes == "")] = cause
 
 
-def _has_validity(table: LongTable) -> bool:
-    return all(name in table for name in VALIDITY_COLUMNS)
+def _validity_columns(table: LongTable) -> list[str]:
+    """Someone may keep only `kind` or `valid`: each counts alone if it holds only its own words."""
+    present = [name for name in VALIDITY_COLUMNS if name in table]
+    if len(present) == len(VALIDITY_COLUMNS):
+        return present
+    words = {name: set(np.char.lower(np.unique(table.text(name)))) - {""} for name in present}
+    return [name for name in present if words[name] and words[name] <= _WORDS.get(name, set())]
 
 
 def _exclusions(table: LongTable, rows: Bools, naps: bool) -> NDArray[np.object_]:
@@ -129,13 +136,16 @@ def _exclusions(table: LongTable, rows: Bools, naps: bool) -> NDArray[np.object_
     def cause(*cells: str) -> str:
         validity = Validity.from_cells(*cells)
         if not validity.valid:
-            return f"not valid ({validity.exclusion})"
+            return f"not valid ({validity.exclusion})" if validity.flags else "not valid"
         return "" if naps else validity.exclusion
 
     causes = np.full(len(table), "", object)
-    if _has_validity(table):
+    if known := _validity_columns(table):
+        cells = [
+            table.text(name)[rows].tolist() if name in known else [str(usual)] * rows.sum()
+            for name, usual in zip(VALIDITY_COLUMNS, Validity().cells, strict=True)
+        ]
         with naming(table.name):
-            cells = [table.text(name)[rows].tolist() for name in VALIDITY_COLUMNS]
             causes[rows] = list(map(cause, *cells))
     return causes
 

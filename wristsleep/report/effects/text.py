@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from wristsleep.core.trial import CLOCK_MEASURES
-from wristsleep.dynamics.effects.results import COMBINED, PREDICTED, EffectEstimates
+from wristsleep.dynamics.effects.results import COMBINED, PREDICTED, SCORED, EffectEstimates
 from wristsleep.report.page import interval, number
 from wristsleep.report.tables import TableLayout, p_value, value
 from wristsleep.validation.metrics import Row
@@ -18,8 +18,13 @@ def design_text(result: EffectEstimates) -> str:
         text += f" Adjusted for {', '.join(result.adjusted_for)}."
     if result.trial.crossed_share and not result.trial.columns.period:
         text += " No period effect was fitted (--period)."
-    if (result.effects["source"] == COMBINED).any():
-        text += " Estimates are of the effect by PSG, from the PSG and predicted nights together."
+    sources = set(result.effects["source"])
+    if COMBINED in sources:
+        text += (
+            " Measures with PSG estimate its effect, from the PSG and predicted nights together."
+        )
+    elif SCORED in sources and result.trial.data.predicted:
+        text += " Measures that PSG gives for every night are taken from it."
     return text
 
 
@@ -49,9 +54,9 @@ def decimals(row: Row) -> str:
 
 
 def _share_kept(row: Row) -> str:
-    if pd.isna(row["share_kept"]):
-        return "unknown" if row["source"] == PREDICTED else ""
-    return number(row["share_kept"], ".0%")
+    if row["source"] != PREDICTED:
+        return "by PSG"
+    return "unknown" if pd.isna(row["share_kept"]) else number(row["share_kept"], ".0%")
 
 
 def mean_text(measure: str, mean: float) -> str:
