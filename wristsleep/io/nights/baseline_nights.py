@@ -77,7 +77,8 @@ def _share_with(rows: LongTable, roles: TrialColumns, marked: Bools) -> float:
 
 def _if_usual(roles: TrialColumns, rows: LongTable, header: str, value: str) -> TrialColumns:
     """Unasked, a baseline that few have must not cost the trial all its other subjects."""
-    marked = np.isin(rows.text(header), _matching(rows, header, value))
+    cells = rows.covariate(header)
+    marked = np.isin(cells, np.array(_matching(rows, header, value)).astype(cells.dtype))
     if _share_with(rows, roles, marked) < 0.5:
         raise WristsleepError(
             f"{rows.name}: '{header}' marks {marked.sum():,} of {len(marked):,} nights as a "
