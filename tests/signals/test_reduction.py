@@ -103,12 +103,9 @@ def test_an_export_reduced_as_it_is_read_equals_one_held_whole(name, tmp_path):
 
 def test_sessions_days_apart_and_named_out_of_order_are_still_never_held(tmp_path):
     header = b"MD\xfc\x03".ljust(1024, b"\xff")
-    members = {"a.cwa": (200_000, 200_100), "b.cwa": (0, 100)}
-    path = exports.zipped(
-        tmp_path / "wrist.zip",
-        {name: header + exports.cwa_sectors(*at) for name, at in members.items()},
-    )
-    held, reduced = both_ways(path)
+    for name, first in (("a.cwa", 200_000), ("b.cwa", 0)):
+        exports.saved(tmp_path / "left" / name, header + exports.cwa_sectors(first, first + 100))
+    held, reduced = both_ways(tmp_path)
     assert reduced.acceleration is None
     assert_same(preprocess_wrist(reduced, SIGNALS), preprocess_wrist(held, SIGNALS))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache, reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from wristsleep.core.arrays import Bools, Floats
 from wristsleep.signals.windows import triangular_mean
@@ -103,16 +104,21 @@ def block_means(value: Floats, factor: int) -> Floats:
 
 
 def band_pass(value: Floats, rate_hz: float, band_hz: tuple[float, float], order: int) -> Floats:
-    """Apply a digital Butterworth filter forwards and backwards, so that nothing is delayed."""
+    """Apply a digital Butterworth filter forwards and backwards, so that nothing is delayed.
+
+    This is overlap-save convolution: numpy transforms many short rows far faster than one long one.
+    """
     margin = int(3 * rate_hz / band_hz[0])
-    size = fast_fft_size(len(value) + 2 * margin)
+    overlap = 4 * margin  # The filter has stopped ringing by then.
+    size = fast_fft_size(min(len(value), 10 * overlap) + 2 * overlap)
+    step = size - 2 * overlap
     level = (value - value[len(value) // 2]).astype(np.float32)
-    padded = np.pad(level, margin, "reflect", reflect_type="odd")
-    # The transform joins the two ends, so a straight line leads from one to the other.
-    bridge = np.linspace(padded[-1], padded[0], size - len(padded), dtype=np.float32)
-    gain = _gain(size, round(rate_hz, 2), band_hz, order)
-    spectrum = np.fft.rfft(np.concatenate([padded, bridge])) * gain
-    return np.fft.irfft(spectrum, size)[margin : margin + len(value)]
+    mirrored = np.pad(level, margin, "reflect", reflect_type="odd")
+    padded = np.pad(mirrored, (overlap - margin, overlap - margin + -len(value) % step), "edge")
+    # With the default norm, numpy would transform single precision as double.
+    spectra = np.fft.rfft(sliding_window_view(padded, size)[::step], norm="ortho")
+    spectra *= _gain(size, round(rate_hz, 2), band_hz, order)
+    return np.fft.irfft(spectra, size, norm="ortho")[:, overlap:-overlap].ravel()[: len(value)]
 
 
 @lru_cache(maxsize=16)

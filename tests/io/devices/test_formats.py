@@ -126,6 +126,15 @@ def test_axivity_sector_with_a_bad_checksum_leaves_a_gap(tmp_path):
     assert "1 damaged" in wrist.notes[0]
 
 
+@pytest.mark.parametrize("spoilt", [b"Page Time:2024-03-01 23:59:30", b"50.0\r\n"])
+def test_geneactiv_damaged_page_leaves_a_gap(spoilt, tmp_path):
+    content = exports.geneactiv(tmp_path, 120).read_bytes()
+    at = content.index(spoilt, content.index(b"Sequence Number:5")) + len(spoilt) - 1
+    wrist = read(saved(tmp_path / "wrist.bin", content[:at] + b"??" + content[at + 2 :]))
+    assert_true(wrist)
+    assert (len(wrist.acceleration.time_s), "1 damaged" in wrist.notes[0]) == (19 * 300, True)
+
+
 @pytest.mark.parametrize("kind", [26, 27])
 def test_gt3x_newer_activity_records(kind, tmp_path):
     assert_true(read(exports.gt3x(tmp_path, 120, kind)))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
@@ -23,6 +24,7 @@ _PAGE = re.compile(
 )
 _SAMPLE_DIGITS = 12
 _PAGE_SAMPLES = 300
+_LONGEST_PAGE_HEADER = 1000
 
 
 def recognises(source: Source, head: bytes) -> bool:
@@ -35,14 +37,14 @@ def read(source: Source, export: Export) -> Iterator[Wrist]:
     gain, offset = _calibration(source)
     clock, damaged = Clock("local"), 0
     for block in blocks_of_entries(source, _PAGE_OPENING):
-        pages = block.split(_PAGE_OPENING)[1:]
         try:
-            pieces = [_samples(source, pages, gain, offset)] if pages else []
+            pieces = [_samples(source, block, _PAGE_SAMPLES, gain, offset)]
         except ValueError:
-            pieces = []
+            pages, pieces = block.split(_PAGE_OPENING)[1:], []
             for page in pages:
+                written = len(page.rstrip().rpartition(b"\n")[2].strip()) // _SAMPLE_DIGITS
                 with suppress(ValueError):
-                    pieces.append(_samples(source, [page], gain, offset))
+                    pieces.append(_samples(source, page, min(written, _PAGE_SAMPLES), gain, offset))
             damaged += len(pages) - len(pieces)
         yield from (Wrist(clock=clock, acceleration=piece) for piece in pieces)
     if damaged:
@@ -61,35 +63,30 @@ def _calibration(source: Source) -> tuple[Floats, Floats]:
     return gain, offset
 
 
-def _samples(source: Source, pages: list[bytes], gain: Floats, offset: Floats) -> Acceleration:
-    """Decode pages together. Raise `ValueError` if any is damaged; one may be cut short."""
-    headers = [header for header in map(_PAGE.search, pages) if header]
-    if len(headers) < len(pages):
-        raise ValueError("a page has no time")
-    stamps, milliseconds, rates = zip(*(header.groups() for header in headers), strict=True)
-    start_s = (
-        np.array(stamps).astype("M8[s]").astype(np.int64)
-        + np.array(list(map(int, milliseconds))) / 1000
-    )
+def _samples(
+    source: Source, pages: bytes, samples: int, gain: Floats, offset: Floats
+) -> Acceleration:
+    """Decode pages of that many samples each. Raise `ValueError` if any is damaged or shorter."""
+    headers, end, digits = [], max(pages.find(_PAGE_OPENING), 0), samples * _SAMPLE_DIGITS
+    while header := _PAGE.search(pages, end, end + _LONGEST_PAGE_HEADER):
+        headers.append((*header.groups(), header.end()))
+        end = header.end() + digits
+    if not (headers and samples) or end > len(pages) or pages[end:].strip()[_SAMPLE_DIGITS:]:
+        raise ValueError("a page has no time, or is cut short")
+    stamps, milliseconds, rates, starts = zip(*headers, strict=True)
+    start_s = np.array(stamps).astype("M8[s]").astype(np.int64) + np.array(milliseconds, int) / 1000
     rate_hz = np.array([float(rate.replace(b",", b".")) for rate in rates])
     if not rate_hz.all():
         raise ValueError("a page has no sampling rate")
     limits.check_rate(source, rate_hz.max())
-    digits = list(map(_digits, headers))
-    time_s = (start_s[:, None] + np.arange(_PAGE_SAMPLES) / rate_hz[:, None]).ravel()
-    samples = np.array(list(map(len, digits))) // _SAMPLE_DIGITS
-    if samples.min() < _PAGE_SAMPLES:
-        time_s = time_s[(np.arange(_PAGE_SAMPLES) < samples[:, None]).ravel()]
-    axes_g = _counts(binascii.unhexlify(b"".join(digits)))
+    text = sliding_window_view(np.frombuffer(pages, np.uint8), digits)[list(starts)]
+    axes_g = _counts(binascii.unhexlify(text.data))
     axes_g *= 100
     axes_g -= offset[:, None]
     axes_g /= gain[:, None]
-    return Acceleration(time_s, axes_g.T)
-
-
-def _digits(header: re.Match[bytes]) -> bytes:
-    digits = header.string[header.end() : header.end() + _PAGE_SAMPLES * _SAMPLE_DIGITS].rstrip()
-    return digits[: len(digits) - len(digits) % _SAMPLE_DIGITS]
+    return Acceleration(
+        (start_s[:, None] + np.arange(samples) / rate_hz[:, None]).ravel(), axes_g.T
+    )
 
 
 def _counts(data: bytes) -> Floats:
