@@ -31,10 +31,26 @@ def read(tmp_path):
         "Sleep diary\n\nRecording;Bed time;Get up\n007;14.03.2024 23:10;15.03.2024 07:00\n",
         "recording,date,start,end\n007,3/14/2024,11:10 PM,7:00 AM\n",
         "recording,start,end\n007,23:10,07:00\n",
+        "id,date,went to bed,got up\n007,2024-03-14,11.10pm,7am\n007,2024-03-15,forgot,7am\n",
+        "Patient;Datum;start;end\n007;14.03.2024;23.10;7.00\n",
+        "subject,night of,sleep onset,sleep offset\n007,2024-03-14,2310,700\n",
+        "subject,date,start,end\n007,2024-03-14,23h10,7h\n",
+        "subject,start_date,start_time,end_date,end_time\n007,2024-03-14,23:10,2024-03-15,7:00\n",
     ],
 )
 def test_a_diary_gives_the_same_night_however_it_was_typed(read, text):
     assert read(text)["007"].on(Clock("local"), *DAY) == (IN_BED,)
+
+
+def test_a_start_date_is_the_bedtimes_own_and_numbered_naps_are_read(read):
+    text = "id,start date,start,end,nap1_start,nap1_end\n1,2024-03-14,0:30,7:00,noon,1pm\n"
+    diary = read(text)[ANY_RECORDING]
+    hours = [(time_s - DAY[0]) / 3600 + 12 for span in diary.spans for time_s in span]
+    assert (hours, diary.naps) == ([0.5, 7, 12, 13], (1,))
+
+
+def test_seconds_beside_a_date_are_not_taken_for_times_of_day(read):
+    assert read("date,start,end\n2024-03-14,600,28800\n")[ANY_RECORDING].spans == ((600, 28800),)
 
 
 def test_a_local_diary_beside_unix_time_needs_the_zone(read):

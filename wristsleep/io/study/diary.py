@@ -12,9 +12,11 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.recording import Spans
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.tables.cells import MISSING, distinct, to_text, with_dates
+from wristsleep.io.study.typed_times import with_colons
+from wristsleep.io.tables.cells import distinct, to_text, with_dates
 from wristsleep.io.tables.columns import plain_name
 from wristsleep.io.tables.reader import Cells, Table, TableSource, names, open_table
+from wristsleep.io.tables.separation import is_person_header
 from wristsleep.io.timestamps.times import TimeColumn, with_date_order
 
 logger = logging.getLogger(__name__)
@@ -27,7 +29,12 @@ _LONGEST_UNDATED_S = 15 * _HOUR_S
 _EARLIEST_DAY_SLEEP_S, _NOON_S, _LONGEST_NAP_S = 6 * _HOUR_S, 12 * _HOUR_S, 3 * _HOUR_S
 _ROLES = ("recording", "subject", "date", "start", "end")
 _NIGHT_OF = ("night of", "night date", "evening of")
-_MORNING_OF = ("morning of", "wake date")
+_MORNING_OF = ("morning of", "wake date", "end date")
+_DATE_OF_START = ("start date", "bed date")
+_OTHER_NAMES = {
+    "start": ("went to bed", "to bed", "time to bed", "sleep start", "sleep onset", "onset"),
+    "end": ("got up", "wake up", "wake", "final awakening", "sleep end", "sleep offset"),
+}
 _NOT_IN_BED = ("nowear", "nonwear", "offwrist", "active", "excluded")
 
 
@@ -84,9 +91,24 @@ def read_diary(source: TableSource, settings: ReadingSettings | None = None) -> 
         }
 
 
+def _first_of(table: Table, *names: str) -> str | None:
+    return next(filter(None, map(table.find, names)), None)
+
+
+def _owner_header(table: Table, cells: Cells) -> str | None:
+    """A column `id` may name people, or only number the rows."""
+    named = (
+        header
+        for header, column in cells.items()
+        if is_person_header(header)
+        and distinct(column)[0] != [str(row + 1) for row in range(len(column))]
+    )
+    return _first_of(table, "recording", "subject") or next(named, None)
+
+
 def _date_header(table: Table, cells: Cells) -> str | None:
     """A column `night` may hold dates, or only number the nights."""
-    if header := next(filter(None, map(table.find, (*_NIGHT_OF, *_MORNING_OF, "date"))), None):
+    if header := _first_of(table, *_NIGHT_OF, *_MORNING_OF, *_DATE_OF_START, "date"):
         return header
     night = table.find("night")
     return night if night and any(len(text) > 5 for text in distinct(cells[night])[0]) else None
@@ -97,27 +119,26 @@ def _complete_rows(table: Table, cells: Cells, date: str | None) -> tuple[Cells,
 
     Columns for a nap become rows of their own.
     """
-    owner, kind = (
-        table.find("recording") or table.find("subject"),
-        table.find("type") or table.find("kind"),
-    )
-    headers = {"start": table.require("start"), "end": table.require("end")}
-    headers |= {
-        role: name for role, name in {"owner": owner, "date": date, "kind": kind}.items() if name
-    }
+    owner = _owner_header(table, cells)
+    headers = {role: _time_header(table, role) for role in ("start", "end")}
+    optional = {"owner": owner, "date": date, "kind": _first_of(table, "type", "kind")}
+    headers |= {role: name for role, name in optional.items() if name}
     length = len(cells[headers["start"]])
     rows = {"owner": pa.repeat(ANY_RECORDING, length), "kind": pa.repeat("", length)}
     rows |= {role: cells[header] for role, header in headers.items()}
-    if (nap_start := table.find("nap start")) and (nap_end := table.find("nap end")):
-        naps = rows | {
-            "start": cells[nap_start],
-            "end": cells[nap_end],
-            "kind": pa.repeat("nap", length),
-        }
+    naps = [
+        rows | {"start": cells[first], "end": cells[last], "kind": pa.repeat("nap", length)}
+        for nap in ("nap", "nap 1", "nap 2", "nap 3", "nap 4")
+        if (first := table.find(f"{nap} start")) and (last := table.find(f"{nap} end"))
+    ]
+    if naps:
         rows = {
-            role: pa.concat_arrays([to_text(each[role]).cast(pa.string()) for each in (rows, naps)])
+            role: pa.concat_arrays(
+                [to_text(part[role]).cast(pa.string()) for part in (rows, *naps)]
+            )
             for role in rows
         }
+    rows["start"], rows["end"] = with_colons(rows["start"], rows["end"], numbers=bool(date))
     start, end = _given(rows["start"]), _given(rows["end"])
     begun = (start | end) & ~_is_kind(rows["kind"], _NOT_IN_BED)
     complete = begun & start & end
@@ -142,9 +163,14 @@ def _complete_rows(table: Table, cells: Cells, date: str | None) -> tuple[Cells,
     return kept, [name for name in owners if name or not owner]
 
 
+def _time_header(table: Table, role: str) -> str:
+    return _first_of(table, role, *_OTHER_NAMES[role]) or table.require(role)
+
+
 def _given(cells: pa.Array) -> Bools:
+    """A cell without a digit, such as "forgot" or "?", is as good as empty."""
     texts, codes = distinct(cells)
-    return np.take([text.lower() not in (*MISSING, "?") for text in texts], codes)
+    return np.take([any(map(str.isdigit, text)) for text in texts], codes)
 
 
 def _is_kind(cells: pa.Array, kinds: tuple[str, ...]) -> Bools:
@@ -181,7 +207,7 @@ def _times(table: Table, where: str, rows: Cells) -> tuple[Floats, Clock]:
 
     def parsed(zone: str) -> tuple[Floats, Clock]:
         settings = replace(table.settings, timezone=zone)
-        times = TimeColumn(settings, where, table.unit(table.require("start")), table.decimal)
+        times = TimeColumn(settings, where, table.unit(_time_header(table, "start")), table.decimal)
         times.add(rows["start"])
         times.add(rows["end"])
         return times.finish(log=False)
@@ -199,6 +225,8 @@ def _days_later(table: Table, dates: str, spans_s: Floats, naps: Bools) -> Float
     plain `date`, a sleep from 06:00 is a day sleeper's, and has its own date. So has a nap.
     """
     start_s = spans_s[:, 0] % DAY_S
+    if dates in map(table.find, _DATE_OF_START):
+        return np.zeros(len(spans_s))
     if dates in map(table.find, _MORNING_OF):
         return np.asarray(spans_s[:, 0] // DAY_S - spans_s[:, 1] // DAY_S)
     night = ~naps & (np.diff(spans_s).ravel() >= _LONGEST_NAP_S) & (dates != table.find("date"))
