@@ -24,9 +24,10 @@ from wristsleep.features.recording import recording_features
 from wristsleep.io.study.reader import find_recordings
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.reading import read_reduced
+from wristsleep.signals.windows import moving_quantile
 from wristsleep.staging.evidence import only_groups, signals_in, stageable, within
 from wristsleep.staging.periods import find_periods
-from wristsleep.staging.rest_cues import HOUR
+from wristsleep.staging.rest_cues import HOUR, MINUTE
 from wristsleep.staging.screening import Period
 
 SETTINGS = Settings()
@@ -144,22 +145,60 @@ def logs() -> Iterator[str]:
         )
 
 
+def wearers() -> Iterator[str]:
+    """The Fitbit exports, altered: kappa, and the median errors of start and end in minutes."""
+    fitbit, people = logged("fitbit-sleep-logs"), recordings("studies/fitbit")
+    yield " | ".join(["Alteration", *(each.recording.capitalize() for each in people)])
+    cells: dict[str, list[str]] = {}
+    for features in people:
+        log_s = fitbit[features.recording]
+        for name, columns in _altered(features.columns, log_s).items():
+            result = agreement(replace(features, columns=features.columns | columns), log_s)
+            start_min, end_min = np.median(result.errors_min, axis=0)
+            cells.setdefault(name, []).append(f"{result.kappa:.2f}, {start_min:.0f}, {end_min:.0f}")
+    yield from (" | ".join([name, *row]) for name, row in cells.items())
+
+
+def _altered(columns: Columns, log_s: Floats) -> dict[str, Columns]:
+    rate, counts = "heart_rate_mean_30s", "motion_counts_30s"
+    bpm, steps, random = columns[rate], columns[counts], np.random.default_rng(0)
+    in_bed = np.searchsorted(np.sort(log_s.ravel()), columns["time"]) % 2 == 1
+    contrast_bpm = moving_quantile(bpm, HOUR + 1, 0.25) - np.nanmedian(bpm[in_bed])
+
+    def chosen(share: float, minutes: int) -> Bools:
+        return np.repeat(random.random(len(bpm)) < share, minutes * MINUTE)[: len(bpm)]
+
+    return {
+        "20 bpm faster": {rate: bpm + 20},
+        "Half the contrast of day and night": {rate: bpm - contrast_bpm / 2},
+        "Steps every 100 min in bed": {counts: np.where(in_bed & chosen(0.01, 1), 8, steps)},
+        "More steps by day": {counts: np.where(~in_bed & chosen(0.15, 1), 20, steps)},
+        "A third of the walks": {counts: steps * chosen(1 / 3, 10)},
+        "No steps": only_groups(columns, INPUTS["heart"]),
+    }
+
+
 def nights() -> Iterator[str]:
-    """PSG nights. A whole night has at least 5 h of data."""
-    yield "Study | Nights | With a period | All sleep in one | Whole nights valid | Their flags"
+    """PSG nights. Those with 5 h of data are also judged without their hypnograms."""
+    yield "Study | Nights | With a period | All sleep in one | Valid | Flags | Valid, unscored"
     for name in ("sleep-accel", "slpdb", "cgmh", "motin", "ichi14"):
-        study, found, kept, whole, flags = recordings(f"studies/{name}"), 0, 0, [], Counter[str]()
+        study, flags = recordings(f"studies/{name}"), Counter[str]()
+        found, kept, valid, whole = 0, 0, 0, []
         for features in study:
             columns, own = features.columns, periods(features)
             seen = columns["quality_heart"] + columns["quality_motion"] > 0
             asleep = is_asleep(columns["reference"]) & seen
             found += bool(own)
             kept += any(asleep[each.epochs].sum() == asleep.sum() for each in own)
+            valid += any(not each.validity.exclusion for each in own)
+            flags.update(flag for each in own for flag in each.validity.flags)
             if seen.sum() >= 5 * HOUR:
-                whole.append(any(not each.validity.exclusion for each in own))
-                flags.update(flag for each in own for flag in each.validity.flags)
+                blind = columns | {"reference": np.full(len(features), Stage.UNSCORED)}
+                unscored = periods(replace(features, columns=blind))
+                whole.append(any(not each.validity.exclusion for each in unscored))
         shown = ", ".join(f"{flag} {count}" for flag, count in flags.items())
-        yield f"{name} | {len(study)} | {found} | {kept} | {sum(whole)} of {len(whole)} | {shown}"
+        cells = (name, len(study), found, kept, valid, shown, f"{sum(whole)} of {len(whole)}")
+        yield " | ".join(map(str, cells))
 
 
 def days() -> Iterator[str]:
@@ -231,7 +270,7 @@ def _nights_and_days() -> Iterator[dict[str, Columns]]:
 
 def main() -> None:
     """Print the chosen tables, or all of them."""
-    checks = {check.__name__: check for check in (logs, nights, days, joined)}
+    checks = {check.__name__: check for check in (logs, wearers, nights, days, joined)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", choices=[[], *checks])
     logging.disable(logging.WARNING)

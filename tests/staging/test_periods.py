@@ -15,6 +15,7 @@ from wristsleep.features.compute import compute_features
 from wristsleep.features.traces import TRACE_COLUMNS
 from wristsleep.staging.periods import find_periods
 from wristsleep.staging.rest import best_path
+from wristsleep.staging.rest_cues import rest_cues
 
 HOUR = 120
 SIGNALS = pytest.mark.parametrize("signals", ["heart motion", "heart", "motion"])
@@ -247,6 +248,32 @@ def test_a_sedentary_week_of_steps_is_told_by_the_persons_own_contrast(day_bpm, 
     for period in find_periods(week, PeriodSettings()):
         detected[period] = True
     assert cohen_kappa_score(detected, bed) > 0.85
+
+
+def test_an_hour_between_a_nights_few_steps_is_stiller_than_an_hour_between_walks():
+    def stillness(walk_min):
+        moved = np.arange(10 * HOUR) % (HOUR + 2 * walk_min) >= HOUR
+        day = invent(("bed", 10)) | {"motion_counts_30s": 20.0 * moved}
+        return np.median(rest_cues(day).values[:, 0])
+
+    assert stillness(walk_min=1) == pytest.approx(np.log(HOUR * np.sqrt(3 / 5)), abs=0.05)
+    assert stillness(walk_min=5) == pytest.approx(np.log(HOUR * np.sqrt(1 / 5)), abs=0.05)
+
+
+@pytest.mark.parametrize("every_min", [2, 5, 10])
+def test_steps_and_spot_checks_of_the_heart_show_the_nights(every_min):
+    days = invent(*[("up", 8), ("bed", 8), ("up", 8)] * 3)
+    days["heart_rate_mean_30s"][np.arange(72 * HOUR) % (2 * every_min) > 0] = np.nan
+    days["motion_counts_30s"] *= np.arange(72 * HOUR) // (8 * HOUR) % 3 != 1
+    assert hours(days | {"quality_motion": np.zeros(72 * HOUR)}) == near(
+        (8, 16), (32, 40), (56, 64)
+    )
+
+
+def test_a_device_that_is_handled_now_and_then_before_it_is_worn_is_not_asleep():
+    days = invent(("bed", 7), ("up", 9), ("bed", 8), ("up", 8), signals="motion")
+    days["motion_counts_30s"][HOUR : round(3.5 * HOUR)] = 0
+    assert hours(days) == near((16, 24))
 
 
 def test_a_device_that_is_knocked_on_its_table_now_and_then_is_not_asleep():

@@ -72,6 +72,21 @@ def test_a_night_far_shorter_than_the_persons_others_is_cut_short_by_lost_data()
     assert wristsleep.stage(week).nights["flags"].tolist() == ["", "", "", "cut_short"]
 
 
+def test_a_battery_that_dies_late_in_the_night_after_a_day_of_wear_is_noticed():
+    days = wrist(("up", 6), ("bed", 5.5), start="2024-01-08 17:00")
+    assert judged(wristsleep.stage(days)) == [("main", False, "cut_short")]
+
+
+@pytest.mark.parametrize(
+    ("worn_h", "scored_h", "flags"), [(4, 4, ""), (6, 8, "cut_short"), (2, 2, "cut_short")]
+)
+def test_a_scored_hypnogram_shows_whether_the_night_is_whole(worn_h, scored_h, flags):
+    scored = pd.DataFrame({"time": 30 * np.arange(120 * scored_h), "stage": "N2"})
+    scored.loc[:20, "stage"] = "W"
+    tables = wrist(("bed", worn_h), start=None) | {"hypnogram": scored}
+    assert judged(wristsleep.stage(tables)) == [("main", not flags, flags)]
+
+
 def test_a_large_hole_spoils_a_night_and_a_small_one_does_not_lower_its_efficiency():
     holed = wristsleep.stage(wrist(("bed", 3), ("gap", 2.5), ("bed", 2.5)))
     assert judged(holed) == [("main", False, "gaps")]
@@ -84,8 +99,10 @@ def test_a_large_hole_spoils_a_night_and_a_small_one_does_not_lower_its_efficien
     )
 
 
-def test_a_device_on_a_table_is_off_the_wrist_although_it_reports_a_rate():
+@pytest.mark.parametrize("noise_g", [0, 0.005])
+def test_a_device_on_a_table_is_off_the_wrist_although_it_reports_a_rate(noise_g):
     tables = wrist(("up", 1), ("table", 7), ("up", 1))
+    tables["motion"]["z"] += np.random.default_rng(0).normal(0, noise_g, 9 * 240)
     tables["motion"].loc[1000, "counts"] = 80  # A knock.
     result = wristsleep.stage(tables)
     assert result.nights.empty
@@ -134,6 +151,24 @@ def test_a_heart_that_cannot_show_stages_gives_none(flag, mean_s, sd_s):
     alone = wristsleep.stage({"beats": tables["beats"]}, in_bed=True)
     assert judged(alone) == [("main", False, flag)]
     assert set(alone.epochs.stage) == {"Unscored"}
+
+
+def test_a_paced_heart_is_recognised_through_a_sensors_jitter():
+    tables = wrist(("bed", 6))
+    bpm = np.random.default_rng(0).normal(60, 0.5, 6 * 240).round()
+    result = wristsleep.stage(tables | {"heart_rate": tables["heart_rate"].assign(bpm=bpm)})
+    assert judged(result) == [("main", True, "paced")]
+
+
+def test_an_hour_of_fibrillation_gets_no_stages_in_a_night_that_keeps_its_others():
+    random, beat = np.random.default_rng(1), np.arange(26_000)
+    drift_s = np.convolve(random.normal(0, 0.002, len(beat)), np.ones(100), "same")
+    interval_s = 1 + drift_s + 0.02 * np.sin(2 * np.pi * beat / 4.5)
+    interval_s[7200:10_800] = random.gamma(25, 1 / 25, 3600)
+    result = wristsleep.stage({"beats": beating(interval_s, hours=7)["beats"]})
+    assert judged(result) == [("main", True, "")]
+    assert set(result.epochs.stage[245:355]) == {"Unscored"}
+    assert result.nights.unscored_min.item() == pytest.approx(60, abs=5)
 
 
 def test_a_childs_large_sinus_arrhythmia_is_not_fibrillation():

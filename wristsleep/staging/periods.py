@@ -24,6 +24,7 @@ _EDGE = 30.0 * MINUTE
 in bed. That keeps the sleep latency and the final wake of a night in a laboratory."""
 _NAP_STILLNESS = 10 * MINUTE
 """A night may be restless. A short rest is sleep only if it holds this much unbroken stillness."""
+_STIRRING_SHARE = 0.75
 _CALM_SHARE = 0.15
 _WAKING_CHANGE_BPM = 0.8
 """No night in a sleep laboratory came near this `calm_change_bpm`."""
@@ -127,7 +128,8 @@ def _could_be_sleep(detection: Detection, period: slice, settings: PeriodSetting
         return False
     if np.isfinite(bpm).sum() <= seen.sum() / 4:
         # A sleeper has a pulse, or stirs most hours. A device that was put down does neither.
-        return bool(moved.any() and np.mean(cues.values[period, 0] <= np.log(HOUR)) > 0.5)
+        stirring = cues.values[period, 0][seen | cues.idle[period]] <= np.log(HOUR)
+        return bool(moved.any() and stirring.mean() > _STIRRING_SHARE)
     if not detection.rests_on_heart(period):
         return True
     fastest_bpm = _WAKING_BPM if _is_noise(cues.reported_bpm[period]) else _FASTEST_SLEEP_BPM

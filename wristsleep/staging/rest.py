@@ -1,9 +1,8 @@
 """In bed or up: a two-state segmentation model, fitted to each person by Viterbi training.
 
-Each cue has a mean and an SD in either state. An epoch's evidence runs from -1, where its cues are
-typical of being up, to 1, where they are typical of bed. The path of states is the one that
-collects most evidence, less a cost for each change. docs/methods/periods.md states the model and
-the data that its constants were chosen on.
+Each cue has a mean and an SD in either state. An epoch's evidence is -1 where its cues are typical
+of being up, and 1 where they are typical of bed. The path of states is the one that collects most
+evidence, less a cost for each change. docs/methods/periods.md states the model.
 """
 
 from dataclasses import dataclass
@@ -22,11 +21,15 @@ _WHOLE_DAY = 16 * HOUR
 """This much wear within 24 h holds both the person's rest and their waking hours."""
 _BED_SHARE = 0.3
 """Training starts by taking this share of the whole days, the most restful, for the nights."""
-_MOST_ROUNDS = 10
+_ROUNDS = 2
+"""Further rounds learn from their own misses, and narrow the state of bed until naps are lost."""
+_MOST_AGAINST = 1.5
+"""A cue can show being up more strongly than being in bed, which quiet sitting resembles."""
 _PRIOR_EPOCHS = HOUR
 """The prior weighs as much as this many of the person's own epochs in each state."""
-_BED_REST_SHARE, _LEAST_SEPARATION = 0.9, 0.6
-"""Days that the prior puts in bed, and whose own fit shows no clear contrast, were spent there."""
+_BED_REST_SHARE, _LEAST_SEPARATION = 0.9, 0.75
+"""Days that the prior puts in bed, and whose own fit shows no clear contrast, were spent there.
+Splitting a day of mere noise gives a separation of up to 0.7; real days gave 0.8 or more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +51,8 @@ def _prior(of_steps: bool) -> tuple[_CueMoments, _CueMoments]:
     """Return bed and up. People sit for many minutes without a step, but not without a movement."""
     (bed, bed_sd), (up, up_sd) = ((6.0, 1.0), (3.0, 2.0)) if of_steps else ((3.0, 2.0), (0.3, 0.6))
     return (
-        _CueMoments(np.array([bed, -5.0, -0.7]), np.array([bed_sd, 10.0, 0.4])),
-        _CueMoments(np.array([up, -27.0, -1.4]), np.array([up_sd, 14.0, 0.3])),
+        _CueMoments(np.array([bed, -5.0, -0.75]), np.array([bed_sd, 10.0, 0.45])),
+        _CueMoments(np.array([up, -27.0, -1.5]), np.array([up_sd, 14.0, 0.3])),
     )
 
 
@@ -59,7 +62,7 @@ class Rest:
 
     in_bed: Bools
     evidence: Floats
-    """From -1 to 1; 0 without data."""
+    """Positive for bed, up to 1; 0 without data."""
     personal: bool
     """Whether the model was fitted to the person's own days, and is not the prior alone."""
 
@@ -70,25 +73,22 @@ def decode_rest(cues: RestCues) -> Rest:
     still = moving_mean(cues.moved.astype(float), 3) == 0
     costs = np.where(still & np.isfinite(cues.values[:, 0]), _UNMOVED_CHANGE_COST, _CHANGE_COST)
     # A short recording's lowest heart rate may be a waking one, so it excuses no movement.
-    evidence = np.where(cues.moved & cues.seen, -1.0, _evidence(cues.values, *prior))
-    in_bed = best_path(evidence, costs)
+    evidence = np.where(cues.moved & cues.seen, -1.0, _evidence(cues.values, *prior, 1.0))
+    by_prior = Rest(best_path(evidence, costs), evidence, personal=False)
     days = cues.seen & _in_whole_days(cues.seen)
-    by_prior = Rest(in_bed, evidence, personal=False)
     if not days.any():
         return by_prior
     restfulness = moving_mean(np.where(cues.seen, evidence, np.nan), 4 * HOUR + 1)
-    nights = restfulness >= np.quantile(restfulness[days], 1 - _BED_SHARE)
-    for _ in range(_MOST_ROUNDS):
+    nights = in_bed = restfulness >= np.quantile(restfulness[days], 1 - _BED_SHARE)
+    for _ in range(_ROUNDS):
         bed, up = (
             prior[0].updated(cues.values[days & nights]),
-            prior[1].updated(cues.values[days & ~nights]),
+            prior[1].updated(cues.values[days & ~in_bed]),
         )
-        evidence = _evidence(cues.values, bed, up)
+        evidence = _evidence(cues.values, bed, up, _MOST_AGAINST)
         in_bed = best_path(evidence, costs)
-        # Naps are too easily confused with quiet sitting to learn from.
-        before, nights = nights, run_totals(in_bed, cues.seen) >= NIGHT
-        if np.array_equal(before, nights):
-            break
+        # Naps are too easily confused with quiet sitting for either state to learn from.
+        nights = run_totals(in_bed, cues.seen) >= NIGHT
     contrast = _separation(bed, up)[np.isfinite(cues.values[days]).any(axis=0)].mean()
     if contrast < _LEAST_SEPARATION and by_prior.in_bed[days].mean() > _BED_REST_SHARE:
         return by_prior
@@ -116,11 +116,12 @@ def _separation(bed: _CueMoments, up: _CueMoments) -> Floats:
     return (bed.mean - up.mean) / (bed.sd + up.sd)
 
 
-def _evidence(cues: Floats, bed: _CueMoments, up: _CueMoments) -> Floats:
+def _evidence(cues: Floats, bed: _CueMoments, up: _CueMoments, most_against: float) -> Floats:
     """Average the cues that each epoch has, weighting each by how well it parts the states."""
     separation = np.maximum(_separation(bed, up), 1e-6)
     excess = cues - (up.mean + separation * up.sd)
-    weighted = np.clip(excess / np.where(excess > 0, bed.sd, up.sd), -separation, separation)
+    in_sds = excess / np.where(excess > 0, bed.sd, up.sd)
+    weighted = np.clip(in_sds, -most_against * separation, separation)
     weights = np.isfinite(cues) @ separation
     return np.asarray(np.nansum(weighted, axis=1) / np.where(weights > 0, weights, 1))
 

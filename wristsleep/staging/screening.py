@@ -5,16 +5,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from wristsleep.core.arrays import Bools
+from wristsleep.core.arrays import Bools, Floats
 from wristsleep.core.epoch_features import Columns, EpochFeatures
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.settings.periods import PeriodSettings
-from wristsleep.core.stages import Stage, Stages
+from wristsleep.core.stages import Stage, Stages, is_asleep
 from wristsleep.core.validity import Validity
 from wristsleep.measures.validity import daytime, has_gaps, outlasted
 from wristsleep.staging.evidence import is_sparse, off_wrist, signals_in, within, without_heart
 from wristsleep.staging.periods import Detection, calm_change_bpm, detect_periods
-from wristsleep.staging.rest_cues import HOUR, MINUTE, RestCues
+from wristsleep.staging.rest import NIGHT
+from wristsleep.staging.rest_cues import HOUR, MINUTE, RestCues, run_totals
 from wristsleep.staging.signal_faults import heart_faults, lying_on_a_table
 
 DETECTION, DIARY, RECORDING = "detection", "diary", "recording"
@@ -27,6 +28,8 @@ _LONGEST_BY_HEART = 16 * HOUR
 _EDGE = 30 * MINUTE
 _USUAL_SHARE = 0.75
 """A night that the data end is also cut short below this share of the person's usual length."""
+_USUAL_NIGHT = 8 * HOUR
+"""Stands in for that length where waking hours were recorded, but too few other nights."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +114,10 @@ class Screening:
         columns, epochs = self.features.columns, len(self.features)
         spans = np.array([(each.start, each.stop) for each in candidates], float).reshape(-1, 2)
         secondary = outlasted(EPOCH_S * spans)
-        lengths = np.diff(spans[~secondary]).ravel()
-        usual = float(np.median(lengths)) if len(lengths) > 3 else 0.0
-        withheld, periods, unscored = np.zeros(epochs, bool), [], []
+        usual = self._usual_length(np.diff(spans[~secondary]).ravel())
+        # A spell of faulty heart data is no use even in a night that is sound on the whole.
+        faulty = np.any(list(self.faults.values()), axis=0)
+        withheld, periods, unscored = run_totals(faulty, faulty) >= _EDGE, [], []
         for candidate, is_secondary in zip(candidates, secondary.tolist(), strict=True):
             period = replace(
                 candidate, start=max(candidate.start, 0), stop=min(candidate.stop, epochs)
@@ -145,20 +149,33 @@ class Screening:
             tuple(unscored),
         )
 
+    def _usual_length(self, lengths: Floats) -> float:
+        if len(lengths) > 3:
+            return float(np.median(lengths))
+        up = self.detection.cues.seen.sum() - lengths.sum()
+        return _USUAL_NIGHT if up >= NIGHT else 0.0
+
     def _by_day(self, period: Period | slice) -> bool | None:
         middle_s = self.features.columns["time"][0] + EPOCH_S * (period.start + period.stop) / 2
         return daytime(float(middle_s), self.features.clock)
 
     def _is_cut_short(self, period: Period, usual: float) -> bool:
-        """A laboratory's night also ends with its data, so only its length tells the two apart."""
+        """A laboratory's night also ends with its data, so its scoring or its length must tell."""
         cues = self.detection.cues
         start, stop = period.start, period.stop
         if period.bounds_source == DIARY:
             edge = min(_EDGE, (stop - start) // 2)
             return not (_seen(cues, start, start + edge + 1) and _seen(cues, stop - edge - 1, stop))
-        whole = max(self.settings.whole_night_min * MINUTE, _USUAL_SHARE * usual)
         around = min(_seen(cues, start - _EDGE, start), _seen(cues, stop, stop + _EDGE))
-        return period.bounds_source == DETECTION and stop - start < whole and around < 5 * MINUTE
+        if period.bounds_source == RECORDING or around >= 5 * MINUTE:
+            return False
+        reference = self.features.columns["reference"]
+        if np.mean(reference[period.epochs] != Stage.UNSCORED) < 0.5:
+            return stop - start < max(self.settings.whole_night_min * MINUTE, _USUAL_SHARE * usual)
+        unseen_sleep = is_asleep(reference) & ~cues.seen
+        beyond = (unseen_sleep[max(start - NIGHT, 0) : start], unseen_sleep[stop : stop + NIGHT])
+        short = stop - start < self.settings.longest_nap_min * MINUTE
+        return short or sum(map(np.count_nonzero, beyond)) > _EDGE
 
     def _is_short_nap(self, period: Period, cut: bool, usual: float) -> bool:
         """The only rest of its day may be a nap, a bad night, or what is left of a night."""
@@ -170,14 +187,15 @@ class Screening:
 
     def _is_undetermined(self, period: Period, nap: bool) -> bool:
         """Every recording has a quietest part, so a rest that only the heart shows must be calm."""
-        if period.bounds_source != DETECTION or not self.detection.rests_on_heart(period.epochs):
+        if period.bounds_source != DETECTION:
             return False
+        too_long = period.stop - period.start > _LONGEST_BY_HEART
+        if not self.detection.rests_on_heart(period.epochs):
+            return too_long and self.detection.cues.of_steps
         by_day = self._by_day(period)
         short = period.stop - period.start < self.settings.whole_night_min * MINUTE
         has_motion = np.isfinite(self.detection.cues.values[period.epochs, 0]).mean() > 0.5
-        if period.stop - period.start > _LONGEST_BY_HEART:
-            return True
-        if short and (nap or by_day) and not has_motion:
+        if too_long or (short and (nap or by_day) and not has_motion):
             return True  # No heart tells a nap from quiet sitting.
         calm_bpm = _CALM_BY_DAY_BPM if by_day or nap else _CALM_BPM
         return self._calm_change_bpm(period.epochs) > calm_bpm

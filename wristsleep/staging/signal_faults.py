@@ -7,11 +7,19 @@ import numpy as np
 
 from wristsleep.core.arrays import Bools, Floats, true_runs
 from wristsleep.core.epoch_features import Columns
-from wristsleep.signals.windows import moving_mean, moving_quantile
-from wristsleep.staging.rest_cues import HOUR, MINUTE, SETTLING_G, moving_epochs, run_totals
+from wristsleep.signals.windows import moving_mean, moving_quantile, with_gaps_of
+from wristsleep.staging.rest_cues import (
+    HOUR,
+    MINUTE,
+    SETTLING_G,
+    TURN_G,
+    moving_epochs,
+    run_totals,
+)
 
 _PACED_BPM = 0.35
-"""From its 10th to its 90th percentile, a sinus rhythm spans more than this in any half hour."""
+"""In any hour, a sinus rhythm's 5 min means span more than this from the 10th percentile to the
+80th. The means pass over a sensor's jitter, and the 80th over beats that outrun the pacemaker."""
 _IRREGULAR = 0.10
 """In fibrillation, intervals differ from the one before by more than this share on average."""
 _BREATHING_PEAK = 0.45
@@ -26,12 +34,18 @@ _WINDOW = 30 * MINUTE + 1
 def lying_on_a_table(columns: Columns, least_epochs: float) -> Bools:
     """Mark stillness that lasts longer than a sleeper's can, whatever rate the sensor reports.
 
-    Counts without posture miss a sleeper's smallest movements, and so need twice as long. A knock
-    on the table of a minute or less does not end a long stillness.
+    A sleeper's smallest movements are missed without posture, or in a noisy sensor's, so stillness
+    in counts and turns alone needs twice as long.
     """
     watched = columns["quality_motion"] > 0
-    least = least_epochs * (1 if np.isfinite(columns["trace_axes_0"]).any() else 2)
-    moved = moving_epochs(columns, SETTLING_G)
+    table = _motionless(moving_epochs(columns, TURN_G), watched, 2 * least_epochs)
+    if np.isfinite(columns["trace_axes_0"]).any():
+        table |= _motionless(moving_epochs(columns, SETTLING_G), watched, least_epochs)
+    return table
+
+
+def _motionless(moved: Bools, watched: Bools, least: float) -> Bools:
+    """A knock on the table of a minute or less does not end a long stillness."""
     bouts = np.pad(run_totals(~moved, watched), 1)
     for start, end in zip(*true_runs(moved), strict=True):
         moved[start:end] = end - start > MINUTE or min(bouts[start], bouts[end + 1]) < least / 2
@@ -43,8 +57,9 @@ def heart_faults(columns: Columns) -> dict[str, Bools]:
     bpm = columns["heart_rate_mean_30s"].astype(float)
     # Spot checks are too few to judge a rhythm by, and are sparse whatever it is.
     dense = np.isfinite(bpm) & (moving_mean(np.isfinite(bpm).astype(float), _WINDOW) > 0.5)
-    spread_bpm = moving_quantile(bpm, _WINDOW, 0.9) - moving_quantile(bpm, _WINDOW, 0.1)
-    paced = dense & (spread_bpm < _PACED_BPM)
+    steady_bpm = with_gaps_of(bpm, moving_mean(bpm, 5 * MINUTE + 1))
+    low_bpm, high_bpm = (moving_quantile(steady_bpm, HOUR + 1, at, step=4) for at in (0.1, 0.8))
+    paced = dense & (high_bpm - low_bpm < _PACED_BPM)
     fibrillation = dense & _is_irregular(columns, bpm)
     filled = dense & (_turning_share(bpm) < _TURNING_SHARE) & (columns["quality_beats"] == 0)
     return {"paced": paced, "fibrillation": fibrillation, "sparse_heart": filled & ~paced}
