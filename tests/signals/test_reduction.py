@@ -20,7 +20,9 @@ from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Ppg, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.signals import SignalSettings
+from wristsleep.io.devices import read_devices
 from wristsleep.io.study.reader import find_recordings, read_recording
+from wristsleep.io.tables.archives import opened
 from wristsleep.pipeline.reading import read_reduced
 from wristsleep.signals.preprocessing import preprocess_wrist
 from wristsleep.signals.reduction import StreamReducer, reduce_raw
@@ -104,8 +106,10 @@ def test_an_export_reduced_as_it_is_read_equals_one_held_whole(name, tmp_path):
 def test_sessions_days_apart_and_named_out_of_order_are_still_never_held(tmp_path):
     header = b"MD\xfc\x03".ljust(1024, b"\xff")
     for name, first in (("a.cwa", 200_000), ("b.cwa", 0)):
-        exports.saved(tmp_path / "left" / name, header + exports.cwa_sectors(first, first + 100))
-    held, reduced = both_ways(tmp_path)
+        exports.saved(tmp_path / name, header + exports.cwa_sectors(first, first + 100))
+    with opened([tmp_path]) as sources:
+        (held,), _ = read_devices(sources, Settings().reading)
+        (reduced,), _ = read_devices(sources, Settings().reading, partial(StreamReducer, SIGNALS))
     assert reduced.acceleration is None
     assert_same(preprocess_wrist(reduced, SIGNALS), preprocess_wrist(held, SIGNALS))
 
