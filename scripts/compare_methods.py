@@ -1,4 +1,4 @@
-"""Print the table of docs/training.md: python scripts/compare_methods.py SLEEP_ACCEL_FEATURES"""
+"""Cross-validate each classifier and setting: python scripts/compare_methods.py FEATURES"""
 
 import sys
 from dataclasses import replace

@@ -1,9 +1,7 @@
 """`stage` beside SleepECG, on one night and on slpdb; and its growth with a recording's length.
 
 Set SLEEPECG_PYTHON to the interpreter of an environment with sleepecg, jax and keras 3.15; without
-it there is no peer. Run alone, this module prints SleepECG's three-class kappa on slpdb:
-
-    cd scripts && python -m benchmarks.stage
+it there is no peer.
 """
 
 import os
@@ -11,15 +9,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from benchmarks.harness import Row, Usage, best_time, data, process, scratch, wristsleep
 
-from wristsleep.core.settings import Settings
-from wristsleep.core.stages import Stage
-from wristsleep.io.nights.reader import read_nights
 from wristsleep.pipeline.stage import stage
-from wristsleep.validation.agreement import confusion, kappa
 
 
 def sleepecg(output: Path, *recordings: Path, repeats: int = 1) -> Usage | None:
@@ -81,23 +74,3 @@ def run() -> Iterator[Row]:
             yield Row(job, size, usage.wall_s)
             yield Row(f"{job}, memory", size, usage.peak_mb, unit="MB")
         yield Row("`stage`", size, ours(source).wall_s)
-
-
-def sleepecg_kappa() -> tuple[float, int]:
-    """Return SleepECG's pooled three-class kappa on slpdb, and the number of epochs."""
-    recordings = sorted((data() / "studies/slpdb").glob("slp*"))
-    pooled = np.zeros((3, 3))
-    with scratch() as folder:
-        if sleepecg(folder, *recordings) is None:
-            raise SystemExit("Set SLEEPECG_PYTHON to the interpreter of SleepECG's environment.")
-        for recording in recordings:
-            (scored,) = read_nights(recording / "hypnogram.csv", Settings().reading)
-            labels = (folder / f"{recording.name}.txt").read_text().split()
-            reference = scored.hypnogram.at(15 + 30.0 * np.arange(len(labels)))
-            stages = np.array([Stage[label] for label in labels], np.int8)
-            pooled += confusion(reference, stages, 3)
-    return float(kappa(pooled)), int(pooled.sum())
-
-
-if __name__ == "__main__":
-    print("SleepECG on slpdb: three-class kappa {:.3f} over {:,} epochs".format(*sleepecg_kappa()))

@@ -1,22 +1,30 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.nights import night, stages_of, wrist_of
+from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.staging import ModelSettings, NetworkSettings
 from wristsleep.core.stages import Stage
+from wristsleep.features.breathing import REGULARITY_COLUMN
+from wristsleep.features.catalogue import FEATURES
 from wristsleep.features.compute import compute_features
 from wristsleep.features.traces import Traces
+from wristsleep.io.results.feature_store import open_features
 from wristsleep.io.results.model_file import BUNDLED, read_model
 from wristsleep.staging.examples import Example
 from wristsleep.staging.moments import sufficient_statistics
-from wristsleep.staging.network.grafting import grafted
-from wristsleep.staging.network.inputs import INPUTS, beat_inputs
+from wristsleep.staging.network.augmentation import grafted
+from wristsleep.staging.network.ensemble import self_trained
+from wristsleep.staging.network.inputs import beat_inputs
 from wristsleep.staging.network.layers import forward, initial_weights
+from wristsleep.staging.network.recipe import STRUCTURE
+from wristsleep.staging.network.structure import NetworkInput, NetworkStructure, SelfTraining
 from wristsleep.staging.stager import MOTION_ONLY, stage_epochs
 from wristsleep.staging.training import fit_model
 
@@ -30,6 +38,7 @@ def staged(model, columns, period=None):
 def trained(seed):
     pytest.importorskip("jax")
     nights = [night(0, 2), night(1, 2, motion=None)]
+    del nights[1][REGULARITY_COLUMN]  # As in features of format 1.
     examples = [Example(columns, columns["reference"]) for columns in nights]
     return fit_model(sufficient_statistics(examples, SMALL.model), lambda: examples, SMALL, seed)
 
@@ -42,12 +51,13 @@ def bundled():
 def test_numpy_and_jax_run_the_same_network():
     jax = pytest.importorskip("jax")
     random = np.random.default_rng(0)
-    weights = initial_weights(len(INPUTS), 16, random)
-    inputs = random.normal(size=(1, 200, len(INPUTS))).astype(np.float32)
+    weights = initial_weights(STRUCTURE, 16, random)
+    weights["linear"] += random.normal(0, 0.01, weights["linear"].shape)
+    inputs = random.normal(size=(1, 200, len(STRUCTURE.inputs))).astype(np.float32)
     padded = np.pad(inputs, ((0, 0), (0, 50), (0, 0)))
     inside = (np.arange(250) < 200)[None, :, None]
-    under_jax = forward(weights, jax.numpy.asarray(padded), inside, xp=jax.numpy)
-    np.testing.assert_allclose(under_jax[:, :200], forward(weights, inputs), atol=1e-4)
+    under_jax = forward(STRUCTURE, weights, jax.numpy.asarray(padded), inside, xp=jax.numpy)
+    np.testing.assert_allclose(under_jax[:, :200], forward(STRUCTURE, weights, inputs), atol=1e-4)
 
 
 def test_training_learns_and_is_seeded():
@@ -67,13 +77,72 @@ def test_grafted_movement_follows_the_stages_of_the_night_that_borrows_it():
     assert np.array_equal(traces.bpm, pairs[0][0].bpm)
 
 
-def test_having_beats_says_nothing_about_the_night_as_a_whole():
-    assert np.abs(beat_inputs(night(0)).mean(axis=0)).max() < 0.1
+def test_a_noisier_pulse_alone_moves_no_stage(bundled):
+    columns = night(0)
+    noisier = columns | {REGULARITY_COLUMN: 0.5 * columns[REGULARITY_COLUMN] - 0.3}
+    np.testing.assert_allclose(
+        staged(bundled, noisier).probabilities, staged(bundled, columns).probabilities, atol=1e-4
+    )
 
 
-def test_the_bundled_model_is_small_and_names_its_inputs(bundled):
+def test_irregular_breathing_speaks_against_nrem_sleep(bundled):
+    columns = night(0)
+    stretch = np.flatnonzero(columns["reference"] == Stage.LIGHT)[5:25]
+
+    def nrem(quantile):
+        regularity = columns[REGULARITY_COLUMN].copy()
+        regularity[stretch] = np.nanquantile(regularity, quantile)
+        result = staged(bundled, columns | {REGULARITY_COLUMN: regularity})
+        return result.probabilities[stretch, Stage.LIGHT : Stage.REM].sum(axis=1)
+
+    assert (nrem(0.05) < nrem(0.9)).all()
+
+
+def test_self_training_corrects_the_epochs_that_the_nights_own_beats_contradict():
+    random = np.random.default_rng(0)
+    awake = np.arange(400) < 150
+    guessed = awake ^ (random.random(400) < 0.2)
+    probabilities = np.where(guessed[:, None], [0.5, 0.4, 0.05, 0.05], [0.4, 0.5, 0.05, 0.05])
+    method = SelfTraining((NetworkInput("heart_rmssd_30s", (("rank",),)),), 0.1, 2.0, 1.0)
+    for sign in (1, -1):  # Whichever way the person's variability goes on waking.
+        rmssd_ms = 40 + sign * 10 * awake + random.normal(0, 1, 400)
+        rmssd_ms[-10:] = np.nan
+        period = {"heart_rmssd_30s": rmssd_ms, "breath_rate_iqr_2min": rmssd_ms}
+        refined = self_trained(probabilities, period, method)
+        assert np.mean((refined.argmax(axis=1) == Stage.WAKE) == awake) > np.mean(guessed == awake)
+        np.testing.assert_allclose(refined[-10:], probabilities[-10:])
+
+
+def test_beats_that_are_noise_leave_each_stage_its_share():
+    random = np.random.default_rng(0)
+    probabilities = np.repeat(random.dirichlet([0.5, 2, 0.2, 0.3], 45), 20, axis=0)
+    period = {name: random.uniform(1, 2, 900) for name in (*FEATURES, REGULARITY_COLUMN)}
+    refined = self_trained(probabilities, period, STRUCTURE.self_training)
+    np.testing.assert_allclose(refined.mean(axis=0), probabilities.mean(axis=0), atol=0.01)
+
+
+def test_features_of_format_1_are_staged_with_their_beats(bundled):
+    (stored,) = open_features(Path(__file__).parents[1] / "fixtures" / "features-1")
+    columns = stored.load().columns
+    assert REGULARITY_COLUMN not in columns
+    assert beat_inputs(STRUCTURE.beat_inputs, columns).any()
+    assert np.isfinite(staged(bundled, columns).probabilities).any()
+
+
+def test_the_bundled_model_is_small_and_is_what_the_network_classifier_trains(bundled):
     assert BUNDLED.stat().st_size < 5e6
-    assert [each.name for each in INPUTS] == list(bundled.inputs[: len(INPUTS)])
+    assert NetworkStructure.from_json(bundled.structure) == STRUCTURE
+    assert (bundled.network, bundled.smoothing) == (NetworkSettings(), Settings().smoothing)
+
+
+def test_the_gates_are_the_presence_of_signals():
+    assert [STRUCTURE.inputs[gate].series for gate in STRUCTURE.gates] == ["rate_gap", "has_counts"]
+
+
+def test_an_input_of_a_later_release_is_refused_by_name(bundled):
+    later = {"inputs": [{"series": ["skin_temperature"], "steps": [["rank"]]}]}
+    with pytest.raises(WristsleepError, match="reads 'skin_temperature:rank'"):
+        staged(replace(bundled, structure=bundled.structure | later), night(0))
 
 
 def test_staging_imports_neither_jax_nor_scipy():

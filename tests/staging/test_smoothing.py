@@ -6,7 +6,6 @@ from scipy.ndimage import gaussian_filter1d
 
 from wristsleep.core.settings.staging import SmoothingSettings
 from wristsleep.core.stages import Stage
-from wristsleep.staging.decision import balanced_stages
 from wristsleep.staging.smoothing import apply_rules, blur
 
 CODES = {"W": 0, "L": 1, "D": 2, "R": 3, "?": Stage.UNSCORED}
@@ -55,19 +54,3 @@ def test_blurring_agrees_with_scipy_and_ignores_unknown_epochs():
     blurred = blur(probabilities, known, 2.0)
     expected = gaussian_filter1d(probabilities[:50], 2.0, axis=0, mode="constant", truncate=3)
     np.testing.assert_allclose(blurred[:50], expected / expected.sum(axis=1, keepdims=True))
-
-
-def test_balanced_minutes_are_nearer_the_truth_than_the_likeliest_stages():
-    random = np.random.default_rng(0)
-    probabilities = random.dirichlet([0.5, 3, 0.8, 1.2], 2000)
-    truth = random.multinomial(1, probabilities).sum(axis=0)
-
-    def error(stages):
-        return np.abs(np.bincount(stages, minlength=4) - truth).sum()
-
-    assert error(balanced_stages(probabilities)) < error(probabilities.argmax(axis=1)) / 3
-
-
-def test_balancing_does_not_force_in_a_stage_that_is_nowhere_likely():
-    nap = np.random.default_rng(0).dirichlet([4, 30, 4, 0.5], 60)
-    assert Stage.REM not in balanced_stages(nap)

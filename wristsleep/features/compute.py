@@ -9,6 +9,7 @@ from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import Columns
 from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.recording import Spans, Wrist
+from wristsleep.features.breathing import REGULARITY_COLUMN, breathing_regularity
 from wristsleep.features.catalogue import ALL, FEATURES, SignalKind
 from wristsleep.features.sources import Sources
 from wristsleep.features.traces import Traces
@@ -32,6 +33,7 @@ def compute_features(wrist: Wrist, start_s: float, epochs: int) -> Columns:
         # No step is no evidence of stillness, or even of being worn, so staging must not see them.
         sources = replace(sources, counts=np.full_like(sources.counts, np.nan))
     columns |= Traces(sources.rhythm.bpm, sources.counts, sources.axes).to_columns()
+    columns[REGULARITY_COLUMN] = breathing_regularity(sources.tachogram_ms)
     columns |= _quality(sources, _share_within(wrist.off_wrist, start_s, epochs))
     return {name: values.astype(np.float32) for name, values in columns.items()}
 

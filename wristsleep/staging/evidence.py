@@ -24,7 +24,7 @@ _NEAR_EPOCHS = 21
 _PREFIXES = {
     "motion": ("motion_", "trace_counts", "trace_axes", "quality_motion"),
     "heart": ("heart_", "trace_bpm", "quality_heart", "quality_beats"),
-    "breath": ("breath_",),
+    "breath": ("breath_", "trace_breath"),
 }
 
 

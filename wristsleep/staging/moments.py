@@ -83,11 +83,17 @@ def sufficient_statistics(
     return SufficientStatistics(products, periods)
 
 
+def training_epochs(sums: SufficientStatistics) -> Ints:
+    """Return the number of epochs of each stage, if they are enough to learn from."""
+    stage_epochs = np.diag(sums.products)[-CLASSES:].round().astype(int)
+    _require_stages(stage_epochs)
+    return stage_epochs
+
+
 def moments(sums: SufficientStatistics, settings: ModelSettings) -> Moments:
     """Return the moments that the inputs have once each gap is filled with the input's mean."""
     names = np.array(candidate_inputs(settings))
-    stage_epochs = np.diag(sums.products)[-CLASSES:].round().astype(int)
-    _require_stages(stage_epochs)
+    stage_epochs = training_epochs(sums)
     epochs = stage_epochs.sum()
     totals = sums.products[:, -CLASSES:].sum(axis=1)
     present = epochs - totals[len(names) : -CLASSES]

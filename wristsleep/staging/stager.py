@@ -13,12 +13,12 @@ from wristsleep.core.stages import Stage, Stages
 from wristsleep.features.catalogue import SIGNAL_NAMES
 from wristsleep.staging.adaptation import adapted, applies
 from wristsleep.staging.classifiers import CLASSIFIERS
-from wristsleep.staging.decision import balanced_stages
+from wristsleep.staging.decision import choose_stages
 from wristsleep.staging.evidence import off_wrist, only_groups, signals_in, stageable, within
 from wristsleep.staging.examples import CLASSES
 from wristsleep.staging.inputs import input_matrix, standardised
 from wristsleep.staging.network import ensemble
-from wristsleep.staging.smoothing import apply_rules, blur
+from wristsleep.staging.smoothing import blur
 
 MOTION_ONLY = "Without usable heart data, only Sleep and Wake are told apart."
 _NOT_ADAPTED = "The model was adapted to {} input, so {} input is staged without that adaptation."
@@ -133,15 +133,10 @@ def _stage_period(model: Model, period: Columns, unadapted: Floats) -> tuple[Sta
     by_heart = _by_heart(model, period)
     usable = stageable(period, by_heart)
     probabilities = with_adaptations(model, period, unadapted).copy()
-    stages = np.full(len(usable), Stage.UNSCORED, np.int8)
-    if model.settings.balance_minutes:
-        stages[usable] = balanced_stages(probabilities[usable])
-    else:
-        stages[usable] = probabilities[usable].argmax(axis=1)
-    stages = apply_rules(stages, model.smoothing)
+    sleep_only = _knows_heart(model) and not by_heart
+    stages = choose_stages(probabilities, usable, model.settings, model.smoothing, sleep_only)
     probabilities[~usable] = np.nan
-    if _knows_heart(model) and not by_heart:
-        stages[usable & (stages != Stage.WAKE)] = Stage.SLEEP
+    if sleep_only:
         probabilities[:, Stage.LIGHT :] = np.nan
     return stages, probabilities
 

@@ -36,7 +36,7 @@ class ModelSettings:
     ridge: float = 0.1
     """Added to the diagonal of the standardised covariance in elimination, LDA and QDA."""
     balance_minutes: bool = True
-    """Give each stage about the minutes that its probabilities add up to."""
+    """Settle close calls so that each stage's minutes approach the sum of its probabilities."""
 
     def __post_init__(self) -> None:
         _check_range(self, "model", features=(1, 1000), ridge=(0, 100))
@@ -50,9 +50,9 @@ class NetworkSettings:
 
     members: int = 5
     """Networks in the ensemble."""
-    channels: int = 32
+    channels: int = 24
     """The width of each network."""
-    steps: int = 1000
+    steps: int = 1500
     """Training steps per network for 30 nights; they grow with the square root of more."""
 
     def __post_init__(self) -> None:
@@ -61,10 +61,18 @@ class NetworkSettings:
 
 @dataclass(frozen=True)
 class SmoothingSettings:
-    """Beattie 2017's post-processing. Each rule acts on runs up to this many epochs; 0 is off."""
+    """From probabilities to a hypnogram. Beattie 2017's rules act on runs up to so many epochs."""
 
     probability_epochs: float = 1.5
     """The width (Gaussian SD) over which an epoch classifier's probabilities are averaged."""
+    balance_limit: float = 0.3
+    """The most by which `model.balance_minutes` may raise or lower a stage's log probability."""
+    pool_sleep: bool = True
+    """With motion alone, weigh Wake against all the stages of sleep together."""
+    deep_through_light: bool = True
+    """Enter Deep only from Light, and never leave it for REM."""
+    wake_rem_cost: float = 0.12
+    """The expected agreement, in epochs, that a direct change between Wake and REM must gain."""
     wake_in_deep: int = 1
     """Wake between Deep epochs becomes Deep."""
     isolated_deep: int = 1

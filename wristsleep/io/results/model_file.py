@@ -25,6 +25,7 @@ from wristsleep.io.results.serialisation import json_text
 FORMAT_VERSION = 2
 BUNDLED = Path(__file__).parents[2] / "staging" / "bundled.model"
 
+_FORMAT_1 = Path(__file__).with_name("model_format_1.json")
 _HEADER = "model.json"
 _FINGERPRINTS = "fingerprints"
 _ADAPTATION_ARRAYS = ("centre", "scale", "weights")
@@ -150,8 +151,17 @@ def _model(archive: zipfile.ZipFile, path: Path) -> Model:
 
 
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
-    """Migrate a header. Format 1 had no adaptations, and kept no record of its errors."""
-    return header | {"structure": {}, "adaptations": [], "errors": {}}
+    """Migrate a header, by stating what format 1 left to the code: its network and its decisions.
+
+    It had no adaptations, and kept no record of its errors.
+    """
+    implied, settings = json.loads(_FORMAT_1.read_bytes()), header["settings"]
+    return header | {
+        "settings": settings | {"smoothing": settings["smoothing"] | implied["smoothing"]},
+        "structure": implied["network"] if settings["model"]["classifier"] == "network" else {},
+        "adaptations": [],
+        "errors": {},
+    }
 
 
 def _adaptation(archive: zipfile.ZipFile, number: int, entry: dict[str, Any]) -> Adaptation:

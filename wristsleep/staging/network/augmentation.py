@@ -1,18 +1,20 @@
-"""Altered copies of a night: another sleeper, another device, and gaps."""
+"""Altered copies of a night: another sleeper, another device, gaps, and borrowed movement."""
 
 import numpy as np
 
-from wristsleep.core.arrays import Floats
+from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.stages import Stage, Stages
 from wristsleep.features.rhythm import per_epoch
 from wristsleep.features.traces import BLOCKS, RATE_STEPS, Traces
 from wristsleep.signals.windows import moving_mean, with_gaps_of
 
+TracedNight = tuple[Traces, Stages]
+
 _SPARSE_STEPS = 60
 """A watch that is not recording a workout still samples heart rate every 5 min."""
 
 
-def altered(traces: Traces, targets: Stages, random: np.random.Generator) -> tuple[Traces, Stages]:
+def altered(traces: Traces, targets: Stages, random: np.random.Generator) -> TracedNight:
     """Return a plausible variant of a night, and its stages."""
     traces, targets = _stretched(traces, targets, random)
     bpm = _on_another_device(_of_another_heart(traces.bpm, random), random)
@@ -21,9 +23,7 @@ def altered(traces: Traces, targets: Stages, random: np.random.Generator) -> tup
     return traces, np.where(seen, targets, np.int8(Stage.UNSCORED))
 
 
-def _stretched(
-    traces: Traces, targets: Stages, random: np.random.Generator
-) -> tuple[Traces, Stages]:
+def _stretched(traces: Traces, targets: Stages, random: np.random.Generator) -> TracedNight:
     """Start later, end sooner, and run up to a fifth faster or slower."""
     late, early = random.random(2) * (random.random(2) < 0.5)
     first, last = late * min(30, len(targets) / 8) + random.random(), len(targets) * (1 - early / 4)
@@ -77,3 +77,31 @@ def _with_gaps(traces: Traces, random: np.random.Generator) -> Traces:
             lost = bpm[first * RATE_STEPS : last * RATE_STEPS]
             lost[np.arange(len(lost)) % _SPARSE_STEPS > 0] = np.nan
     return Traces(bpm, counts, axes)
+
+
+def grafted(night: TracedNight, donor: TracedNight, random: np.random.Generator) -> Traces:
+    """Return the night's heart rate with the donor's movement from epochs of the same stages.
+
+    If only one cohort wore an accelerometer, a network learns to read the presence of motion data
+    as the cohort. With borrowed movement, every night occurs with and without motion equally often.
+    """
+    epochs = _matching_epochs(night[1], donor[1], random)
+    blocks = (epochs[:, None] * BLOCKS + np.arange(BLOCKS)).ravel()
+    # Changes of posture are copied, not postures, or every joint would look like a turn.
+    steps = np.diff(donor[0].axes, axis=0, prepend=donor[0].axes[:1])[blocks]
+    axes = with_gaps_of(steps, np.nancumsum(steps, axis=0))
+    return Traces(night[0].bpm, donor[0].counts[blocks], axes)
+
+
+def _matching_epochs(stages: Stages, donor: Stages, random: np.random.Generator) -> Ints:
+    """Follow the donor while its stage matches; then jump, to the same transition if it has one."""
+    epochs, position = np.zeros(len(stages), int), len(donor)
+    for epoch, stage in enumerate(stages):
+        position += 1
+        if position >= len(donor) or donor[position] != stage:
+            same = donor == stage
+            transition = same & (np.roll(donor, 1) == stages[epoch - 1])
+            choices = next(each for each in (transition, same, ~same) if each.any())
+            position = random.choice(np.flatnonzero(choices))
+        epochs[epoch] = position
+    return epochs

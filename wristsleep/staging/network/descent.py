@@ -12,6 +12,7 @@ from wristsleep.core.errors import UsageError
 from wristsleep.core.model import Arrays
 from wristsleep.staging.network.batches import Batch
 from wristsleep.staging.network.layers import forward
+from wristsleep.staging.network.recipe import STRUCTURE
 
 # The network is too small to gain from threads, and its sums must round alike on any machine size.
 os.environ.setdefault("PJRT_NPROC", "1")
@@ -39,7 +40,7 @@ def descend(weights: Arrays, batches: Iterator[Batch], steps: int) -> Arrays:
 
 
 def _loss(weights: Any, batch: Batch) -> Any:
-    scores = forward(weights, batch.inputs, batch.inside, batch.kept, jax.numpy)
+    scores = forward(STRUCTURE, weights, batch.inputs, batch.inside, batch.dropout, jax.numpy)
     return -(jax.nn.log_softmax(scores) * batch.targets).sum() / (batch.targets.sum() + 1)
 
 
