@@ -1,4 +1,4 @@
-"""The 180 features, declared once. `docs/features.md` is generated from this table."""
+"""The 180 features, declared once. `docs/reference/features.md` is generated from here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
