@@ -22,9 +22,9 @@ one feature.
 - Successive differences are taken only between consecutive beats that both passed screening.
 - Power comes from a Hann-tapered periodogram, on windows that hold at least two cycles of the
   band's lowest frequency. Intervals are interpolated cubically to 2 Hz, across gaps of up to 4 s.
-- Motion is taken per 15 s block, as [Signals](../methods/signals.md) defines it. The *typical movement at
-  rest* is the recording's median count among moving blocks in quiet surroundings, which makes those
-  features independent of the device's scale.
+- Motion is taken per 15 s block, as [Signals](../methods/signals.md) defines it. The *typical
+  movement at rest* is the recording's median count among moving blocks in quiet surroundings, which
+  makes those features independent of the device's scale.
 - Times since and till an event stop at 60 min.
 - By default, models take the logarithm of the families marked *log*. Stored values are not changed.
 """
@@ -39,7 +39,7 @@ OTHER_COLUMNS = """\
 | `trace_bpm_0` to `_5` | Heart rate in each 5 s of the epoch |
 | `trace_counts_0`, `_1` | Counts in each 15 s |
 | `trace_axes_0` to `_5` | x, y and z in the first 15 s, and in the second |
-| `trace_breath_regularity` | [Regularity of breathing](../methods/staging.md#the-network), from the beats; absent from files of 0.1.0 |
+| `trace_breath_regularity` | Regularity of breathing, from the beats; absent from files of 0.1.0 |
 | `quality_heart`, `quality_beats`, `quality_motion` | The share that each signal covers |
 | `quality_off_wrist` | The share spent off the wrist |
 """

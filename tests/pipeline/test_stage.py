@@ -3,12 +3,15 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyedflib
 import pytest
 
+from tests.nights import stages_of, wrist_of
+from wristsleep import compute_features, read_wrist, stage_features
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.reading import ReadingSettings
@@ -326,3 +329,24 @@ def test_without_a_report_no_heavy_library_is_imported(tmp_path):
     found, *modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split()
     assert found == b"1"
     assert not {b"matplotlib", b"scipy", b"sklearn", b"jax", b"jinja2", b"joblib"} & set(modules)
+
+
+@pytest.mark.parametrize("name", ["bundled", "lda", "network"])
+def test_the_features_that_stage_skips_change_nothing(tmp_path, name):
+    wrist = wrist_of(stages_of(np.random.default_rng(0), 7), np.random.default_rng(1))
+    tables = {
+        "beats": pd.DataFrame({"time": wrist.beats.time_s}),
+        "motion": pd.DataFrame(wrist.motion.xyz_g + np.array([0, 0, 1]), columns=[*"xyz"]).assign(
+            time=wrist.motion.time_s, counts=wrist.motion.counts
+        ),
+    }
+    for key, frame in tables.items():
+        frame.to_csv(tmp_path / f"{key}.csv", index=False)
+    model = (
+        name if name == "bundled" else Path(__file__).parents[1] / f"fixtures/models-1/{name}.model"
+    )
+    from_all = stage_features(compute_features(read_wrist(tmp_path)), model).nights
+    assert from_all.rmssd_ms.notna().all()
+    pd.testing.assert_frame_equal(
+        stage(tmp_path, model=model).nights.iloc[:, 2:], from_all.iloc[:, 2:]
+    )

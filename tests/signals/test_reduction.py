@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.io.devices import exports
-from wristsleep.batch.machine import free_cores
 from wristsleep.batch.runner import run_batch
 from wristsleep.core import limits
 from wristsleep.core.clock import Clock
 from wristsleep.core.recording import Acceleration, Ppg, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.signals import SignalSettings
+from wristsleep.core.threads import free_cores
 from wristsleep.io.devices import read_devices
 from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.io.tables.archives import opened

@@ -133,3 +133,16 @@ def test_a_reading_that_a_sensor_repeats_for_long_is_dropped(step_s, minutes, ke
     bpm = np.where(held, 72, np.random.default_rng(0).integers(55, 60, len(time_s)))
     found = screen_heart_rate(HeartRate(time_s, bpm.astype(float)))
     assert np.array_equal(found.time_s, time_s[kept | ~held])
+
+
+def test_screening_does_not_depend_on_where_a_long_run_of_beats_is_cut(monkeypatch):
+    random = np.random.default_rng(0)
+    interval_s = random.normal(0.9, 0.03, 20_000) * random.choice(
+        [1, 0.5, 2], 20_000, p=[0.98, 0.01, 0.01]
+    )
+    beats = Beats(np.floor(np.cumsum(interval_s)), interval_s)
+    whole = screen_beats(beats)
+    monkeypatch.setattr("wristsleep.core.arrays.STRETCH_ROWS", 2560)
+    np.testing.assert_allclose(screen_beats(beats).time_s, whole.time_s)
+    np.testing.assert_array_equal(screen_beats(beats).interval_s, whole.interval_s)
+    assert 0.01 < np.isnan(whole.interval_s).mean() < 0.1

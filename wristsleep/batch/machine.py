@@ -5,8 +5,9 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextvars import ContextVar
 from pathlib import Path
+
+from wristsleep.core.threads import free_cores
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -20,9 +21,6 @@ _MOST_HELD_BYTES = 500e6
 """Raw wrist signals are reduced as they are read, so large files cost no more than this."""
 _MOST_THREADS = 4
 """Beyond this, the threads of one recording only wait for its reader."""
-
-free_cores = ContextVar("free_cores", default=1)
-"""How many cores the work on one item may use: several only if no other runs beside it."""
 
 
 def memory_needed(recordings: Iterable[Iterable[Path]]) -> float:

@@ -1,6 +1,7 @@
 """Array type names, and the array arithmetic that several folders need."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+STRETCH_ROWS, MARGIN_ROWS = 256_000, 1280
+"""Both are multiples of every stride that a function of `in_stretches` uses."""
 
 
 def runs(values: NDArray[Any]) -> tuple[Ints, Ints]:
@@ -22,6 +27,24 @@ def true_runs(mask: Bools) -> tuple[Ints, Ints]:
     """Return the start and the (exclusive) end of each run of True."""
     starts, ends = runs(mask)
     return starts[mask[starts]], ends[mask[starts]]
+
+
+def in_stretches(
+    function: Callable[..., NDArray[Scalar]], *arrays: NDArray[Any]
+) -> NDArray[Scalar]:
+    """Return `function(*arrays)`, whose rows each depend only on those within `MARGIN_ROWS`.
+
+    A stretch at a time, its temporary arrays stay small however long the signal is.
+    """
+    rows = len(arrays[0])
+    if rows <= STRETCH_ROWS:
+        return function(*arrays)
+    result = np.empty(rows, function(*(array[:MARGIN_ROWS] for array in arrays)).dtype)
+    for first in range(0, rows, STRETCH_ROWS):
+        start, end = max(first - MARGIN_ROWS, 0), first + STRETCH_ROWS
+        part = function(*(array[start : end + MARGIN_ROWS] for array in arrays))
+        result[first:end] = part[first - start : end - start]
+    return result
 
 
 def softmax(scores: Floats) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.epoch_features import Columns
@@ -21,28 +22,30 @@ _CHUNK_EPOCHS = 400
 """Windows overlap twentyfold, so they are laid out for this many epochs at a time."""
 
 
-def compute_features(wrist: Wrist, start_s: float, epochs: int) -> Columns:
-    """Return the 180 features, the traces and the quality of each 30 s epoch from `start_s`.
+def compute_features(
+    wrist: Wrist, start_s: float, epochs: int, names: Iterable[str] = FEATURES
+) -> Columns:
+    """Return the named features, the traces and the quality of each 30 s epoch from `start_s`.
 
     `wrist` holds beats, heart rate and binned motion, as `preprocess_wrist` leaves them. A feature
     that the input cannot support is NaN.
     """
     sources = Sources.of(wrist, start_s, epochs)
-    columns = compute(sources, FEATURES)
+    columns = compute(sources, names, np.float32)
     if wrist.motion and wrist.motion.steps:
         # No step is no evidence of stillness, or even of being worn, so staging must not see them.
         sources = replace(sources, counts=np.full_like(sources.counts, np.nan))
     columns |= Traces(sources.rhythm.bpm, sources.counts, sources.axes).to_columns()
     columns[REGULARITY_COLUMN] = breathing_regularity(sources.tachogram_ms)
     columns |= _quality(sources, _share_within(wrist.off_wrist, start_s, epochs))
-    return {name: values.astype(np.float32) for name, values in columns.items()}
+    return {name: values.astype(np.float32, copy=False) for name, values in columns.items()}
 
 
 # Windows without samples divide by zero, and so become NaN.
-@np.errstate(invalid="ignore", divide="ignore")
-def compute(sources: Sources, names: Iterable[str]) -> Columns:
+@np.errstate(invalid="ignore", divide="ignore", over="ignore")
+def compute(sources: Sources, names: Iterable[str], dtype: DTypeLike = float) -> Columns:
     """Return the named features for every epoch."""
-    columns = {name: np.full(sources.epochs, np.nan) for name in names}
+    columns = {name: np.full(sources.epochs, np.nan, dtype) for name in names}
     present = _signals_present(sources)
     features = [FEATURES[name] for name in columns if FEATURES[name].needs in present]
     for first in range(0, sources.epochs, _CHUNK_EPOCHS):
@@ -50,7 +53,9 @@ def compute(sources: Sources, names: Iterable[str]) -> Columns:
         windows = {length_s: Windows(sources, length_s, chunk) for length_s in ALL}
         for feature in features:
             columns[feature.name][chunk] = feature.family.compute(windows[feature.window_s])
-    return {name: np.where(np.isinf(values), np.nan, values) for name, values in columns.items()}
+    for values in columns.values():
+        values[np.isinf(values)] = np.nan
+    return columns
 
 
 def _signals_present(sources: Sources) -> set[SignalKind]:

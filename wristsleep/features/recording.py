@@ -1,7 +1,8 @@
 """From one recording's signals to the features of each of its devices."""
 
 import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -16,6 +17,7 @@ from wristsleep.core.recording import Beats, Psg, Recording, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.core.stages import Stage
 from wristsleep.core.status import RecordingStatus
+from wristsleep.features.catalogue import FEATURES
 from wristsleep.features.compute import compute_features
 from wristsleep.signals.alignment import Alignment, align
 from wristsleep.signals.detectors import find_ecg_beats
@@ -53,20 +55,31 @@ class DeviceResult:
         )
 
 
-def recording_features(recording: Recording, settings: Settings) -> list[DeviceResult]:
-    """Find beats, align the clocks and compute features. A device that fails, fails alone."""
+def recording_features(
+    recording: Recording, settings: Settings, names: Collection[str] = FEATURES
+) -> list[DeviceResult]:
+    """Find beats, align the clocks and compute the named features. A device fails alone.
+
+    If the caller keeps no reference to the recording, each signal is freed once it is screened.
+    """
     r_peaks = cache(lambda psg: find_ecg_beats(psg.ecg, settings.signals))
+    wrists, recording = deque(recording.wrists), replace(recording, wrists=())
     results = []
-    for wrist in recording.wrists:
+    while wrists:
+        device = wrists[0].device
         try:
-            results.append(_device_features(recording, wrist, settings, r_peaks))
+            results.append(_device_features(recording, wrists.popleft(), settings, names, r_peaks))
         except Exception as error:
-            results.append(DeviceResult(wrist.device, error=explain(error)))
+            results.append(DeviceResult(device, error=explain(error)))
     return results
 
 
 def _device_features(
-    recording: Recording, wrist: Wrist, settings: Settings, r_peaks: Callable[[Psg], Beats]
+    recording: Recording,
+    wrist: Wrist,
+    settings: Settings,
+    names: Collection[str],
+    r_peaks: Callable[[Psg], Beats],
 ) -> DeviceResult:
     psg, hypnogram = recording.psg, recording.hypnogram
     if not wrist.has_signal:
@@ -101,7 +114,7 @@ def _device_features(
         "epoch": np.arange(epochs),
         "time": time_s,
         "reference": hypnogram.at(time_s + EPOCH_S / 2) if hypnogram else unscored,
-        **compute_features(wrist, start_s, epochs),
+        **compute_features(wrist, start_s, epochs, names),
     }
     # Steps never count as covered, so beside heart data their lack is no news.
     motion = bool(wrist.motion and not (heart and wrist.motion.steps))

@@ -22,6 +22,7 @@ class Windows:
 
     def __init__(self, sources: Sources, length_s: float, epochs: slice) -> None:
         self.sources, self.length_s, self._epochs = sources, length_s, epochs
+        self._sums: dict[str, Floats] = {}
 
     def of(self, values: Floats) -> Samples:
         """Return the windows onto a series that spans all the epochs."""
@@ -106,7 +107,9 @@ class Windows:
         return self._sum("interval") >= MIN_COVERAGE * 1000 * self.length_s
 
     def _sum(self, term: str) -> Floats:
-        return self.of(self.sources.interval_sums[term]).total
+        if term not in self._sums:
+            self._sums[term] = self.of(self.sources.interval_sums[term]).total
+        return self._sums[term]
 
     def _wait_min(self, values: Floats, threshold: float, direction: int) -> Floats:
         reach = round(LONGEST_WAIT_MIN * 60 / EPOCH_S)

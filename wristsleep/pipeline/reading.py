@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from wristsleep.batch.machine import free_cores
 from wristsleep.core.recording import Recording
 from wristsleep.core.settings import Settings
+from wristsleep.core.threads import free_cores
 from wristsleep.io.study.reader import RecordingSource, read_recording
 from wristsleep.signals.reduction import StreamReducer
 

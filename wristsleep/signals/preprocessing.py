@@ -45,7 +45,9 @@ def preprocess_wrist(wrist: Wrist, settings: SignalSettings) -> Wrist:
 
     off_wrist = wrist.off_wrist
     if binned:
-        heart_s = np.sort(np.concatenate([[], *(s.time_s for s in (beats, heart_rate) if s)]))
+        heart_s = beats.time_s if beats else np.empty(0)
+        if heart_rate:
+            heart_s = np.sort(np.append(heart_s, heart_rate.time_s))
         off_wrist += off_wrist_spans(binned, heart_s, ppg, 60 * settings.off_wrist_min)
     notes = wrist.notes
     if binned and (beats or heart_rate) and _frozen(binned):

@@ -1,8 +1,10 @@
 """Keep the normal-to-normal intervals of a run of beats, and the plausible heart rates."""
 
+from functools import partial
+
 import numpy as np
 
-from wristsleep.core.arrays import Bools, Floats, runs
+from wristsleep.core.arrays import Bools, Floats, in_stretches, runs
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Beats, HeartRate
 from wristsleep.signals.windows import moving_mean, moving_quantile
@@ -16,6 +18,7 @@ _STUCK_S, _STUCK_SAMPLES = 1200.0, 60
 """A sensor that repeats one reading so long and so often has lost the pulse. The longest run in
 sleep-accel lasts 5 min."""
 
+_SAMPLED_BEATS = 500_000
 _CHAIN_BEATS = 256
 """Summed intervals are tied to their stamps again this often, so that errors cannot build up."""
 
@@ -29,13 +32,15 @@ def screen_beats(beats: Beats) -> Beats:
     if np.isnan(beats.interval_s).all():
         beats = Beats(beats.time_s, np.diff(beats.time_s, prepend=np.nan))
     _refuse_whole_seconds(beats.interval_s)
-    beats = _retimed(beats)
-    interval_s = beats.interval_s
+    time_s, interval_s = _retimed(beats)
     normal = (interval_s >= 60 / FASTEST_BPM) & (interval_s <= 60 / SLOWEST_BPM)
     judged = (interval_s > 0) & (interval_s <= 60 / SLOWEST_BPM)
     if judged.sum() > 2:
-        normal[judged] &= ~_abnormal(beats.time_s[judged], interval_s[judged])
-    return Beats(beats.time_s, np.where(normal, interval_s, np.nan))
+        normal[judged] &= ~in_stretches(
+            lambda at: _abnormal(time_s[at], interval_s[at]), np.flatnonzero(judged)
+        )
+    interval_s[~normal] = np.nan
+    return Beats(time_s, interval_s)
 
 
 def screen_heart_rate(heart_rate: HeartRate) -> HeartRate:
@@ -60,31 +65,37 @@ def _refuse_whole_seconds(interval_s: Floats) -> None:
         )
 
 
-def _retimed(beats: Beats) -> Beats:
-    """Place each unbroken chain of intervals where it best fits its stamps."""
-    time_s, interval_s = beats.time_s, beats.interval_s
-    slip_s = np.diff(time_s, prepend=np.nan) - interval_s
-    slack_s = _stamp_error_s(time_s, slip_s)
+def _retimed(beats: Beats) -> tuple[Floats, Floats]:
+    """Return the times, refined if they are coarse, and a copy of the intervals."""
+    slack_s = _stamp_error_s(beats.time_s, beats.interval_s)
     if slack_s <= CONSECUTIVE_S:
-        return beats
-    starts = ~(np.abs(slip_s) <= slack_s)
+        return beats.time_s, beats.interval_s.copy()
+    time_s = in_stretches(partial(_chained, slack_s), beats.time_s, beats.interval_s)
+    rising = np.append(True, time_s[1:] > np.maximum.accumulate(time_s[:-1]))
+    time_s = time_s[rising]
+    return time_s, beats.interval_s[rising]
+
+
+def _chained(slack_s: float, time_s: Floats, interval_s: Floats) -> Floats:
+    """Place each unbroken chain of intervals where it best fits its stamps."""
+    starts = ~(np.abs(np.diff(time_s, prepend=np.nan) - interval_s) <= slack_s)
     starts[::_CHAIN_BEATS] = True
     chain = np.cumsum(starts) - 1
     summed_s = np.cumsum(np.where(starts, 0, interval_s))
     origin_s = np.bincount(chain, time_s - summed_s) / np.bincount(chain)
-    refined_s = origin_s[chain] + summed_s
-    rising = np.diff(np.maximum.accumulate(refined_s), prepend=-np.inf) > 0
-    return Beats(refined_s[rising], interval_s[rising])
+    return np.asarray(origin_s[chain] + summed_s)
 
 
-def _stamp_error_s(time_s: Floats, slip_s: Floats) -> float:
+def _stamp_error_s(time_s: Floats, interval_s: Floats) -> float:
     """Return how far stamps and intervals can disagree although no beat was lost."""
+    at = np.arange(1, len(time_s), len(time_s) // _SAMPLED_BEATS + 1)
+    steps_s = time_s[at] - time_s[at - 1]
+    slip_s = steps_s - interval_s[at]
     known = slip_s[np.isfinite(slip_s)]
     if len(known) == 0 or np.median(np.abs(known)) < CONSECUTIVE_S / 10:
         return 0.0
     # Lost beats make a stamp late and never early, so the early ones show the stamps' own error.
     error_s = -1.1 * float(np.quantile(known, 0.005))
-    steps_s = np.diff(time_s)
     if np.mean(steps_s == 0) > 0.1 and steps_s.any():
         return max(error_s, 1.05 * float(np.median(steps_s[steps_s > 0])))
     return error_s if np.any(steps_s % 1) else max(error_s, 1.05)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wristsleep.core.arrays import Bools, Floats, Ints, true_runs
+from wristsleep.core.arrays import Bools, Floats, in_stretches, true_runs
 from wristsleep.core.recording import Motion, ReducedPpg, Spans
 
 _POSTURE_G = 0.01
@@ -22,18 +22,23 @@ def off_wrist_spans(
     posture miss a sleeper's smallest movements, and so need twice as long, as does
     stillness that is broken by knocks.
     """
-    starts_s, ends_s = motion.time_s, motion.time_s + motion.bin_s
-    pulseless = _within(heart_s, starts_s, np.append(starts_s[1:], ends_s[-1:])) == 0
+    starts_s, bin_s = motion.time_s, motion.bin_s
+    pulseless = in_stretches(
+        lambda own_s: np.diff(heart_s.searchsorted(np.append(own_s, own_s[-1:] + bin_s))) == 0,
+        starts_s,
+    )
     least_s *= 2 if motion.xyz_g is None else 1
     still = _motionless(motion)
-    for start, stop in zip(*true_runs(pulseless & (still | _knocks(motion, still))), strict=True):
-        still[start:stop] |= (stop - start) * motion.bin_s >= 2 * least_s
+    first, end = true_runs(pulseless & (still | _knocks(motion, still)))
+    long = (end - first) * bin_s >= 2 * least_s
+    for start, stop in zip(first[long], end[long], strict=True):
+        still[start:stop] = True
     first, end = true_runs(pulseless & still)
-    from_s, to_s = starts_s[first], ends_s[end - 1]
+    from_s, to_s = starts_s[first], starts_s[end - 1] + bin_s
     # If the PPG is pulseless for much longer than the stillness, it is the PPG that has failed.
     quiet_from, quiet_to = true_runs(pulseless)
     quiet = np.searchsorted(quiet_from, first, "right") - 1
-    silence_s = ends_s[quiet_to[quiet] - 1] - starts_s[quiet_from[quiet]]
+    silence_s = starts_s[quiet_to[quiet] - 1] + bin_s - starts_s[quiet_from[quiet]]
     sampled = _ppg_samples(ppg, from_s, to_s) > 4 * (to_s - from_s)
     needed_s = np.where(sampled, np.clip(silence_s / 3, _PULSELESS_S, least_s), least_s)
     off = (end - first) * motion.bin_s >= needed_s
@@ -58,10 +63,6 @@ def _ppg_samples(ppg: ReducedPpg | None, starts_s: Floats, ends_s: Floats) -> Fl
     return np.asarray(
         before[ppg.counted_s.searchsorted(ends_s)] - before[ppg.counted_s.searchsorted(starts_s)]
     )
-
-
-def _within(time_s: Floats, starts_s: Floats, ends_s: Floats) -> Ints:
-    return np.searchsorted(time_s, ends_s) - np.searchsorted(time_s, starts_s)
 
 
 def _motionless(motion: Motion) -> Bools:

@@ -4,9 +4,8 @@ import csv
 import io
 import itertools
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ import pyarrow.csv
 
 from wristsleep.core import limits
 from wristsleep.core.errors import WristsleepError
+from wristsleep.core.threads import threaded_map
 from wristsleep.io.tables.cells import decimal_mark
 from wristsleep.io.tables.columns import ALL_UNITS, name_and_unit, plain_name, plain_unit
 from wristsleep.io.tables.sources import Source
@@ -108,17 +108,8 @@ def read_blocks(
     blocks = enumerate(_unrepeated(layout) if timed else _row_blocks(layout))
     # The head is parsed alone, since it is all that some callers want.
     yield from itertools.starmap(parsed, itertools.islice(blocks, 1))
-    if (threads := min(pa.cpu_count(), _MOST_THREADS)) == 1:  # As in the workers of a batch.
-        yield from itertools.starmap(parsed, blocks)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        ahead: deque[Future[list[pa.Array]]] = deque()
-        for index, block in blocks:
-            ahead.append(pool.submit(parsed, index, block))
-            if len(ahead) > threads:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+    threads = min(pa.cpu_count(), _MOST_THREADS)  # One, in the workers of a batch.
+    yield from threaded_map(lambda numbered: parsed(*numbered), blocks, threads)
 
 
 def _unrepeated(layout: TextLayout) -> Iterator[str]:

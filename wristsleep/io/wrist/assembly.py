@@ -32,7 +32,8 @@ class _Stream:
     """One signal so far: held in buffers, or else passed on to a reducer."""
 
     kind: str
-    first: Any
+    empty: Any
+    """The signal without its rows."""
     reducer: RawReducer | None
     buffers: dict[str, SampleBuffer] = field(default_factory=dict)
     spans: dict[object, Span] = field(default_factory=dict)
@@ -106,14 +107,15 @@ class _Stream:
         if self.kind in RAW:
             ((values_name, values),) = held.items()
             time_s, (held[values_name],), notes = tidy(name, time_s, values)
-            signal = replace(self.first, time_s=time_s, **held)
+            signal = replace(self.empty, time_s=time_s, **held)
         else:
             # A beat's interval or a bin's axes may be unknown, so they follow by row number.
-            signal = replace(self.first, time_s=time_s, **held | absent)
+            signal = replace(self.empty, time_s=time_s, **held | absent)
             needed = [held[field] for field in ("counts", "bpm") if field in held]
-            numbers = np.arange(float(len(time_s)))
+            numbers = np.arange(len(time_s), dtype=np.int32)
             _, kept, notes = tidy(name, time_s, *needed, numbers, keep_repeats=not needed)
-            signal = _rows(signal, kept[-1].astype(np.intp))
+            if not np.array_equal(kept[-1], numbers):
+                signal = _rows(signal, kept[-1])
         if self.step > 1:
             rate = f"{1 / usual_step_s(time_s):.3g} Hz"
             notes += (f"To fit in memory, the {self.kind} of {name} was thinned to {rate}.",)
@@ -169,9 +171,12 @@ def assemble(
         days_s = chosen_days(settings, piece.clock) if export else (-np.inf, np.inf)
         for kind, signal in piece.signals.items():
             if kind not in streams:
-                streams[kind] = _Stream(kind, signal, reducing if kind in RAW else None)
+                empty = _rows(signal, np.arange(0))
+                streams[kind] = _Stream(kind, empty, reducing if kind in RAW else None)
             streams[kind].clocks.setdefault(piece.clock, origin)
             streams[kind].add(origin, signal, days_s)
+            del signal
+        del piece  # A whole table is one piece, which must not be held while the next is read.
     streams = {kind: stream for kind, stream in streams.items() if stream.seen}
     if not streams:
         return Wrist()

@@ -1,10 +1,11 @@
 """Whether what was read can be one person's signal. Asked before sorting hides the evidence."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.arrays import Bools, Floats, in_stretches
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.limits import DAY_S
@@ -149,15 +150,21 @@ def _interleaved_at(kind: str, time_s: Floats, values: Floats) -> float | None:
         time_s, values = time_s[order], values[order]
     if kind in RAW:
         return _zigzag_at(time_s, values.reshape(len(time_s), -1))
-    values = np.nan_to_num(values.reshape(len(time_s), -1)[:, 0])
+    values = values.reshape(len(time_s), -1)[:, 0]
+    mixed = in_stretches(partial(_mixed_rows, kind), time_s, values)
+    return float(time_s[mixed.argmax()]) if mixed.any() else None
+
+
+def _mixed_rows(kind: str, time_s: Floats, values: Floats) -> Bools:
+    values = np.nan_to_num(values)
     if kind == "beats":
-        mixed = _too_many_beats(time_s, values)
-        return float(time_s[mixed.argmax()]) if mixed.any() else None
+        return _too_many_beats(time_s, values)
     new = first_of_each(time_s) | first_of_each(values)
     time_s, values = time_s[new], values[new]
-    mixed = _shared_stamps(kind, time_s)
-    mixed |= _two_rates(time_s, values) if kind == "heart_rate" else _two_grids(time_s)
-    return float(time_s[mixed.argmax()]) if mixed.any() else None
+    mixed = np.zeros(len(new), bool)
+    mixed[new] = _two_rates(time_s, values) if kind == "heart_rate" else _two_grids(time_s)
+    mixed[new] |= _shared_stamps(kind, time_s)
+    return mixed
 
 
 def _ahead(values: Floats | Bools, width: int) -> Floats:

@@ -186,7 +186,7 @@ def _ppg(rows: SignalRows) -> Ppg:
 
 def _motion(rows: SignalRows) -> Motion:
     # A bin whose axes are missing still has its counts, so the axes follow by row number.
-    numbers = np.arange(float(len(rows.values)))
+    numbers = np.arange(len(rows.values), dtype=np.int32)
     time_s, counts, kept = _once_each(rows.in_order(rows.values[:, 0], numbers))
     bin_s = streams.usual_step_s(time_s)
     if not 0.01 <= bin_s <= limits.MAX_EPOCH_S:
@@ -198,7 +198,7 @@ def _motion(rows: SignalRows) -> Motion:
             "not movement. Give the counts of each bin, or name their column under "
             "[reading.columns] in the configuration."
         )
-    xyz = rows.values[kept.astype(np.intp), 1:]
+    xyz = rows.values[:, 1:][kept]
     xyz[np.isinf(xyz)] = np.nan
     return Motion(
         time_s, round(bin_s, 2), counts, None if _lacks_an_axis(xyz) else _in_g(rows, xyz)

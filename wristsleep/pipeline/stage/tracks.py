@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.reading import read_reduced
 from wristsleep.staging.evidence import is_sparse
 from wristsleep.staging.fingerprint import is_among
+from wristsleep.staging.needed import features_to_stage
 from wristsleep.staging.screening import Period
 from wristsleep.staging.stager import Staged, stage_epochs
 from wristsleep.staging.track import KEPT_COLUMNS, Track
@@ -40,7 +41,7 @@ def stage_recording(
     source, bounds = task
     statuses, files = [], {}
     key = hashlib.sha256(source.name.encode(errors="backslashreplace")).hexdigest()[:32]
-    for number, result in enumerate(device_results(source, settings)):
+    for number, result in enumerate(device_results(source, settings, features_to_stage(model))):
         try:
             status, track = stage_device(result, model, bounds)
         except WristsleepError as error:
@@ -63,24 +64,25 @@ def stage_device(
     return replace(status, periods=len(track.periods), bounds_source=bounds.source), track
 
 
-def device_results(source: RecordingSource, settings: Settings) -> list[DeviceResult]:
+def device_results(
+    source: RecordingSource, settings: Settings, names: Collection[str]
+) -> list[DeviceResult]:
     """Return each device's features. PSG files add a reference, but cannot stop the staging."""
+
+    def results(with_psg: bool) -> list[DeviceResult]:
+        return recording_features(read_reduced(source, settings, with_psg), settings, names)
+
     try:
-        recording = read_reduced(source, settings)
+        scored = results(with_psg=True)
     except WristsleepError as error:
-        return [_without_psg(result, str(error)) for result in _alone(source, settings)]
-    results = recording_features(recording, settings)
-    if not any(result.error for result in results) or not (recording.psg or recording.hypnogram):
-        return results
-    alone = {result.device: result for result in _alone(source, settings)}
+        return [_without_psg(result, str(error)) for result in results(with_psg=False)]
+    if not any(result.error for result in scored):
+        return scored
+    alone = {result.device: result for result in results(with_psg=False)}
     return [
         _without_psg(alone.get(result.device, result), result.error) if result.error else result
-        for result in results
+        for result in scored
     ]
-
-
-def _alone(source: RecordingSource, settings: Settings) -> list[DeviceResult]:
-    return recording_features(read_reduced(source, settings, with_psg=False), settings)
 
 
 def _without_psg(result: DeviceResult, cause: str) -> DeviceResult:

@@ -34,6 +34,13 @@ def predict_proba(model: Model, period: Columns) -> Floats:
     return softmax(scores)
 
 
+def stored_series(model: Model) -> list[str]:
+    """Return what a network reads from a period's columns. The rest it derives from the traces."""
+    structure = NetworkStructure.from_json(model.structure)
+    own = structure.self_training.inputs if structure.self_training else ()
+    return [each.series for each in (*structure.beat_inputs, *own)]
+
+
 def mean_scores(structure: NetworkStructure, arrays: Arrays, inputs: Floats) -> Floats:
     """Return the logarithm of the networks' mean probabilities."""
     stacked = {name.removeprefix(MEMBER): arrays[name] for name in arrays if MEMBER in name}

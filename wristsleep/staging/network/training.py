@@ -32,7 +32,7 @@ _MOST_BEAT_NIGHTS = 300
 _BEAT_PENALTY = 100.0
 """The ridge on the beats' weights, against a log loss summed over epochs."""
 _SPARSE_RATE_WEIGHT, _MOTION_ONLY_WEIGHT = 0.6, 0.3
-"""Such nights teach little but Wake against sleep, so they count less than a densely sampled one."""
+"""Such nights teach little but Wake and sleep, so they count less than densely sampled ones."""
 _LEAST_BAGS = 4
 """With fewer networks, each would lose too many nights by leaving its share out."""
 
