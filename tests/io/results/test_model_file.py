@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from tests.nights import night
 from wristsleep.core.errors import WristsleepError
+from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.io.results.model_file import load_model, model_digest, read_model, write_model
+from wristsleep.staging.intervals import intervals_table
 from wristsleep.staging.stager import stage_epochs
 
 STORED = Path(__file__).parents[2] / "fixtures" / "models-1"
@@ -105,3 +107,21 @@ def test_a_stage_that_never_occurred_is_no_damage(tmp_path):
     intercepts = np.append(model.arrays["intercepts"][:3], -np.inf)
     write_model(replace(model, arrays=model.arrays | {"intercepts": intercepts}), tmp_path / "m")
     assert read_model(tmp_path / "m").arrays["intercepts"][3] == -np.inf
+
+
+@pytest.mark.parametrize("name", ["lda", "adapted"])
+def test_a_model_of_format_2_gives_the_probabilities_and_intervals_that_it_did(name):
+    folder, columns = STORED.with_name("models-2"), night(100, cycles=1)
+    model = read_model(folder / f"{name}.model")
+    result = stage_epochs(model, columns, [slice(0, len(columns["time"]))])
+    expected = json.loads((folder / "results.json").read_text())[name]
+    np.testing.assert_allclose(result.probabilities[::10], expected["probabilities"], atol=0.02)
+    staged = Night("n", "n", Hypnogram(result.stages), probabilities=result.probabilities)
+    intervals = intervals_table([staged], result.input_kinds, model.errors)
+    np.testing.assert_allclose(intervals.iloc[0], expected["intervals"], atol=2)
+
+
+def test_a_model_of_format_1_has_no_intervals():
+    staged = Night("n", "n", Hypnogram(night(100, cycles=1)["reference"]))
+    errors = read_model(STORED / "lda.model").errors
+    assert intervals_table([staged], ["rate+motion"], errors).isna().all(axis=None)
