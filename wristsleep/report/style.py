@@ -23,7 +23,18 @@ from wristsleep.core.hypnogram import Hypnogram
 from wristsleep.core.stages import SCHEMES, Stage, finest_scheme
 from wristsleep.report.colours import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, SKY, VERMILION
 
-__all__ = ["BLUE", "GREEN", "GREY", "INK", "ORANGE", "PALE", "PURPLE", "SKY", "VERMILION"]
+__all__ = [
+    "BLUE",
+    "GREEN",
+    "GREY",
+    "INK",
+    "ORANGE",
+    "PALE",
+    "PURPLE",
+    "SKY",
+    "VERMILION",
+    "Drawing",
+]
 
 P = ParamSpec("P")
 

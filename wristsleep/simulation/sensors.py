@@ -47,7 +47,7 @@ def acceleration_g(shaking_g: Floats, rate_hz: float, rng: np.random.Generator) 
         [np.sin(tilt), np.cos(tilt) * np.sin(roll), np.cos(tilt) * np.cos(roll)]
     )
     noise_g: Floats = np.hypot(shaking_g, 0.003)[:, None] * rng.standard_normal(gravity.shape)
-    return gravity + noise_g
+    return np.asarray(gravity + noise_g)
 
 
 def ppg_counts(

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
@@ -49,7 +51,7 @@ class SignalRows:
         """The values, as rows by `headers`."""
         return self.chunk.values[self.kind].array()
 
-    def in_order(self, *columns: Floats) -> list[Floats]:
+    def in_order(self, *columns: NDArray[Any]) -> list[NDArray[Any]]:
         """Return times and columns, sorted and without missing values. Repeats are still there."""
         name = self.table.name
         if np.isnan(columns[0]).all():
@@ -123,7 +125,7 @@ def _behaves(signal: Signal, header: str) -> bool:
             return True
 
 
-def _once_each(arrays: list[Floats]) -> list[Floats]:
+def _once_each(arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
     return streams.select(arrays, streams.first_of_each(arrays[0]))
 
 

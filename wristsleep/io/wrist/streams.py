@@ -1,6 +1,9 @@
 """Put a stream's rows in order, without gaps in values, stray times or repeats."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from wristsleep.core import limits
 from wristsleep.core.arrays import Bools, Floats, loses_detail, runs
@@ -55,8 +58,8 @@ class SampleBuffer:
 
 
 def tidy(
-    name: object, time_s: Floats, *columns: Floats, keep_repeats: bool = False
-) -> tuple[Floats, list[Floats], tuple[str, ...]]:
+    name: object, time_s: Floats, *columns: NDArray[Any], keep_repeats: bool = False
+) -> tuple[Floats, list[NDArray[Any]], tuple[str, ...]]:
     """Return the times, the columns and notes. Of rows with one time, the first is kept.
 
     Nothing is copied where the rows are already in order.
