@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from wristsleep import UsageError, WristsleepError, effects, summarize
+from wristsleep import UsageError, WristsleepError, effects, read_model, summarize
+from wristsleep.core.accuracy import HeldOutErrors, MeasureAccuracy
+from wristsleep.io.results.model_file import model_digest
+from wristsleep.staging.intervals import stager_name
 
 LME4 = Path(__file__).parents[1] / "fixtures/lme4"
 UNTIDY = {"subject": 7, "arm": 3, "night": 2, "visit": 3, "tst_min": 400, "tst_min_psg": 400}
@@ -294,6 +298,21 @@ def test_a_measure_that_the_model_does_not_follow_is_never_said_not_to_change(cl
     for text in (run.stdout, run.stderr, (tmp_path / "out/report.html").read_text()):
         assert "these stages cannot tell" in text
     assert set(effects(table, by="arm").effects["conclusion"]) == {"these stages cannot tell"}
+
+
+def test_the_share_kept_comes_from_the_model_and_the_kind_of_input_that_staged_each_night():
+    errors = {
+        kind: HeldOutErrors({"tst_min": MeasureAccuracy(40, slope, 0.8, 0, 20, 40)})
+        for kind, slope in (("rate", 0.3), ("rate+motion", 0.9))
+    }
+    model = replace(read_model(), errors=errors)
+    stagers = [stager_name(model_digest(model), kind) for kind in ("rate", *["rate+motion"] * 2)]
+    rows = effects(parallel((9, 9)).assign(stager=stagers * 6), by="arm", model=model).effects
+    assert list(rows["share_kept"]) == pytest.approx([0.7, np.nan], nan_ok=True)
+    apart = effects(
+        parallel((9, 9)).assign(stager=np.repeat(stagers[:2], 9)), by="arm", model=model
+    )
+    assert "different kinds of signal" in apart.cautions[-1]
 
 
 def test_the_report_has_both_figures_and_keeps_names_as_text(tmp_path):
