@@ -31,7 +31,7 @@ def arm_means(trial: TrialDesign, means: pd.DataFrame, measures: Sequence[str]) 
     """Return each measure's mean and SD by arm. A dose of many values is one group."""
     few = len(trial.arms) <= MOST_ARMS
     arm = pd.Categorical(means["arm"], trial.arms) if few else np.full(len(means), "all")
-    groups = means[list(measures)].groupby(arm, observed=False)
+    groups = means[list(measures)].groupby(pd.Series(arm), observed=False)
     described = {"subjects": groups.count(), "mean": groups.mean(), "sd": groups.std()}
     table = pd.DataFrame({name: each.unstack() for name, each in described.items()})
     table = table.rename_axis(["measure", "arm"]).reset_index().astype({"arm": str})
