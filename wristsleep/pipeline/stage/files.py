@@ -45,7 +45,7 @@ def write_staging_report(result: Staging, folder: OutputFolder, model_name: str)
         result.night_rows,
         result.people,
         result.recordings,
-        result.settings.people,
+        result.settings,
         model_name,
     )
     write_report(page, folder)

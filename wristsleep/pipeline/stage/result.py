@@ -19,7 +19,7 @@ from wristsleep.io.study.layout import RecordingSource
 from wristsleep.measures.people import Wear, people_table
 from wristsleep.measures.sleep import MEASURES
 from wristsleep.pipeline.staged_tables import epoch_parts, epochs_table, night_rows, track_nights
-from wristsleep.report.nights.text import staging_text
+from wristsleep.report.nights.text import staging_text, zone_caution
 from wristsleep.staging.track import Track
 from wristsleep.staging.vitals import VITALS
 
@@ -87,7 +87,8 @@ class Staging:
     @property
     def summary(self) -> str:
         """The sleep that was found, as the command prints it."""
-        return staging_text(self.night_rows, self.people)
+        caution = zone_caution(self.tracks, self.settings.reading.timezone)
+        return f"{staging_text(self.night_rows, self.people)}\n{caution}".rstrip()
 
     def plot(self, night: int | None = None) -> "Figure":
         """Draw a night's hypnogram over its heart rate and movement, or all days at a glance.

@@ -8,6 +8,7 @@ from itertools import islice
 import pandas as pd
 from matplotlib.figure import Figure as Drawing
 
+from wristsleep.core.settings import Settings
 from wristsleep.core.settings.people import PeopleSettings
 from wristsleep.core.validity import describe_exclusions
 from wristsleep.report.nights import figures
@@ -20,6 +21,7 @@ from wristsleep.report.nights.layout import (
     person_name,
     remarks,
 )
+from wristsleep.report.nights.text import zone_caution
 from wristsleep.report.page import (
     PREDICTED_STAGES,
     Block,
@@ -72,7 +74,7 @@ def nights_page(
     nights: pd.DataFrame,
     people: pd.DataFrame,
     recordings: pd.DataFrame,
-    settings: PeopleSettings,
+    settings: Settings,
     model_name: str,
 ) -> Page:
     """Return the report on staged recordings, from the tables that are written beside it."""
@@ -80,10 +82,13 @@ def nights_page(
     sections = [
         Section("Needs a look", _doubts(nights, people, recordings)),
         Section("People", _people(nights, people)),
-        Section("Person by person", _folds(persons, tracks, nights, settings)),
+        Section("Person by person", _folds(persons, tracks, nights, settings.people)),
         Section("Messages", _messages(recordings[recordings["status"] == "ok"], "Messages.")),
     ]
-    return Page("Sleep stages", sections, f"Model: {model_name}", _lead(people))
+    lead = _lead(people)
+    if caution := zone_caution(tracks, settings.reading.timezone):
+        lead.append(Text(caution))
+    return Page("Sleep stages", sections, f"Model: {model_name}", lead)
 
 
 def staging_view(nights: pd.DataFrame, recordings: pd.DataFrame) -> str:

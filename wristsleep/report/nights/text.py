@@ -1,11 +1,18 @@
 """The sleep that `stage` found, as it prints it."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from wristsleep.core.validity import describe_exclusions
 from wristsleep.report.nights.layout import exclusions, night_cells, people_cells
+from wristsleep.staging.track import Track
 
 _MOST_ROWS = 20
+_IN_UTC = (
+    "Where the files give no local time, dates and clock times are in UTC: "
+    "give the wearer's zone with --timezone."
+)
 
 
 def staging_text(nights: pd.DataFrame, people: pd.DataFrame) -> str:
@@ -23,6 +30,16 @@ def staging_text(nights: pd.DataFrame, people: pd.DataFrame) -> str:
     if nights["tst_min_low"].isna().all():
         note = "Durations are estimates, in minutes."
     return "\n\n".join([*parts, f"{note} {describe_exclusions(exclusions(nights))}".strip()])
+
+
+def zone_caution(tracks: Iterable[Track], zone: str) -> str:
+    """Say so if any night's times of day are in UTC only because no zone is known."""
+    in_utc = not zone and any(
+        each.clock.kind in ("unix", "zoned")
+        and not (each.clock.has_local_zone or each.covariates.get("timezone"))
+        for each in (track.features for track in tracks if track.periods)
+    )
+    return _IN_UTC if in_utc else ""
 
 
 def _table(cells: pd.DataFrame) -> str:
