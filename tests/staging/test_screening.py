@@ -205,6 +205,17 @@ def test_a_day_sleepers_sleeps_are_main_sleeps_on_either_side_of_noon(signals):
     )
 
 
+def test_a_long_nap_on_a_day_whose_night_was_lost_is_no_main_sleep_and_utc_is_pointed_out():
+    nights = [("bed", 7), ("up", 17)] * 4
+    parts = ("up", 2), ("bed", 3.5), ("up", 2), ("gap", 24), ("up", 3), *nights
+    tables = wrist(*parts, start="2024-01-08 12:30Z")
+    result = wristsleep.stage({"motion": tables["motion"]})
+    assert result.nights.kind.tolist() == ["nap", *["main"] * 4]
+    assert "--timezone" in result.summary
+    in_paris = wristsleep.stage({"motion": tables["motion"][:2400]}, timezone="Europe/Paris")
+    assert "--timezone" not in in_paris.summary
+
+
 def test_a_diary_corrects_only_the_night_that_it_lists():
     days = wrist(
         ("up", 2),

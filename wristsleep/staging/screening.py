@@ -11,6 +11,7 @@ from wristsleep.core.hypnogram import EPOCH_S
 from wristsleep.core.settings.periods import PeriodSettings
 from wristsleep.core.stages import Stage, Stages, is_asleep
 from wristsleep.core.validity import Validity
+from wristsleep.measures.timing import circular_difference_s, circular_mean_s
 from wristsleep.measures.validity import daytime, has_gaps, outlasted
 from wristsleep.staging.evidence import is_sparse, off_wrist, signals_in, within, without_heart
 from wristsleep.staging.periods import Detection, calm_change_bpm, detect_periods
@@ -28,8 +29,8 @@ _LONGEST_BY_HEART = 16 * HOUR
 _EDGE = 30 * MINUTE
 _USUAL_SHARE = 0.75
 """A night that the data end is also cut short below this share of the person's usual length."""
-_USUAL_NIGHT = 8 * HOUR
-"""Stands in for that length where waking hours were recorded, but too few other nights."""
+_NAP_SHARE, _FAR = 2 / 3, 6 * HOUR
+"""A sleep below this share of that length, and this far from the person's usual time, is a nap."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,26 @@ class Period:
     def epochs(self) -> slice:
         """The period's rows of the recording's columns."""
         return slice(self.start, self.stop)
+
+
+@dataclass(frozen=True)
+class _UsualNight:
+    """How long and when a person sleeps, in epochs and in seconds of the recording's own day."""
+
+    length: float
+    middle_s: float = np.nan
+
+    @classmethod
+    def of(cls, mains: Floats, worn_epochs: int) -> "_UsualNight":
+        """With too few main sleeps, expect 8 h at home, and nothing of a laboratory's night."""
+        lengths = np.diff(mains).ravel()
+        if len(mains) > 3:
+            return cls(float(np.median(lengths)), circular_mean_s(EPOCH_S * mains.mean(axis=1)))
+        return cls(8 * HOUR if worn_epochs - lengths.sum() >= NIGHT else 0)
+
+    def is_far_from(self, period: Period) -> bool:
+        middle_s = EPOCH_S * (period.start + period.stop) / 2
+        return abs(circular_difference_s(middle_s, self.middle_s)) > EPOCH_S * _FAR
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +135,7 @@ class Screening:
         columns, epochs = self.features.columns, len(self.features)
         spans = np.array([(each.start, each.stop) for each in candidates], float).reshape(-1, 2)
         secondary = outlasted(EPOCH_S * spans)
-        usual = self._usual_length(np.diff(spans[~secondary]).ravel())
+        usual = _UsualNight.of(spans[~secondary], int(self.detection.cues.seen.sum()))
         # A spell of faulty heart data is no use even in a night that is sound on the whole.
         faulty = np.any(list(self.faults.values()), axis=0)
         withheld, periods, unscored = run_totals(faulty, faulty) >= _EDGE, [], []
@@ -122,7 +143,7 @@ class Screening:
             period = replace(
                 candidate, start=max(candidate.start, 0), stop=min(candidate.stop, epochs)
             )
-            cut = self._is_cut_short(candidate, usual)
+            cut = self._is_cut_short(candidate, usual.length)
             nap = (
                 is_secondary
                 or candidate.validity.kind == "nap"
@@ -149,12 +170,6 @@ class Screening:
             tuple(unscored),
         )
 
-    def _usual_length(self, lengths: Floats) -> float:
-        if len(lengths) > 3:
-            return float(np.median(lengths))
-        up = self.detection.cues.seen.sum() - lengths.sum()
-        return _USUAL_NIGHT if up >= NIGHT else 0.0
-
     def _by_day(self, period: Period | slice) -> bool | None:
         middle_s = self.features.columns["time"][0] + EPOCH_S * (period.start + period.stop) / 2
         return daytime(float(middle_s), self.features.clock)
@@ -177,11 +192,12 @@ class Screening:
         short = stop - start < self.settings.longest_nap_min * MINUTE
         return short or sum(map(np.count_nonzero, beyond)) > _EDGE
 
-    def _is_short_nap(self, period: Period, cut: bool, usual: float) -> bool:
+    def _is_short_nap(self, period: Period, cut: bool, usual: _UsualNight) -> bool:
         """The only rest of its day may be a nap, a bad night, or what is left of a night."""
-        by_day = self._by_day(period)
-        longest = max(self.settings.longest_nap_min * MINUTE, usual / 2 if by_day else 0)
-        if period.stop - period.start >= longest or period.bounds_source == RECORDING:
+        length, by_day = period.stop - period.start, self._by_day(period)
+        if usual.is_far_from(period) and length < _NAP_SHARE * usual.length:
+            return True
+        if length >= self.settings.longest_nap_min * MINUTE or period.bounds_source == RECORDING:
             return False
         return period.bounds_source == DETECTION and not cut if by_day is None else by_day
 
