@@ -24,6 +24,8 @@ MAX_HELD_SAMPLES = 2**25
 """Past this, which is 15 days at 25 Hz, a faster raw signal is thinned to fit in memory."""
 LOWEST_THINNED_HZ = 24.0
 """The paper's devices sample at 25 Hz, and activity counts need the band up to 11 Hz."""
+MAX_SHARED_BYTES = 2**30
+"""Tables of many recordings are kept in memory up to this; a larger one is read for each."""
 MAX_LINE_CHARACTERS = 2**20
 MAX_COLUMNS = 4_096
 MAX_SHEET_CELLS = 20_000_000

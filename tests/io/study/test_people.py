@@ -17,9 +17,11 @@ from tests.io.study.nights import (
     save,
     text_of,
 )
+from wristsleep.core import limits
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.study.reader import find_recordings
+from wristsleep.io.tables.reader import Table
 from wristsleep.io.wrist.plain import wrist_from_frames
 
 ANNA, BEN, BEN_LATER = heart_rate(0), heart_rate(1), heart_rate(1, START_S + 7 * DAY_S)
@@ -161,3 +163,26 @@ def test_participants_in_one_embraceplus_tree_are_subjects(data, tmp_path):
     read = recordings(tmp_path)
     assert len({each.subject for each in read.values()}) == 2
     assert all(np.ptp(each.wrists[0].ppg.time_s) < 1900 for each in read.values())
+
+
+@pytest.mark.parametrize("name", ["heart_rate.csv", "heartrate_seconds_merged.csv"])
+@pytest.mark.parametrize("room_bytes", [2**30, 100])
+def test_a_shared_table_is_parsed_once_if_it_fits_and_each_has_their_own_rows(
+    tmp_path, monkeypatch, name, room_bytes
+):
+    monkeypatch.setattr(limits, "MAX_SHARED_BYTES", room_bytes)
+    passes, batches = [], Table.batches
+    monkeypatch.setattr(Table, "batches", lambda *given: passes.append(1) or batches(*given))
+    counts = []
+    for people in (2, 6):  # The second table replaces the first, of which nothing may remain.
+        truth = {f"10{each}": heart_rate(each + people) for each in range(people)}
+        table = pd.concat(own.assign(Id=person) for person, own in truth.items())
+        table = table.sort_values("time", kind="stable").rename(columns={"bpm": "Value"})
+        table["Time"] = pd.to_datetime(table.pop("time"), unit="s")
+        passes.clear()
+        found = recordings(save(tmp_path, {name: table}))
+        counts.append(len(passes))
+        assert found.keys() == truth.keys()
+        for person, own in truth.items():
+            np.testing.assert_array_equal(found[person].wrists[0].heart_rate.bpm, own.bpm)
+    assert (counts[0] == counts[1]) == (room_bytes > 100)

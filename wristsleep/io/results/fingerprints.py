@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TypedDict
 
@@ -40,10 +40,17 @@ def _fingerprint(path: Path, known: Fingerprint | None) -> Fingerprint:
         status = [found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino]
         if known and known["status"] == status:
             return known
-        settled = time.time() - found.st_ctime > _CLOCK_TICK_S
-        return {"content": digest(path), "status": status if settled else []}
+        if time.time() - found.st_ctime > _CLOCK_TICK_S:
+            return {"content": _settled_digest(path, tuple(status)), "status": status}
+        return {"content": digest(path), "status": []}
     except OSError:
         return {"content": "unreadable", "status": []}
+
+
+@lru_cache(maxsize=64)
+def _settled_digest(path: Path, _status: tuple[int, ...]) -> str:
+    """A table or a zip that many recordings share is hashed once."""
+    return digest(path)
 
 
 @cache

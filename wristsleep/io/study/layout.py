@@ -20,7 +20,7 @@ from wristsleep.io.tables.separation import is_occasion, is_person_name
 from wristsleep.io.tables.sources import Source
 
 if TYPE_CHECKING:
-    from wristsleep.io.wrist.headers import RowChoice
+    from wristsleep.io.tables.shared import RowChoice
 
 logger = logging.getLogger(__name__)
 

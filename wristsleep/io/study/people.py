@@ -16,8 +16,9 @@ from wristsleep.io.study import layout, survey
 from wristsleep.io.study.layout import Selection, route_of
 from wristsleep.io.study.wrists import choose_tables
 from wristsleep.io.tables.separation import is_occasion, is_person_header, same_people
+from wristsleep.io.tables.shared import RowChoice
 from wristsleep.io.tables.sources import Source
-from wristsleep.io.wrist.headers import RowChoice, WristTable
+from wristsleep.io.wrist.headers import WristTable
 from wristsleep.io.wrist.names import usual_signal, without_signal
 from wristsleep.io.wrist.owners import recordings_in
 from wristsleep.io.wrist.streams import RAW

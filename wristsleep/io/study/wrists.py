@@ -8,9 +8,10 @@ from wristsleep.core.recording import HEART_SIGNALS, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.devices import read_devices
 from wristsleep.io.study.layout import route_of
+from wristsleep.io.tables.shared import RowChoice
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.wrist.assembly import ReducerFactory
-from wristsleep.io.wrist.headers import RowChoice, WristTable, open_wrist_table
+from wristsleep.io.wrist.headers import WristTable, open_wrist_table
 from wristsleep.io.wrist.joining import join_wrists
 from wristsleep.io.wrist.names import usual_signal
 from wristsleep.io.wrist.plain import wrist_from_tables

@@ -1,7 +1,7 @@
 """The rows of devices' text files, through the one reader of tables."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.tables import delimited
 from wristsleep.io.tables.cells import decimal_mark, to_numbers, to_text
 from wristsleep.io.tables.reader import Cells, Table
+from wristsleep.io.tables.shared import RowChoice, chosen_batches
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.tables.text import head
 
@@ -71,17 +72,18 @@ def filled(cells: Cells, header: str) -> Cells:
     return {name: column.filter(present) for name, column in cells.items()}
 
 
-def whole(
-    table: Table, headers: Iterable[str], needed: str, matching: Mapping[str, str] | None = None
-) -> Cells:
-    """Return the rows, if any, that have a `needed` value and the texts `matching` by column."""
+def whole(table: Table, headers: Iterable[str], needed: str, choice: RowChoice = ()) -> Cells:
+    """Return the rows, if any, that have a `needed` value: all of them, or one person's."""
     blocks: dict[str, list[pa.Array]] = {header: [] for header in headers}
-    for cells in table.batches(blocks):
-        kept = to_text(cells[needed]).is_valid()
-        for header, text in (matching or {}).items():
-            kept = pc.and_(kept, pc.equal(to_text(cells[header]), text))
-        for header, column in cells.items():
-            blocks[header].append(column.filter(kept))
+    batches: Iterator[Cells]
+    if choice and table.layout:
+        batches = (cells for cells, _ in chosen_batches(table.layout.source, table, choice, blocks))
+    else:
+        batches = table.batches(blocks)
+    for cells in batches:
+        kept = filled(cells, needed)
+        for header, parts in blocks.items():
+            parts.append(kept[header])
     return {
         header: pa.concat_arrays(parts or [pa.array([], pa.string())])
         for header, parts in blocks.items()

@@ -17,8 +17,10 @@ _PERSON = (
     "proband(in)?|teilnehmer(in)?|sujet|sujeto|paciente|participante|soggetto|deelnemer|animal"
 )
 _NUMBER = "id|ids|identifier|no|nr|num|number|code|name|key"
-_PERSON_HEADER = re.compile(rf"({_NUMBER})?({_PERSON})({_NUMBER})?|(p|pt|pp|s|u|study)id|seqn")
-_VAGUE_HEADER = re.compile(r"id|identifier|name")
+_PERSON_HEADER = re.compile(
+    rf"({_NUMBER})?({_PERSON})({_NUMBER})?|(p|pt|pp|s|u|study)id|seqn|mrn|pseudonym"
+)
+_VAGUE_HEADER = re.compile(r"id|identifier|name|who|initials|(record|case)id")
 _PERSON_NAME = re.compile(rf"({_PERSON}|p|pt|pp|id)\d+")
 _OCCASION = re.compile(
     r"(visit|vis|v|ses|session|night|nacht|nuit|n|day|d|week|wk|w|month|t|tp|timepoint|wave|phase|"
@@ -56,11 +58,12 @@ def is_occasion(name: str) -> bool:
 def same_people(names: Iterable[str]) -> dict[str, str]:
     """Return the first spelling of each name, of those that differ only in case or spaces."""
     first: dict[str, str] = {}
+    return {name: first.setdefault(person_key(name), name) for name in names}
 
-    def key(name: str) -> str:
-        return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
-    return {name: first.setdefault(key(name), name) for name in names}
+def person_key(name: str) -> str:
+    """Return what the spellings of one name have in common."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def overlap_row(time_s: Floats, values: NDArray[Any]) -> int | None:

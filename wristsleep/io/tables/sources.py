@@ -53,6 +53,14 @@ class Source:
             return self.archive.getinfo(self.member).file_size
         return self.path.stat().st_size
 
+    @property
+    def version(self) -> tuple[object, ...]:
+        """What stays equal from one opening to the next, for as long as the content does."""
+        found = self.path.stat()
+        inner = self.archive.filename if self.archive else ""
+        status = found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+        return self.path, inner, self.member, self.sheet, status
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """Open for reading. A failure to read, there or later, becomes a message."""

@@ -10,14 +10,13 @@ from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.tables.columns import find_column, plain_name
 from wristsleep.io.tables.reader import Table, open_table
+from wristsleep.io.tables.shared import RowChoice
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.wrist.headerless import with_headers
 from wristsleep.io.wrist.names import mentioned_signal, usual_signal
 
 SignalColumns = dict[str, tuple[str, ...]]
 """The headers of each signal's values."""
-RowChoice = tuple[tuple[str, str], ...]
-"""Headers, each with the text that a row must hold there."""
 
 FRAME_KEYS = ("accel", "motion", "ppg", "beats", "heart_rate")
 _AXES = ("x", "y", "z")

@@ -11,10 +11,11 @@ from wristsleep.core.limits import DAY_S
 from wristsleep.io.tables.cells import filled
 from wristsleep.io.tables.reader import Cells, Table, names
 from wristsleep.io.tables.separation import is_person_header, same_people, separating_columns
+from wristsleep.io.tables.shared import RowChoice
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.timestamps.times import TimeColumn
 from wristsleep.io.wrist.checks import is_mixed
-from wristsleep.io.wrist.headers import RowChoice, WristTable
+from wristsleep.io.wrist.headers import WristTable
 from wristsleep.io.wrist.rows import signal_values
 from wristsleep.io.wrist.signals import intervals_s
 from wristsleep.io.wrist.streams import RAW, SampleBuffer
@@ -125,7 +126,9 @@ def _split(wrist_table: WristTable, labels: dict[str, _Labels]) -> list[RowChoic
     )
     if not headers:
         return [()]
-    present = np.unique(np.column_stack([columns[header][1] for header in headers]), axis=0)
+    shape = [len(columns[header][0]) for header in headers]
+    pairs = np.ravel_multi_index([columns[header][1] for header in headers], shape)
+    present = np.column_stack(np.unravel_index(np.unique(pairs), shape))
     choices = [
         tuple((header, columns[header][0][code]) for header, code in zip(headers, row, strict=True))
         for row in present

@@ -6,13 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.arrays import Bools, Floats, Ints
 from wristsleep.core.errors import WristsleepError
 from wristsleep.io.tables.cells import CellError, distinct, filled, to_numbers, to_text
-from wristsleep.io.tables.reader import IDENTIFIERS, Cells, Table, names
+from wristsleep.io.tables.reader import IDENTIFIERS, Cells, Table
 from wristsleep.io.tables.separation import same_people
+from wristsleep.io.tables.shared import chosen_batches
+from wristsleep.io.tables.sources import Source
 from wristsleep.io.timestamps.times import TimeColumn
-from wristsleep.io.wrist.headers import RowChoice, WristTable
+from wristsleep.io.wrist.headers import WristTable
 from wristsleep.io.wrist.streams import RAW, SampleBuffer
 
 CHUNK_ROWS = 2**19
@@ -32,10 +34,12 @@ class RowChunk:
         """How many rows the earlier chunks hold."""
         self.rows = self.untimed = 0
         self.is_whole_table = not before
-        self._kept: list[Bools] = []
+        self._kept: list[tuple[Ints | range, Bools]] = []
 
-    def add(self, stamps: pa.Array | None, blocks: dict[str, Floats], kept: Bools) -> None:
-        """Take the `kept` rows of a block."""
+    def add(
+        self, stamps: pa.Array | None, blocks: dict[str, Floats], kept: Bools, at: Ints | range
+    ) -> None:
+        """Take the `kept` rows of a block, whose rows are `at` these positions in the table."""
         if stamps is not None:
             timed = filled(stamps)
             self.untimed += int((kept & ~timed).sum()) if blocks else 0
@@ -44,11 +48,11 @@ class RowChunk:
         for signal, block in blocks.items():
             self.values[signal].add(block if kept.all() else block[kept])
         self.rows += int(kept.sum())
-        self._kept.append(kept)
+        self._kept.append((at, kept))
 
     def row_number(self, position: int) -> int:
         """Return the number in the table of one of the rows that were kept, counting from 1."""
-        return int(np.flatnonzero(np.concatenate(self._kept))[position]) + 1
+        return int(np.concatenate([np.asarray(at)[kept] for at, kept in self._kept])[position]) + 1
 
 
 def read_chunks(wrist_table: WristTable, whole: bool) -> Iterator[RowChunk]:
@@ -57,26 +61,24 @@ def read_chunks(wrist_table: WristTable, whole: bool) -> Iterator[RowChunk]:
     time = table.find("time")
     numbers = [time, *(header for own in columns.values() for header in own)]
     owners: dict[str, set[str]] = {h: set() for h in map(table.find, IDENTIFIERS) if h}
-    headers = [*numbers, table.find("date"), *owners, *dict(wrist_table.choice)]
+    headers = [*numbers, table.find("date"), *owners]
     whole = whole or not columns.keys() <= set(RAW)
     chunk = RowChunk(wrist_table)
-    for cells in table.batches(filter(None, headers), numbers):
-        chosen = _chosen(cells, wrist_table.choice)
-        _check_one_owner(table, cells, chosen, owners)
+    for cells, at in _batches(wrist_table, list(filter(None, headers)), numbers):
+        _check_one_owner(table, cells, owners)
         blocks = {s: signal_values(wrist_table, s, cells) for s, own in columns.items() if own}
         # A row needs a value, which the last of a log that was cut off may lack.
-        kept = np.full(len(chosen), "beats" in columns)
+        kept = np.full(len(at), "beats" in columns)
         for block in blocks.values():
             kept |= np.isfinite(block[:, 0])
         if not time and "beats" in columns:
             kept = filled(cells[columns["beats"][0]])
-        kept &= chosen
         # A last chunk of a few rows could not show its own rate and units.
         if not whole and chunk.rows >= CHUNK_ROWS and kept.sum() > 1000:
             chunk.is_whole_table = False
             yield chunk
             chunk = RowChunk(wrist_table, chunk.before + chunk.rows)
-        chunk.add(table.stamps(cells, time) if time else None, blocks, kept)
+        chunk.add(table.stamps(cells, time) if time else None, blocks, kept, at)
     if not chunk.rows:
         raise WristsleepError(f"{table.name}: holds no samples. Export or copy it again.")
     yield chunk
@@ -98,20 +100,23 @@ def _is_mostly_words(cells: pa.Array) -> bool:
     return bool((pc.mean(numeric.cast(pa.int8())).as_py() or 0) < 0.9)
 
 
-def _chosen(cells: Cells, choice: RowChoice) -> Bools:
-    chosen = np.ones(len(next(iter(cells.values()))), bool)
-    for header, wanted in choice:
-        texts, codes = names(cells[header])
-        spelling = same_people([wanted, *texts])
-        chosen &= np.array([spelling[text] == wanted for text in texts], bool)[codes]
-    return chosen
+def _batches(
+    wrist_table: WristTable, headers: list[str], numbers: list[str | None]
+) -> Iterator[tuple[Cells, Ints | range]]:
+    """Yield the recording's rows, and their positions in the table."""
+    table, origin = wrist_table.table, wrist_table.origin
+    if wrist_table.choice and isinstance(origin, Source):
+        yield from chosen_batches(origin, table, wrist_table.choice, headers, numbers)
+        return
+    at = range(0)
+    for cells in table.batches(headers, numbers):
+        at = range(at.stop, at.stop + len(cells[headers[0]]))
+        yield cells, at
 
 
-def _check_one_owner(
-    table: Table, cells: Cells, chosen: Bools, owners: dict[str, set[str]]
-) -> None:
+def _check_one_owner(table: Table, cells: Cells, owners: dict[str, set[str]]) -> None:
     for header, seen in owners.items():
-        seen.update(filter(None, distinct(cells[header].filter(chosen))[0]))
+        seen.update(filter(None, distinct(cells[header])[0]))
         if len(set(same_people(seen).values())) > 1:
             raise WristsleepError(
                 f"{table.name}: its column '{header}' has several values, and their signals must "

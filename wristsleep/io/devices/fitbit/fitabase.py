@@ -54,15 +54,12 @@ def choose(sources: list[Source]) -> list[Source]:
 
 def people(source: Source, settings: ReadingSettings) -> list[str]:
     """Return the ids in a merged table, or else the one that opens the file's name."""
-    from wristsleep.io.tables import rows
-    from wristsleep.io.tables.cells import distinct
+    from wristsleep.io.tables.shared import once
 
     table = _open(source, settings)
     if header := table.find("Id"):
-        # A row of totals has no time, and is nobody.
         time = table.require(_COLUMNS[_content_of(source)][0])
-        timed = (rows.filled(cells, time)[header] for cells in table.batches([header, time]))
-        return list(filter(None, dict.fromkeys(name for ids in timed for name in distinct(ids)[0])))
+        return once(source, ("people", settings.encoding), lambda: _ids(table, header, time))
     named = re.fullmatch(r"(.+)_(heartrate_\w+|[A-Za-z0-9]+)_\d{8}_\d{8}\.csv", source.name)
     return [named[1].removesuffix("_heartrate")] if named else []
 
@@ -94,6 +91,17 @@ def read_sleep(source: Source, export: Export) -> list[SleepLog]:
     return logs_of_rows(source, (start_s, start_s + epoch_s), stages, keys, Clock("local"))
 
 
+def _ids(table: "Table", header: str, time: str) -> list[str]:
+    """A row of totals has no time, and is nobody."""
+    from wristsleep.io.tables import rows
+    from wristsleep.io.tables.cells import distinct
+    from wristsleep.io.tables.separation import same_people
+
+    timed = (rows.filled(cells, time)[header] for cells in table.batches([header, time]))
+    spellings = same_people(name for ids in timed for name in distinct(ids)[0] if name)
+    return list(dict.fromkeys(spellings.values()))
+
+
 def _content(source: Source, head: bytes) -> str:
     content = next((kind for kind, names in _COLUMNS.items() if has_header(head, *names)), "")
     if content != "heart rate" or re.search(r"heartrate_(seconds|\d+min)", source.name):
@@ -119,8 +127,8 @@ def _rows(source: Source, export: Export) -> tuple["Table", "Cells", Floats]:
 
     table = _open(source, replace(export.settings, timezone=""))
     headers = [table.require(name) for name in _COLUMNS[_content_of(source)]]
-    whose = {header: export.person} if export.person and (header := table.find("Id")) else {}
-    cells = rows.whole(table, [*headers, *whose], needed=headers[1], matching=whose)
+    whose = ((header, export.person),) if export.person and (header := table.find("Id")) else ()
+    cells = rows.whole(table, headers, needed=headers[1], choice=whose)
     times = TimeColumn(table.settings, source)
     with table.naming_cells():
         times.add(cells[headers[0]])
