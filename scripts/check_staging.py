@@ -1,9 +1,8 @@
-"""Measure how stable the stages of a real night are when its input changes.
+"""Measure how stable the stages of a real night are when waking hours come before it.
 
-WRISTSLEEP_DATA=DATA python scripts/check_staging.py [TABLE ...]
+WRISTSLEEP_DATA=DATA python scripts/check_staging.py
 """
 
-import argparse
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -25,7 +24,6 @@ from wristsleep.io.study.reader import find_recordings, read_recording
 from wristsleep.pipeline.bounds import Bounds
 from wristsleep.pipeline.stage.tracks import stage_track
 from wristsleep.signals.preprocessing import preprocess_wrist
-from wristsleep.simulation.night import Design, simulate_night
 
 HOUR_S = 3600.0
 SETTINGS = Settings()
@@ -138,9 +136,8 @@ def by_heart(pairs: Iterable[Pair]) -> Iterator[Pair]:
 
 
 def stability() -> Iterator[str]:
-    """The same night, from another form of its signals or after waking hours."""
+    """The same night, alone and after waking hours."""
     yield "Change | Data | Nights | Epochs in bed unchanged | In the worst night"
-    simulated = (simulate_night(Design(hours=8), (0, n)).wrists[0].wrist for n in range(4))
     people = list(mmash())
     own_evening = [
         (cut(wrist, start_s, end_s), cut(wrist, start_s - 3 * HOUR_S, end_s), start_s, end_s)
@@ -151,8 +148,6 @@ def stability() -> Iterator[str]:
         for number, recording in enumerate(study("sleep-accel"))
     ]
     rows = {
-        "Raw signals reduced | simulated": ((w, reduced(w), -np.inf, np.inf) for w in simulated),
-        "Beats reduced | mmash": ((wrist, reduced(wrist), *bed) for wrist, *bed in people),
         "The 3 h before bed put in front | mmash": own_evening,
         "The same, from the heart alone | mmash": by_heart(own_evening),
         "3 h of an mmash day put in front | sleep-accel": others_day,
@@ -163,16 +158,11 @@ def stability() -> Iterator[str]:
 
 
 def main() -> None:
-    """Print the chosen tables, or all of them."""
-    checks = {check.__name__: check for check in (stability,)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checks", nargs="*", choices=[[], *checks])
+    """Print the table."""
     logging.disable(logging.WARNING)
-    for name in parser.parse_args().checks or checks:
-        print(f"\n{checks[name].__doc__}\n")
-        for number, line in enumerate(checks[name]()):
-            rule = "\n" + "|---" * (line.count("|") + 1) + "|" if number == 0 else ""
-            print(f"| {line} |{rule}", flush=True)
+    for number, line in enumerate(stability()):
+        rule = "\n" + "|---" * (line.count("|") + 1) + "|" if number == 0 else ""
+        print(f"| {line} |{rule}", flush=True)
 
 
 if __name__ == "__main__":

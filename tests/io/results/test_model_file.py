@@ -13,6 +13,7 @@ from wristsleep.core.errors import WristsleepError
 from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.io.results.model_file import load_model, model_digest, read_model, write_model
 from wristsleep.staging.intervals import intervals_table
+from wristsleep.staging.network.structure import NetworkStructure
 from wristsleep.staging.stager import stage_epochs
 
 STORED = Path(__file__).parents[2] / "fixtures" / "models-1"
@@ -34,6 +35,16 @@ def test_a_model_of_format_1_stages_as_it_did_when_stored(classifier):
     result = stage_epochs(model, columns, [slice(0, len(columns["time"]))])
     expected = json.loads((STORED / "probabilities.json").read_text())[classifier]
     np.testing.assert_allclose(result.probabilities[::10], expected, atol=0.02)
+
+
+def test_a_network_of_format_1_is_described_in_data_and_keeps_its_decisions(tmp_path):
+    write_model(read_model(STORED / "network.model"), tmp_path / "migrated")
+    model = read_model(tmp_path / "migrated")
+    structure = NetworkStructure.from_json(model.structure)
+    series = [each.series for each in (*structure.inputs, *structure.beat_inputs)]
+    assert series[:100] == [name.split(":")[0] for name in model.inputs[:100]]
+    assert len(series) == model.arrays["member_entry"].shape[1] + len(model.arrays["beat_weights"])
+    assert (model.smoothing.balance_limit, model.smoothing.deep_through_light) == (0.8, False)
 
 
 def test_a_model_survives_writing_and_reading(tmp_path):
