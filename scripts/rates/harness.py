@@ -37,7 +37,10 @@ def rates(case: Case, replicates: int, seed: int = 0) -> pd.DataFrame:
         {name: np.mean(truths) for name, truths in outcomes.items() if np.size(truths)}
         for outcomes in map(case.study, np.random.default_rng(seed).spawn(replicates))
     )
-    return pd.DataFrame({"rate": shares.mean(), "error": shares.sem(), "studies": shares.count()})
+    studies = shares.count()
+    # An outcome that never varied is still uncertain, by about one study.
+    error = shares.sem().where(shares.nunique() > 1, 1 / studies)
+    return pd.DataFrame({"rate": shares.mean(), "error": error, "studies": studies})
 
 
 @cache

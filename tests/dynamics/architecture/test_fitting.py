@@ -225,7 +225,7 @@ def test_a_group_of_one_gets_no_interval_in_minutes_though_the_others_do(simulat
     arms = [{"arm": arm} for arm in ["control", "many"] * 6 + ["one"]]
     fit = fitted(Study.of(simulated(13, arms, epochs=300).nights, 2), covariates="arm", **CONSTANT)
     lower = endpoint_effects(fit, 100).query("endpoint == 'TST'").set_index("contrast")["lower"]
-    assert lower.isna().to_dict() == {"many - control": False, "one - control": True}
+    assert lower.isna().to_dict() == {"many against control": False, "one against control": True}
 
 
 def test_odds_ratios_become_the_minutes_that_the_two_arms_differ_by(simulated):

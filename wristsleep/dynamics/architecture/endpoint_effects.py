@@ -74,7 +74,9 @@ def _of_covariate(fit: MarkovFit, name: str, count: int) -> Iterator[pd.DataFram
         variance += np.nan if unknown else ((treated - control).sem() ** 2).to_numpy()
         change = (treated.mean() - control.mean()).to_numpy()
         tests = TTests(change, np.sqrt(variance), combined_df(gradient**2 * variances, df))
-        contrast = " - ".join(v if isinstance(v, str) else f"{v:g}" for v in (value, reference))
+        contrast = " against ".join(
+            v if isinstance(v, str) else f"{v:g}" for v in (value, reference)
+        )
         cells = name, contrast, control.columns, control.mean(), change, tests.lower, tests.upper
         yield pd.DataFrame(dict(zip(COLUMNS, cells, strict=True))).dropna(subset="change")
 

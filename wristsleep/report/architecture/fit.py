@@ -149,8 +149,8 @@ def _minutes(minutes: pd.DataFrame) -> Iterator[Block]:
     for (name, contrast), rows in minutes.groupby(["covariate", "contrast"], sort=False):
         caption = (
             f"{name} {contrast}: the change in the mean of simulated nights, in minutes unless "
-            "stated. Each interval stands alone. It holds as far as the model does, which "
-            "`architecture check` shows; `wristsleep effects` needs no model."
+            "stated. The intervals are not adjusted for each other, and hold as far as the model "
+            "describes these nights."
         )
         yield shown(rows, caption, layout)
 

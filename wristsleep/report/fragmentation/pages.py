@@ -153,7 +153,7 @@ def _description(model: HiddenMarkovModel) -> str:
 
 def _effects(effects: pd.DataFrame, inference: Inference) -> list[Block]:
     factors = {
-        label: with_interval(f"{name}_factor", limits=(f"{name}_lower", f"{name}_upper"))
+        label: with_interval(f"{name}_factor", ".2f", limits=(f"{name}_lower", f"{name}_upper"))
         for name, label in _OUTCOMES.items()
     }
     tests = {f"p, {name.replace('_', ' ')}s": p_value(f"{name}_p") for name in list(_OUTCOMES)[:2]}
