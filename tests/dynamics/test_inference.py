@@ -1,9 +1,11 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from wristsleep.dynamics.inference import ClusterRobust, holm, max_t, permuted_scores
+from wristsleep.dynamics.inference import ClusterRobust, holm, max_t, permuted_scores, residualised
 
 
 def least_squares(design, y, subjects):
@@ -60,3 +62,11 @@ def test_the_smallest_permutation_p_is_that_of_the_designs_randomisation(label, 
     scores = centred + np.random.default_rng(0).normal(0, 0.01, (16, 1))
     statistics = permuted_scores(centred, scores, np.arange(16) // 2, 20_000)
     assert max_t(statistics[:, 0]) == pytest.approx([smallest], rel=0.2)
+
+
+def test_no_split_of_six_subjects_is_significant_however_unequal_their_nights():
+    subjects = np.repeat(range(6), [6, 4, 2, 2, 2, 2])
+    scores = np.array([[3.0], [2.0], [1.0], [-4.0], [-4.5], [-5.5]])[subjects]
+    labels = [np.isin(subjects, group) * 1.0 for group in combinations(range(6), 3)]
+    statistics = [permuted_scores(residualised([x], []), scores, subjects) for x in labels]
+    assert min(max_t(each[:, 0])[0] for each in statistics) == pytest.approx(0.1, abs=0.02)

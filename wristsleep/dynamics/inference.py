@@ -231,6 +231,8 @@ def permuted_scores(
     means = by_subject(covariates) / np.bincount(subjects)[:, None]
     totals = by_subject(scores)
     within = by_subject((covariates - means[subjects])[:, :, None] * scores[:, None, :])
+    # Centred over nights, the means would depend on who got which label, and not be exchangeable.
+    means = means - means.mean(axis=0)
     statistics = np.empty((1 + permutations, *within.shape[1:]))
     random, batch = np.random.default_rng(0), max(_CELLS_AT_ONCE // count, 1)
     for start in range(0, len(statistics), batch):
