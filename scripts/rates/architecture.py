@@ -196,21 +196,21 @@ CASES = [
         for design, (kind, study, features, sizes) in product(
             DESIGNS,
             [
-                ("search", searched, {}, (100, 80, 25)),
-                ("effects", estimated, CONSTANT, (120, 100, 25)),
+                ("search", searched, {}, (70, 56, 40)),
+                ("effects", estimated, CONSTANT, (84, 70, 50)),
             ],
         )
         for count, replicates in zip(SIZES, sizes, strict=True)
     ),
-    _on_real("search", partial(searched, "boas", "between", None), 40),
-    _on_real("search", partial(searched, "temazepam", "within", None), 80),
-    _on_real("effects with clocks", partial(estimated, "temazepam", "within", None), 20),
-    *(_on_real("minutes", partial(in_minutes, d, n), 25) for d, n in product(DESIGNS, SIZES[:2])),
-    _on_real("external", partial(other_people, 20), 40),
-    Case("architecture night time, 20", partial(needless_clock, 20), 60),
+    _on_real("search", partial(searched, "boas", "between", None), 28),
+    _on_real("search", partial(searched, "temazepam", "within", None), 56),
+    _on_real("effects with clocks", partial(estimated, "temazepam", "within", None), 14),
+    *(_on_real("minutes", partial(in_minutes, d, n), 18) for d, n in product(DESIGNS, SIZES[:2])),
+    _on_real("external", partial(other_people, 20), 28),
+    Case("architecture night time, 20", partial(needless_clock, 20), 42),
     *(
         Case(f"architecture Table II, {count}", partial(covered, count), replicates)
-        for count, replicates in zip(SIZES, (25, 25, 15), strict=True)
+        for count, replicates in zip(SIZES, (18, 18, 10), strict=True)
     ),
-    *(Case(f"architecture drug, {n}", partial(with_a_drug, n), 30) for n in SIZES[:2]),
+    *(Case(f"architecture drug, {n}", partial(with_a_drug, n), 21) for n in SIZES[:2]),
 ]

@@ -96,16 +96,16 @@ CASES = [
     *(
         _shuffled("pooled", design, count, mixed, replicates)
         for design, (mixed, sizes) in product(
-            DESIGNS, [(False, (300, 300, 100)), (True, (100, 60, 20))]
+            DESIGNS, [(False, (210, 210, 70)), (True, (70, 42, 14))]
         )
         for count, replicates in zip(SIZES, sizes, strict=True)
     ),
-    _shuffled("boas", "between", None, False, 100),
-    _shuffled("temazepam", "between", None, False, 200),
-    _shuffled("mice", "between", None, False, 40),
-    _shuffled("temazepam", "within", None, True, 150),
-    *(_shuffled("simulated", design, 8, False, 200) for design in DESIGNS),
-    Case("fragmentation, inert drug, emax", partial(inert_drug, ["emax"]), 60),
-    Case("fragmentation, inert drug, best form", partial(inert_drug, ["linear", "power"]), 40),
-    *(Case(f"fragmentation, preset {name}", partial(recovered, name), 30) for name in PRESETS),
+    _shuffled("boas", "between", None, False, 70),
+    _shuffled("temazepam", "between", None, False, 140),
+    _shuffled("mice", "between", None, False, 28),
+    _shuffled("temazepam", "within", None, True, 105),
+    *(_shuffled("simulated", design, 8, False, 140) for design in DESIGNS),
+    Case("fragmentation, inert drug, emax", partial(inert_drug, ["emax"]), 42),
+    Case("fragmentation, inert drug, best form", partial(inert_drug, ["linear", "power"]), 28),
+    *(Case(f"fragmentation, preset {name}", partial(recovered, name), 21) for name in PRESETS),
 ]

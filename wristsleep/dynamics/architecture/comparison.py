@@ -115,12 +115,15 @@ def robust_p(smaller: MarkovModel, larger: MarkovModel, study: Study) -> dict[st
             str(stage): _corrected_p(-row["minus2loglik"], row, subjects)
             for stage, row in more.iterrows()
         }
-    steps, squares = model_steps(smaller, study), dict[str, Floats]()
+    steps, ratios = model_steps(smaller, study), dict[str, Floats]()
     for sub in (sub for sub in smaller.submodels if added[sub.name]):
-        own = (permuted_effects(sub, steps[sub.name], added[sub.name]) ** 2).sum(axis=1)
+        statistics = permuted_effects(sub, steps[sub.name], added[sub.name])
+        # The average of the effects' likelihood ratios. A sum of squares would lose a drug that
+        # acts on one transition among all those on which it does not.
+        own = np.logaddexp.reduce(statistics**2 / 2, axis=1)
         for stage in (sub.origin, _ALL):
-            squares[stage] = squares.get(stage, 0.0) + own
-    return {stage: float(max_t(sums[:, None])[0]) for stage, sums in squares.items()}
+            ratios[stage] = np.logaddexp(ratios.get(stage, -np.inf), own)
+    return {stage: float(max_t(logs[:, None])[0]) for stage, logs in ratios.items()}
 
 
 def _added_effects(
