@@ -47,8 +47,9 @@ def test_a_slurm_job_runs_on_tls_and_turns_away_clients_without_its_key(srun, tm
     assert "BEGIN" not in (tmp_path / "arguments").read_text()
 
 
-def test_a_batch_runs_in_a_slurm_job(srun):
-    srun('exec "$@" --host 127.0.0.1 --no-nanny')
+def test_a_batch_runs_in_a_slurm_job_that_was_told_to_export_nothing(srun, monkeypatch):
+    monkeypatch.setenv("SLURM_EXPORT_ENV", "NONE")
+    srun('[ "$SLURM_EXPORT_ENV" = ALL ] && exec "$@" --host 127.0.0.1 --no-nanny')
     assert run_batch(abs, [-1, -2, -3], scheduler="slurm") == [1, 2, 3]
 
 

@@ -76,6 +76,11 @@ def connected(address: str) -> Iterator[Any]:
         yield stack.enter_context(client)
 
 
+def expected_workers(address: str) -> int:
+    """Return how many workers are known to be on their way: one for each task of a SLURM job."""
+    return int(os.environ.get("SLURM_NTASKS", 0)) if address == SLURM else 0
+
+
 def _is_loopback(address: str) -> bool:
     """Judge the address as written: a name could resolve to anything."""
     try:
@@ -135,6 +140,7 @@ def _slurm_cluster() -> Iterator[tuple[str, Any]]:
 def _worker_settings(security: Any) -> dict[str, str]:
     """Hand the key over in the environment, which no other user can read, unlike arguments."""
     return {
+        "SLURM_EXPORT_ENV": "ALL",  # After `sbatch --export=NONE`, srun would pass nothing on.
         "DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True",
         "DASK_DISTRIBUTED__COMM__TLS__CA_FILE": security.tls_ca_file,
         "DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT": security.tls_worker_cert,

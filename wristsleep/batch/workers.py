@@ -19,7 +19,7 @@ from typing import Any
 from joblib import Parallel, ParallelBackendBase
 from joblib.externals.loky import process_executor
 
-from wristsleep.batch.cluster import connected
+from wristsleep.batch.cluster import connected, expected_workers
 from wristsleep.core.errors import WristsleepError
 
 logger = logging.getLogger(__name__)
@@ -65,7 +65,8 @@ def cluster(address: str, jobs: int | None) -> Iterator[Parallel]:
         # on workers that are 10 s late, and do the work itself while there is only one.
         backend = _Submitting(partial(_submit_to_cluster, client))
         try:
-            yield Parallel(max(threads, jobs or 0, _LEAST_WIDTH), backend, **_STREAMED)
+            width = max(threads, jobs or 0, expected_workers(address), _LEAST_WIDTH)
+            yield Parallel(width, backend, **_STREAMED)
         except KilledWorker as error:
             raise WorkerDiedError from error
         except (CancelledError, CommClosedError):
