@@ -149,6 +149,61 @@ def test_summarize_takes_a_result_its_epochs_a_hypnogram_and_a_sequence(night):
         pd.testing.assert_frame_equal(wristsleep.summarize(epochs)[columns], result.nights[columns])
 
 
+MINUTES = pd.date_range("2024-03-01 23:00", periods=4, freq="min")
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        MINUTES,
+        MINUTES.rename("when"),
+        MINUTES.astype(object),
+        MINUTES.to_period(),
+        MINUTES - MINUTES[0],
+        pd.Index([0, 60, 120, 180], name="time"),
+        pd.MultiIndex.from_product([["a"], MINUTES], names=["recording", "time"]),
+    ],
+)
+def test_an_index_of_times_gives_the_length_of_the_epochs(index):
+    stages = pd.Series(["W", "N2", "N2", "REM"], index)
+    assert wristsleep.sleep_measures(stages)["tst_min"] == 3
+    for epochs in (stages, stages.to_frame("stage")):
+        assert wristsleep.summarize(epochs)["tst_min"].tolist() == [3]
+
+
+def test_a_series_of_several_nights_is_not_taken_for_one():
+    index = pd.MultiIndex.from_product([["a", "b"], [0, 30]], names=["recording", "time"])
+    stages = pd.Series(["W", "N2", "N2", "N2"], index)
+    assert wristsleep.summarize(stages)["tst_min"].tolist() == [0.5, 1]
+    with pytest.raises(wristsleep.WristsleepError, match="several recordings"):
+        wristsleep.sleep_measures(stages)
+
+
+def test_tables_of_any_shape_give_one_night_and_are_left_as_they_were():
+    random = np.random.default_rng(0)
+    time = pd.date_range("2024-03-01 23:00", periods=1440, freq="5s")
+    x, y, z = random.normal([0, 0, 9.81], 0.1, (1440, 3)).T
+    table = pd.DataFrame({"time": time, "bpm": random.integers(55, 60, 1440), "counts": 0})
+    table = table.assign(counts=40 * (random.random(1440) < 0.02), x=x, y=y, z=z)
+    before, indexed = table.copy(), table.set_index("time").rename_axis(None)
+    scored = pd.Series(np.repeat(["W", "N2"], 120), time[::6])
+    files = {"heart_rate": table[["time", "bpm"]], "motion": table.drop(columns="bpm")}
+    expected = wristsleep.stage(files | {"hypnogram": scored}, in_bed=True).epochs
+    assert expected.pop("reference").tolist() == ["Wake"] * 120 + ["Light"] * 120
+    for tables in (
+        table,
+        indexed,
+        table.set_index("time", drop=False)[::-1].convert_dtypes(),
+        table.assign(time=time.to_period()),
+        {"heart_rate": indexed["bpm"], "motion": indexed.drop(columns="bpm")},
+    ):
+        pd.testing.assert_frame_equal(wristsleep.stage(tables, in_bed=True).epochs, expected)
+    pd.testing.assert_frame_equal(table, before)
+    features = wristsleep.compute_features(table)
+    zoned = wristsleep.stage_features(features, in_bed=True, timezone="Asia/Tokyo")
+    assert zoned.nights["start"].item() == time[0].tz_localize("Asia/Tokyo")
+
+
 def test_a_result_draws_itself_and_has_a_view(night):
     result = wristsleep.stage(night[1])
     assert isinstance(result.plot(), Figure)
@@ -200,10 +255,39 @@ def test_beats_of_an_array_are_those_of_the_same_samples_in_a_file(tmp_path):
     assert not times.between(10, 20).any()
 
 
+@pytest.mark.parametrize("detector", ["wristsleep", "neurokit2"])
+def test_the_beats_of_an_ecg_keep_their_times_however_its_gaps_are_marked(detector):
+    time_s, beats_s = np.arange(15_000) / 250, np.arange(0.5, 60, 0.9)
+    ecg = np.exp(-(((time_s[:, None] - beats_s) / 0.012) ** 2)).sum(axis=1)
+    ecg += np.random.default_rng(0).normal(0, 0.01, len(ecg))
+    lost = (abs(time_s - 30.2) < 5) | (np.arange(len(ecg)) % 211 == 5)
+    series = pd.Series(ecg, pd.to_timedelta(time_s, "s"))[~lost]
+    for samples in (np.where(lost, np.nan, ecg)[:, None], np.ma.array(ecg, mask=lost), series):
+        beats = wristsleep.beats(samples, sample_rate_hz=250, signal="ecg", detector=detector)
+        assert beats["time"].tolist() == pytest.approx(beats_s[abs(beats_s - 30.2) > 5], abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: wristsleep.stage(pd.DataFrame()), "'path' must be"),
+        (lambda: wristsleep.stage(pd.Series()), "'path' must be .* not pandas.Series"),
+        (lambda: wristsleep.stage(pd.DataFrame()), "no signal among"),
+        (lambda: wristsleep.stage("x", exports=[1]), "no export format"),
+        (lambda: wristsleep.simulate("x", seed=-1), "seed must be at least 0"),
+        (lambda: wristsleep.simulate("x", subjects=True), "must be int"),
+        (lambda: wristsleep.beats(np.ones(99), sample_rate_hz=1, signal="ecg"), "takes 30 Hz"),
+        (lambda: wristsleep.summarize(np.array(1)), "one night's stages"),
+        (lambda: wristsleep.Hypnogram(["W", "N2"]), "`Stage` values"),
+        (lambda: wristsleep.Hypnogram(np.array([0, -1])), "`Stage` values"),
+        (lambda: wristsleep.stage(wristsleep.Wrist(heart_rate=pd.Series([60]))), "a HeartRate"),
+        (
+            lambda: wristsleep.stage(
+                wristsleep.Wrist(
+                    acceleration=wristsleep.Acceleration(np.arange(9) / 9, np.full((9, 3), 5.7))
+                )
+            ),
+            "not in g",
+        ),
         (lambda: wristsleep.stage({"hr": pd.DataFrame()}), "no signal 'hr'"),
         (lambda: wristsleep.stage("x", timezone="Paris"), "no time zone"),
         (lambda: wristsleep.stage("x", date_order="DMY"), "'date_order' must be"),

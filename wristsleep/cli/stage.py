@@ -9,6 +9,7 @@ import click
 from wristsleep.cli import options
 from wristsleep.cli.cluster import scheduler
 from wristsleep.cli.reading import reading_options
+from wristsleep.core.errors import counted
 
 
 @click.command("stage", epilog=options.example("stage study -o staged --timezone Europe/Paris"))
@@ -45,9 +46,9 @@ def command(path: Path, output: Path, **choices: Any) -> None:
 
     result = stage(path, output, **choices)
     failed = int((result.recordings["status"] == "failed").sum())
-    periods = len(result.nights)
+    periods = counted(len(result.sleep_periods), "sleep period")
     click.echo(
-        f"{result.summary}\n{len(result.recordings) - failed} staged ({periods:,} sleep period"
-        f"{'s' * (periods != 1)}), {failed} failed: see {output}"
+        f"{result.summary}\n{len(result.recordings) - failed} staged ({periods}), "
+        f"{failed} failed: see {output}"
     )
     sys.exit(1 if failed else 0)

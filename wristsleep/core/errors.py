@@ -37,6 +37,11 @@ def first_few(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + more
 
 
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 night" or "1,200 epochs"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def explain(error: Exception) -> str:
     """Return what to tell the user about an exception that failed one recording."""
     if isinstance(error, WristsleepError):

@@ -9,6 +9,7 @@ import numpy as np
 
 from wristsleep.core.arrays import Floats, runs
 from wristsleep.core.clock import Clock
+from wristsleep.core.errors import UsageError, counted
 from wristsleep.core.stages import LABELS, Stage, Stages, collapse, finest_scheme
 from wristsleep.core.validity import Validity
 
@@ -30,8 +31,20 @@ class Hypnogram:
     epoch_s: float = EPOCH_S
     clock: Clock = field(default_factory=Clock)
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.stages, np.ndarray) and self.stages.dtype == np.int8):
+            if np.ndim(self.stages) != 1 or not np.isin(self.stages, list(Stage)).all():
+                raise UsageError(
+                    "A Hypnogram holds `Stage` values. `summarize` takes labels as they are."
+                )
+            object.__setattr__(self, "stages", np.asarray(self.stages, np.int8))
+
     def __len__(self) -> int:
         return len(self.stages)
+
+    def __repr__(self) -> str:
+        (start,) = self.clock.format([self.start_s])
+        return f"<Hypnogram: {counted(len(self), 'epoch')} of {self.epoch_s:g} s from {start}>"
 
     @property
     def time_s(self) -> Floats:

@@ -37,7 +37,7 @@ def read_settings(path: Path | str | None) -> Settings:
     if path is None:
         return Settings()
     try:
-        return settings_from(Settings, tomllib.loads(Path(path).read_text("utf-8-sig")))
+        return settings_from(Settings, tomllib.loads(Path(str(path)).read_text("utf-8-sig")))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}. Give the path of a TOML file.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

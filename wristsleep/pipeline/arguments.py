@@ -33,6 +33,7 @@ IN_MEMORY = "recording"
 """The name, and the subject, of a recording that came from no file."""
 
 _ALSO_ACCEPTED: dict[Any, Any] = {Path: os.PathLike, int: Integral, float: Real, Any: object}
+_LEAST = {"seed": 0, "jobs": 1}
 
 
 class CommonOptions(TypedDict, total=False):
@@ -108,10 +109,11 @@ def _check_arguments(
         raise UsageError(f"{name}(): {error}.") from None
     for keyword, value in {**bound, **kwargs}.items():
         if keyword in hints and not _conforms(value, hints[keyword]):
-            given = repr(value) if isinstance(value, str | Real) else type(value).__name__
             raise UsageError(
-                f"{name}(): '{keyword}' must be {_described(hints[keyword])}, not {given}."
+                f"{name}(): '{keyword}' must be {_described(hints[keyword])}, not {_shown(value)}."
             )
+        if keyword in _LEAST and isinstance(value, Real) and value < _LEAST[keyword]:
+            raise UsageError(f"{keyword} must be at least {_LEAST[keyword]}, not {value}.")
 
 
 @functools.cache
@@ -135,8 +137,18 @@ def _conforms(value: object, hint: Any) -> bool:
         return isinstance(value, str | int) and value in get_args(hint)
     if origin is bool:
         return isinstance(value, Integral) or type(value).__name__ == "bool"  # numpy's as well.
+    if origin in (int, float) and isinstance(value, bool):
+        return False
     kind = _ALSO_ACCEPTED.get(origin, origin)
     return not isinstance(kind, type) or isinstance(value, kind)
+
+
+def _shown(value: object) -> str:
+    """Another package's type is named with its package, since YASA too has a `Hypnogram`."""
+    if isinstance(value, str | Real):
+        return repr(value)
+    package = type(value).__module__.partition(".")[0]
+    return f"{package}.{type(value).__name__}".removeprefix("builtins.")
 
 
 def _described(hint: Any) -> str:

@@ -1,7 +1,7 @@
 """Beat times from a PPG log or an ECG."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -10,27 +10,32 @@ from typing import Literal, Unpack
 import numpy as np
 import pandas as pd
 
-from wristsleep.core.arrays import Floats, true_runs
+from wristsleep.core.arrays import Floats
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.recording import Beats, Ppg, Segment, Wrist
 from wristsleep.core.settings import Settings
 from wristsleep.io.edf.psg import is_edf, is_psg, read_psg
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.io.study.reader import find_recordings
+from wristsleep.io.tables.columns import find_column
+from wristsleep.io.tables.reader import is_time_index
+from wristsleep.io.wrist.streams import usual_step_s
 from wristsleep.pipeline.arguments import SignalOptions, public, settings_with
 from wristsleep.pipeline.reading import read_reduced
-from wristsleep.pipeline.wrists import checked_wrist
+from wristsleep.pipeline.wrists import Tables, recording_in_memory
+from wristsleep.signals import ecg, pulses
 from wristsleep.signals.detectors import find_ecg_beats
 from wristsleep.signals.preprocessing import preprocess_wrist
 
 logger = logging.getLogger(__name__)
 
 Samples = Floats | pd.Series | Sequence[float]
+_MOST_LOST_SAMPLES = 2
 
 
 @public
 def beats(
-    path: Path | str | Samples,
+    path: Path | str | Samples | pd.DataFrame,
     output: Path | str | None = None,
     settings: Settings | None = None,
     *,
@@ -41,15 +46,15 @@ def beats(
 
     Parameters
     ----------
-    path : path or array
-        A PPG log, a device's export or an EDF. Or evenly spaced samples, in which NaN is a gap;
-        they need `sample_rate_hz`.
+    path : path, array, Series or DataFrame
+        A PPG log, a device's export or an EDF. Or samples, in which NaN is a gap; they need
+        `sample_rate_hz` or an index of times. A DataFrame is read as a PPG log.
     output : path, optional
         The CSV file to write.
     settings : Settings, optional
         What differs from the defaults.
     signal : {"ppg", "ecg"}
-        What an array holds.
+        What an array or a Series holds.
     **options
         `config`, `quiet`, `detector` and the reading options, such as `sample_rate_hz`.
 
@@ -77,7 +82,7 @@ def beats(
         if isinstance(path, str | Path):
             name, table = str(path), _table(Path(path), settings)
         else:
-            name, table = "The samples", _rows(_array_beats(path, signal, settings), 0)
+            name, table = "The samples", _rows(_beats_in_memory(path, signal, settings), 0)
         if table.empty:
             logger.warning("%s: no beats were found. The signal is flat or noisy.", name)
         if isinstance(draft, Path):
@@ -87,18 +92,18 @@ def beats(
 
 @public
 def find_beats(
-    wrist: Wrist, settings: Settings | None = None, **options: Unpack[SignalOptions]
+    wrist: Wrist | Tables, settings: Settings | None = None, **options: Unpack[SignalOptions]
 ) -> Beats:
     """Find the pulses in a wrist's PPG, leaving out heavy movement and screening the intervals.
 
     Parameters
     ----------
-    wrist : Wrist
-        From `read_wrist`. Without a PPG, its own beats are screened.
+    wrist : Wrist, or mapping of str to DataFrame
+        From `read_wrist`, or the tables that it takes. Without a PPG, its own beats are screened.
     settings : Settings, optional
         What differs from the defaults.
     **options
-        `config`, `quiet` and `detector`.
+        `config`, `quiet`, `detector` and the reading options.
 
     Returns
     -------
@@ -112,9 +117,11 @@ def find_beats(
     >>> len(beats.time_s) > 1000
     True
     """
-    if not (checked_wrist(wrist).ppg or wrist.beats):
+    settings = settings_with(settings, options)
+    (wrist,) = recording_in_memory(wrist, settings).wrists
+    if not (wrist.ppg or wrist.beats):
         raise WristsleepError("The wrist has no PPG, and heart rate or movement give no beats.")
-    return _wrist_beats(wrist, settings_with(settings, options))
+    return _wrist_beats(wrist, settings)
 
 
 def _wrist_beats(wrist: Wrist, settings: Settings) -> Beats:
@@ -125,7 +132,32 @@ def _wrist_beats(wrist: Wrist, settings: Settings) -> Beats:
     return processed.beats or Beats(np.empty(0), np.empty(0))
 
 
-def _array_beats(samples: Samples, signal: str, settings: Settings) -> Beats:
+def _beats_in_memory(data: Samples | pd.DataFrame, signal: str, settings: Settings) -> Beats:
+    if isinstance(data, pd.DataFrame):
+        if signal == "ecg":
+            raise UsageError("Give the ECG's column alone, as a Series or an array.")
+        return find_beats(data, settings)
+    samples, rate_hz = _timed_samples(data, settings)
+    slowest_hz = ecg.SLOWEST_HZ if signal == "ecg" else pulses.SLOWEST_HZ
+    if round(rate_hz, 1) < slowest_hz:
+        raise UsageError(
+            f"The {signal.upper()} is sampled at {rate_hz:.3g} Hz, and finding its beats takes "
+            f"{slowest_hz:g} Hz. Check the rate."
+        )
+    if signal == "ppg":
+        return find_beats(Wrist(ppg=samples), settings)
+    return find_ecg_beats(_segments(samples, rate_hz), settings.signals)
+
+
+def _timed_samples(samples: Samples, settings: Settings) -> tuple[Ppg, float]:
+    """Return the known samples of either signal with their times, and their rate."""
+    if isinstance(samples, pd.Series) and (
+        is_time_index(samples.index)
+        or find_column([str(samples.index.name)], "time", settings.reading.columns)
+    ):
+        timed = recording_in_memory({"ppg": samples.rename("ppg")}, settings).wrists[0].ppg
+        assert timed is not None  # A table without its signal is refused.
+        return timed, 1 / usual_step_s(timed.time_s)
     rate_hz = settings.reading.sample_rate_hz
     if not rate_hz:
         raise UsageError("Give the rate of the samples, as in beats(samples, sample_rate_hz=100).")
@@ -133,16 +165,22 @@ def _array_beats(samples: Samples, signal: str, settings: Settings) -> Beats:
         values = np.asarray(samples, float)
     except (TypeError, ValueError):
         raise UsageError("The samples must be numbers.") from None
-    if values.ndim != 1:
+    if values.size != max(values.shape, default=0):
         raise UsageError(f"The samples must be one channel, not of shape {values.shape}.")
-    known = np.isfinite(values)
+    known = np.isfinite(values) & ~np.asarray(np.ma.getmask(samples))
     if not known.any():
         raise WristsleepError("There are no samples.")
-    if signal == "ppg":
-        return find_beats(Wrist(ppg=Ppg(np.flatnonzero(known) / rate_hz, values[known])), settings)
-    spans = zip(*true_runs(known), strict=True)
-    segments = [Segment(start / rate_hz, rate_hz, values[start:end]) for start, end in spans]
-    return find_ecg_beats(segments, settings.signals)
+    return Ppg(np.flatnonzero(known) / rate_hz, values[known]), rate_hz
+
+
+def _segments(samples: Ppg, rate_hz: float) -> Iterator[Segment]:
+    """Yield each stretch without a gap, evenly sampled. A lost sample or two is no gap."""
+    gaps = 1 + np.flatnonzero(np.diff(samples.time_s) * rate_hz > _MOST_LOST_SAMPLES + 1.5)
+    for time_s, value in zip(
+        np.split(samples.time_s, gaps), np.split(samples.value, gaps), strict=True
+    ):
+        grid_s = time_s[0] + np.arange(round((time_s[-1] - time_s[0]) * rate_hz) + 1) / rate_hz
+        yield Segment(float(time_s[0]), rate_hz, np.interp(grid_s, time_s, value))
 
 
 def _table(path: Path, settings: Settings) -> pd.DataFrame:

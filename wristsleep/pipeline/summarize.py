@@ -5,29 +5,24 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol, Unpack, runtime_checkable
+from typing import Protocol, Unpack, runtime_checkable
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from wristsleep.core.datetimes import with_datetimes
-from wristsleep.core.errors import UsageError
-from wristsleep.core.hypnogram import EPOCH_S, Hypnogram, Night
+from wristsleep.core.hypnogram import Hypnogram, Night
 from wristsleep.core.limits import DAY_S
 from wristsleep.core.settings import Settings
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.core.stages import Stage
 from wristsleep.io.nights.reader import read_nights
 from wristsleep.io.results.outputs import output_file, provenance, write_csv
 from wristsleep.measures.nights import cut, scored_nights
 from wristsleep.measures.sleep import MEASURES
 from wristsleep.measures.table import nights_table
-from wristsleep.pipeline.arguments import IN_MEMORY, ReadingOptions, public, settings_with
+from wristsleep.pipeline.arguments import ReadingOptions, public, settings_with
+from wristsleep.pipeline.hypnograms import StageSequence, nights_in_memory, one_night
 
 logger = logging.getLogger(__name__)
-
-StageSequence = Sequence[str | int] | NDArray[Any] | pd.Series
 
 
 @runtime_checkable
@@ -52,7 +47,8 @@ def summarize(
     ----------
     epochs : path, DataFrame, Staging, Hypnogram or sequence
         An epoch table, a hypnogram file or a folder of them; what `stage` returned; or one night's
-        stages, each of `epoch_s` (30 s). Integer stages need `stage_scheme`.
+        stages, each of `epoch_s` (30 s) unless they are a Series with an index of times. Integer
+        stages need `stage_scheme`.
     output : path, optional
         The CSV file to write.
     settings : Settings, optional
@@ -113,7 +109,7 @@ def sleep_measures(
     3.0
     """
     settings = settings_with(None, options)
-    table = nights_table(_nights(stages, settings.reading), settings)
+    table = nights_table([one_night(stages, settings.reading)], settings)
     return {name: float(table[name].astype(float).item()) for name in MEASURES}
 
 
@@ -123,16 +119,9 @@ def _nights(
 ) -> list[Night]:
     if isinstance(epochs, StagedNights):
         return epochs.sleep_periods
-    if isinstance(epochs, Hypnogram):
-        return [Night(IN_MEMORY, IN_MEMORY, epochs)]
-    if isinstance(epochs, str | Path | pd.DataFrame):
+    if isinstance(epochs, str | Path):
         return read_nights(epochs, reading)
-    labels = [stage.label if isinstance(stage, Stage) else stage for stage in epochs]
-    if not labels or any(np.ndim(label) for label in labels):
-        raise UsageError("Give one night's stages, such as ['W', 'N1', 'N2'], or an epoch table.")
-    time_s = (reading.epoch_s or EPOCH_S) * np.arange(len(labels))
-    table = pd.DataFrame({"recording": IN_MEMORY, "time": time_s, "stage": labels})
-    return read_nights(table, replace(reading, epoch_s=reading.epoch_s or EPOCH_S))
+    return nights_in_memory(epochs, reading)
 
 
 def _separated(nights: Sequence[Night]) -> Iterator[Night]:

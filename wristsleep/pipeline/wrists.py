@@ -3,22 +3,30 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, get_args
 
 import numpy as np
 import pandas as pd
 
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
-from wristsleep.core.recording import Recording, Wrist
+from wristsleep.core.hypnogram import Hypnogram
+from wristsleep.core.recording import HEART_SIGNALS, MOTION_SIGNALS, Recording, Wrist
 from wristsleep.core.settings import Settings
-from wristsleep.io.nights.reader import read_nights
 from wristsleep.io.study.clocks import on_shared_clocks
 from wristsleep.io.study.reader import read_wrists
 from wristsleep.io.wrist.plain import wrist_from_frames
-from wristsleep.pipeline.arguments import IN_MEMORY, ReadingOptions, public, settings_with
+from wristsleep.io.wrist.signals import MOST_USUAL_G, usual_magnitude
+from wristsleep.pipeline.arguments import (
+    IN_MEMORY,
+    ReadingOptions,
+    parameter_types,
+    public,
+    settings_with,
+)
+from wristsleep.pipeline.hypnograms import one_night
 
-Tables = Mapping[str, pd.DataFrame]
-"""A recording's files as data frames, such as {"heart_rate": frame, "motion": frame}."""
+Tables = pd.DataFrame | Mapping[str, pd.DataFrame | pd.Series | Hypnogram]
+"""A recording's files as data frames: {"heart_rate": frame, "motion": frame}, or all in one."""
 
 
 @public
@@ -33,9 +41,10 @@ def read_wrist(
 
     Parameters
     ----------
-    source : path, or mapping of str to DataFrame
+    source : path, DataFrame, or mapping of str to DataFrame
         A file, a device's export or a recording's folder; or tables under the names of a
-        recording's files (`accel`, `motion`, `ppg`, `beats`, `heart_rate`), with their columns.
+        recording's files (`accel`, `motion`, `ppg`, `beats`, `heart_rate`), with their columns;
+        or one table of all those columns. An index of times serves as the column `time`.
     settings : Settings, optional
         What differs from the defaults.
     device : str, optional
@@ -56,7 +65,7 @@ def read_wrist(
     [61.0, 60.0, 58.0]
     """
     settings = settings_with(settings, options)
-    if isinstance(source, Mapping):
+    if isinstance(source, Mapping | pd.DataFrame):
         return recording_in_memory(source, settings).wrists[0]
     wrists = {wrist.device: wrist for wrist in read_wrists(source, settings.reading)}
     if device is None and len(wrists) > 1:
@@ -73,26 +82,26 @@ def recording_in_memory(data: Wrist | Tables, settings: Settings) -> Recording:
     """Return a wrist, or tables with perhaps a `hypnogram` among them, as a recording."""
     hypnogram = None
     if isinstance(data, Wrist):
-        wrist = checked_wrist(data)
+        wrist = _checked_wrist(data)
+    elif isinstance(data, pd.DataFrame):
+        wrist = wrist_from_frames(data, settings.reading)
     else:
         signals = {name: table for name, table in data.items() if name != "hypnogram"}
         wrist = wrist_from_frames(signals, settings.reading)
         if "hypnogram" in data:
-            if not isinstance(data["hypnogram"], pd.DataFrame):
-                raise UsageError("'hypnogram' must be a DataFrame with time and stage.")
-            night, *others = read_nights(data["hypnogram"], settings.reading, whole=True)
-            if others:
-                raise WristsleepError("'hypnogram' holds several recordings. Give one of them.")
-            hypnogram = night.hypnogram
+            hypnogram = one_night(data["hypnogram"], settings.reading).hypnogram
     recording = Recording(IN_MEMORY, IN_MEMORY, (wrist,), hypnogram=hypnogram)
     return on_shared_clocks(recording, settings.reading.timezone)
 
 
-def checked_wrist(wrist: Wrist) -> Wrist:
+def _checked_wrist(wrist: Wrist) -> Wrist:
     """Refuse a wrist that was built by hand from arrays that no reader would have returned."""
+    advice = "`read_wrist` makes a wrist from tables as they are."
+    for kind in (*MOTION_SIGNALS, *HEART_SIGNALS):
+        if not isinstance(getattr(wrist, kind), expected := parameter_types(Wrist)[kind]):
+            raise UsageError(f"{kind} must be a {get_args(expected)[0].__name__}. {advice}")
     if not wrist.has_signal:
         raise UsageError("The wrist has no signal.")
-    advice = "`read_wrist` makes a wrist from tables as they are."
     for kind, signal in wrist.signals.items():
         time_s = signal.time_s
         if not (isinstance(time_s, np.ndarray) and time_s.ndim == 1 and time_s.dtype == float):
@@ -105,4 +114,7 @@ def checked_wrist(wrist: Wrist) -> Wrist:
             is_array = isinstance(values, np.ndarray)
             if isinstance(values, list | pd.Series) or (is_array and values.shape != shape):
                 raise UsageError(f"{kind}.{field.name} must be an array of shape {shape}. {advice}")
+        xyz_g = getattr(signal, "xyz_g", None)
+        if xyz_g is not None and (gravity := usual_magnitude(xyz_g)) >= MOST_USUAL_G:
+            raise UsageError(f"{kind}.xyz_g is usually {gravity:.4g}, so it is not in g. {advice}")
     return wrist

@@ -6,7 +6,7 @@ import numpy as np
 
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
-from wristsleep.core.errors import first_few
+from wristsleep.core.errors import counted, first_few
 from wristsleep.core.hypnogram import Covariates, Hypnogram, Night
 from wristsleep.core.recording import Psg, Spans, Wrist
 from wristsleep.core.stages import SCHEMES, Stage, Stages
@@ -36,7 +36,7 @@ def wrist(device: Wrist) -> Iterator[Fact]:
     if signal := device.acceleration:
         sample = signal.xyz_g[:: max(1, len(signal.xyz_g) // 10_000)].astype(float)
         size = f"usually {np.median(np.linalg.norm(sample, axis=1)):.2f} g"
-        idle = f"; declared idle {_many(len(signal.idle), 'time')}" if signal.idle else ""
+        idle = f"; declared idle {counted(len(signal.idle), 'time')}" if signal.idle else ""
         yield "acceleration", f"{_sampling(signal.time_s)}{idle}; {size}"
     if motion := device.motion:
         axes = "" if motion.xyz_g is None else " and axes in g"
@@ -84,7 +84,7 @@ def nights(found: Sequence[Night], origin: str) -> Iterator[Fact]:
         yield from hypnogram(found[0].hypnogram, origin)
     else:
         lengths = " or ".join(f"{s:g}" for s in sorted({n.hypnogram.epoch_s for n in found}))
-        subjects = _many(len({night.subject for night in found}), "subject")
+        subjects = counted(len({night.subject for night in found}), "subject")
         yield "nights", f"{origin}; {len(found):,} nights of {subjects}, in epochs of {lengths} s"
         yield "stages", _counts(np.concatenate([night.hypnogram.stages for night in found]))
     if references := [night.reference.stages for night in found if night.reference is not None]:
@@ -115,7 +115,7 @@ def _gaps(steps_s: Floats, gap_s: float) -> str:
     if not len(gaps_s):
         return "no gaps"
     longest = f", the longest {_length(gaps_s.max())}" if len(gaps_s) > 1 else ""
-    return f"{_many(len(gaps_s), 'gap')} ({_length(gaps_s.sum())}{longest})"
+    return f"{counted(len(gaps_s), 'gap')} ({_length(gaps_s.sum())}{longest})"
 
 
 def _span(first_s: float, last_s: float, clock: Clock) -> str:
@@ -134,7 +134,3 @@ def _length(seconds: float) -> str:
 def _counts(stages: Stages) -> str:
     counts = np.bincount(stages, minlength=len(Stage))
     return ", ".join(f"{stage.label} {counts[stage]:,}" for stage in _STAGE_ORDER if counts[stage])
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -9,7 +9,7 @@ from wristsleep.core.recording import Beats, Segment
 from wristsleep.signals.sampling import BLOCK_S, MARGIN_S, band_pass, block_means, parabolic_offset
 from wristsleep.signals.windows import moving_max, moving_mean, moving_quantile, odd_width
 
-_SLOWEST_HZ, _WORKING_HZ = 30, 100
+SLOWEST_HZ, _WORKING_HZ = 30, 100
 _BAND_HZ = (6.0, 28.0)
 _REFRACTORY_S = 0.2
 _THRESHOLD = 0.4
@@ -33,7 +33,7 @@ def _segment_peaks(segment: Segment) -> Floats:
     for first in range(0, len(segment.value), size):
         low = max(first - margin, 0)
         raw = np.nan_to_num(block_means(segment.value[low : first + size + margin], factor))
-        if len(raw) < 2 * rate_hz or rate_hz < _SLOWEST_HZ:
+        if len(raw) < 2 * rate_hz or rate_hz < SLOWEST_HZ:
             continue
         trace = band_pass(raw, rate_hz, _BAND_HZ, order=2)
         complexes = _complexes(trace, rate_hz)

@@ -11,6 +11,7 @@ import numpy as np
 from wristsleep.core.arrays import Floats, Ints
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.recording import Beats, Segment
+from wristsleep.signals.ecg import SLOWEST_HZ
 from wristsleep.signals.pulses import polarity, usable_blocks
 from wristsleep.signals.sampling import MARGIN_S, SampleBlock
 from wristsleep.signals.streaming import WindowCutter
@@ -65,7 +66,7 @@ def _segment_beats(segment: Segment) -> Floats:
     for first in range(0, len(segment.value), size):
         low = max(first - margin, 0)
         value = np.nan_to_num(segment.value[low : first + size + margin].astype(float))
-        if len(value) >= _SHORTEST_ECG_S * segment.rate_hz:
+        if len(value) >= _SHORTEST_ECG_S * segment.rate_hz and segment.rate_hz >= SLOWEST_HZ:
             peaks = low + _peaks("ecg", value, segment.rate_hz)
             parts.append(peaks[peaks // size == first // size])
     time_s = segment.start_s + np.concatenate(parts) / segment.rate_hz

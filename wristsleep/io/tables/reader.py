@@ -148,12 +148,12 @@ def source_name(source: TableSource) -> str:
 def open_table(
     source: TableSource,
     settings: ReadingSettings,
-    expected: Iterable[str],
+    expected: Collection[str],
     errors: Errors = "strict",
 ) -> Table:
     """Read a table's header. `expected` are roles or names that tell it from a title above it."""
     if isinstance(source, pd.DataFrame):
-        frame = source.reset_index(drop=not any(source.index.names), allow_duplicates=True)
+        frame = _index_as_columns(source, settings, "time" in expected)
         headers = tuple(str(header).strip() for header in frame.columns)
         blocks = functools.partial(_frame_blocks, frame)
         return Table(source_name(source), headers, settings, blocks)
@@ -167,6 +167,24 @@ def open_table(
     known = names_of(expected, settings.columns)
     file = _data_sheet(file, known) if file.is_workbook and not file.sheet else file
     return text_table(delimited.find_layout(file, settings.encoding, known, errors), settings)
+
+
+def is_time_index(index: pd.Index) -> bool:
+    """Tell whether an index holds the times of its rows. Bare dates are those of nights."""
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if isinstance(index, pd.DatetimeIndex):
+        return not index.is_normalized
+    return index.inferred_type in ("datetime", "timedelta64")
+
+
+def _index_as_columns(frame: pd.DataFrame, settings: ReadingSettings, timed: bool) -> pd.DataFrame:
+    """An index of times is the time, whatever its name. Other levels count if they have names."""
+    headers = [str(header) for header in frame.columns]
+    if timed and is_time_index(frame.index) and not find_column(headers, "time", settings.columns):
+        frame = frame.rename_axis("time")
+    levels = [name for name in frame.index.names if name and str(name) not in headers]
+    return (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
 
 
 def text_table(layout: delimited.TextLayout, settings: ReadingSettings) -> Table:
@@ -287,6 +305,8 @@ def _frame_blocks(
 
     def written(series: pd.Series) -> pd.Series:
         """Arrow would put date objects with different offsets into one zone."""
+        if isinstance(series.dtype, pd.PeriodDtype):  # Arrow would give their running numbers.
+            return series.dt.to_timestamp()
         dated = series.dtype == object and pd.api.types.infer_dtype(series) == "datetime"
         return series.astype("string") if dated else series
 

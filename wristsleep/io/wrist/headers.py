@@ -8,7 +8,7 @@ import pandas as pd
 
 from wristsleep.core.errors import UsageError, WristsleepError, suggestion
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.tables.columns import find_column, plain_name
+from wristsleep.io.tables.columns import plain_name
 from wristsleep.io.tables.reader import Table, open_table
 from wristsleep.io.tables.shared import RowChoice
 from wristsleep.io.tables.sources import Source
@@ -77,21 +77,24 @@ def open_wrist_table(
 
 
 def open_wrist_frame(key: object, frame: object, settings: ReadingSettings) -> WristTable:
-    """Open a data frame as if it were a file of that name. A dated index is its time."""
+    """Open a data frame as if it were a file of that name; with no name, as a file given alone."""
     usual = usual_signal(f"{key}.csv") or usual_signal(str(key))
-    if not usual:
+    if not usual and key is not None:
         raise UsageError(f"There is no signal {key!r}. {suggestion(str(key), FRAME_KEYS)}")
     if isinstance(frame, pd.Series):
         frame = frame.to_frame("value" if frame.name is None else frame.name)
     if not isinstance(frame, pd.DataFrame):
         raise UsageError(f"{key!r} must be a pandas DataFrame, not {type(frame).__name__}.")
-    if find_column([str(header) for header in frame.columns], "time", settings.columns):
-        frame = frame.reset_index(drop=not set(frame.index.names).isdisjoint(frame.columns))
-    elif isinstance(frame.index, pd.DatetimeIndex | pd.TimedeltaIndex):
-        frame = frame.rename_axis("time")
-    table = replace(open_table(frame, settings, _ROLES), name=f"The table '{key}'")
-    columns = _signal_columns(table, usual, usual, alone=True) or _refuse(table, usual)
-    return WristTable(table.name, str(key), table, columns, usual)
+    table = open_table(frame, settings, _ROLES)
+    table = replace(table, name=f"{table.name} '{key}'") if usual else table
+    columns = _signal_columns(table, usual, usual, alone=True)
+    if not (columns or usual):
+        raise UsageError(
+            f"{table.name}: has no signal among {table.listing() or 'its columns'}. Give 'time' "
+            f"with any of: {', '.join([*_AXES, *_COLUMN.values()])}."
+        )
+    label = str(key) if usual else "table"
+    return WristTable(table.name, label, table, columns or _refuse(table, usual), usual)
 
 
 def _signal_columns(

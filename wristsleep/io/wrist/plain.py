@@ -24,14 +24,14 @@ _CLOCK_CHANGE_S = 1500.0
 
 
 def wrist_from_frames(
-    frames: Mapping[str, pd.DataFrame],
+    frames: pd.DataFrame | Mapping[str, object],
     settings: ReadingSettings,
     reducer: ReducerFactory | None = None,
 ) -> Wrist:
     """Return the wrist in data frames whose keys and columns are those of a recording's files."""
-    if not frames:
+    keyed = [(None, frames)] if isinstance(frames, pd.DataFrame) else frames.items()
+    if not (tables := [open_wrist_frame(key, frame, settings) for key, frame in keyed]):
         raise UsageError(f"There are no tables. Give some of: {', '.join(FRAME_KEYS)}.")
-    tables = [open_wrist_frame(key, frame, settings) for key, frame in frames.items()]
     owners: dict[str, list[str]] = {}
     for table in tables:
         for header, text in (entry for choice in recordings_in(table) for entry in choice):

@@ -19,7 +19,7 @@ from wristsleep.io.wrist.headers import WristTable
 from wristsleep.io.wrist.rows import RowChunk
 
 _SLOWEST_RAW_HZ = 2.0
-_MOST_USUAL_G = 5.0
+MOST_USUAL_G = 5.0
 _RAREST_READING_S = 900.0
 _UNITS = "under [reading.units] in the configuration"
 _TIME_UNIT = f"If its times are not seconds, give their unit {_UNITS}."
@@ -161,13 +161,18 @@ def _in_g(rows: SignalRows, xyz: Floats) -> Floats:
     return xyz
 
 
-def _unit_of_gravity(rows: SignalRows, xyz: Floats, stated: str) -> str:
+def usual_magnitude(xyz: Floats) -> float:
+    """Return the median size of an acceleration, which is that of gravity in its unit."""
     sample = np.clip(xyz[:: max(1, len(xyz) // 10_000)], -1e9, 1e9)
     sizes = np.linalg.norm(sample, axis=1)
-    gravity = float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 1.0
+    return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 1.0
+
+
+def _unit_of_gravity(rows: SignalRows, xyz: Floats, stated: str) -> str:
+    gravity = usual_magnitude(xyz)
     if stated in UNITS["acceleration"]:
         # Less than gravity is possible, since some loggers subtract it.
-        if gravity / UNITS["acceleration"][stated] < _MOST_USUAL_G:
+        if gravity / UNITS["acceleration"][stated] < MOST_USUAL_G:
             return stated
         raise rows.refusal(
             f"its acceleration is usually {gravity:.4g}, too much for the {stated} that its header "

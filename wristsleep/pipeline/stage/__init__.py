@@ -52,10 +52,11 @@ def stage(
 
     Parameters
     ----------
-    path : path, mapping of str to DataFrame, or Wrist
+    path : path, DataFrame, mapping of str to DataFrame, or Wrist
         A file, a device's export, a recording's folder or a study. Or one recording in memory:
         tables under the names of its files (`accel`, `motion`, `ppg`, `beats`, `heart_rate`,
-        `hypnogram`) and with their columns, or what `read_wrist` returns.
+        `hypnogram`) and with their columns, one table of all its signals, or what `read_wrist`
+        returns.
     output : path, optional
         The folder for the tables and the report. A rerun computes only what changed. Without it,
         nothing is written.
@@ -99,7 +100,7 @@ def stage(
     method = {name: getattr(settings, name) for name in ("reading", "signals", "periods")}
     method["model"] = model_digest(loaded)
     sources, bounds = [], []
-    if not isinstance(path, Mapping | Wrist):
+    if not isinstance(path, Mapping | pd.DataFrame | Wrist):
         path = Path(path).absolute()  # A cluster's workers start in other folders.
         sources = find_recordings(path, settings.reading, exclude=Path(output) if output else None)
         bounds = bounds_of(sources, diary, in_bed, settings)
@@ -137,7 +138,7 @@ def stage(
 
 
 def _checked_exports(exports: Iterable[str]) -> list[str]:
-    chosen = [exports] if isinstance(exports, str) else list(dict.fromkeys(exports))
+    chosen = [exports] if isinstance(exports, str) else list(dict.fromkeys(map(str, exports)))
     if name := min(set(chosen) - EXPORTS.keys(), default=None):
         raise UsageError(f"There is no export format '{name}'. {suggestion(name, EXPORTS)}")
     return chosen

@@ -1,5 +1,6 @@
 """The steps of `stage`, for one device's data in memory."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -83,8 +84,10 @@ def stage_features(
     >>> wristsleep.stage_features(features, in_bed=True).nights["bounds_source"].tolist()
     ['recording']
     """
-    result = DeviceResult(features.device, features)
-    return _staged(result, model, settings_with(settings, options), diary, in_bed)
+    settings, time_s = settings_with(settings, options), features.columns["time"]
+    clock, shift_s = features.clock.in_zone(settings.reading.timezone, time_s[0], time_s[-1])
+    features = replace(features, clock=clock, columns=features.columns | {"time": time_s + shift_s})
+    return _staged(DeviceResult(features.device, features), model, settings, diary, in_bed)
 
 
 @public

@@ -1,5 +1,6 @@
 """The headline results of a validation, as `evaluate` and `compare` print them."""
 
+from wristsleep.core.errors import counted
 from wristsleep.report.page import UNDEFINED, interval, number
 from wristsleep.validation.metrics import Metrics, Row
 
@@ -11,7 +12,7 @@ def scope(metrics: Metrics) -> str:
         "night": metrics["nights"],
         "epoch": metrics["epochs"],
     }
-    text = ", ".join(f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items())
+    text = ", ".join(counted(count, name) for name, count in counts.items())
     if 0 < len(metrics["devices_used"]) <= 3:
         text += f" ({', '.join(metrics['devices_used'])}; one device for each night)"
     return text
