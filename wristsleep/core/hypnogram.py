@@ -119,3 +119,5 @@ class Night:
     """What set the time in bed."""
     validity: Validity | None = None
     """As `stage` judged it or its table states it. `measures.validity` judges the others."""
+    whole_reference: Hypnogram | None = None
+    """The reference of the whole recording, where it may reach beyond this period."""

@@ -8,8 +8,8 @@ import pandas as pd
 from wristsleep.core.covariates import column_names
 from wristsleep.core.hypnogram import Night
 from wristsleep.core.settings import Settings
-from wristsleep.core.stages import is_scored
 from wristsleep.core.validity import VALIDITY_COLUMNS
+from wristsleep.measures.nights import reference_night
 from wristsleep.measures.sleep import night_measures, shown_scheme
 from wristsleep.measures.timing import CLOCK_TIMES, DAYS, night_timing
 from wristsleep.measures.validity import night_validities
@@ -18,9 +18,6 @@ _KEYS = (
     *("recording", "subject", "device", "period"),
     *("start", "end", "bounds_source", "stages_source"),
 )
-
-LEAST_SCORED = 0.9
-"""The share of a period that its reference must cover, to be measured in its place."""
 
 
 def nights_table(
@@ -68,8 +65,7 @@ def _reference_measures(nights: Sequence[Night]) -> list[pd.DataFrame]:
     scored = {
         position: Night(night.recording, night.subject, reference)
         for position, night in enumerate(nights)
-        if (reference := night.reference)
-        and np.count_nonzero(is_scored(reference.stages)) >= LEAST_SCORED * len(reference)
+        if (reference := reference_night(night))
     }
     if not scored:
         return []

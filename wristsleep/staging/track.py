@@ -59,12 +59,14 @@ class Track:
 
     def nights(self) -> list[Night]:
         """Return each sleep period, with its probabilities and any reference."""
+        whole = self.night(slice(None)).reference
         return [
             replace(
                 self.night(period.epochs),
                 period=number,
                 bounds_source=period.bounds_source,
                 validity=period.validity,
+                whole_reference=whole,
             )
             for number, period in enumerate(self.periods, 1)
         ]

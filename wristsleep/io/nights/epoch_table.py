@@ -1,5 +1,6 @@
 """Split a table with a row for each epoch or bout into nights."""
 
+import contextlib
 import logging
 import re
 from collections.abc import Iterator
@@ -20,7 +21,14 @@ from wristsleep.io.hypnograms.tabular import names_events
 from wristsleep.io.hypnograms.timing import TimedRows, check_counting, has_spans
 from wristsleep.io.tables.cells import filled, to_numbers
 from wristsleep.io.tables.columns import plain_name
-from wristsleep.io.tables.identifiers import Coded, NightKey, coded, identify_rows
+from wristsleep.io.tables.identifiers import (
+    BETWEEN,
+    Coded,
+    NightKey,
+    RowIdentity,
+    coded,
+    identify_rows,
+)
 from wristsleep.io.tables.reader import IDENTIFIERS, Cells, Table, covariate
 from wristsleep.io.tables.separation import is_occasion, is_person_header, rows_by_code
 from wristsleep.io.timestamps.times import with_date_order
@@ -70,9 +78,10 @@ def table_nights(table: Table, name: str, whole: bool) -> list[Scored]:
         check_counting(table, cells)
         identity, columns = identify_rows(table, cells, name), _columns(table, cells)
         nights, missing = [], 0
+        references = {} if whole else _whole_references(columns, cells, identity)
         for owner, own in identity.nights(whole):
             for key, rows in _separated(columns, owner, TimedRows(columns.table, cells, own), name):
-                nights.append(_night(columns, key, rows))
+                nights.append(_night(columns, key, rows, references.get(key[:3])))
                 missing += len(nights[-1][0].hypnogram) - len(rows)
                 _check_holes(table, missing)
     if not nights:
@@ -84,6 +93,22 @@ def table_nights(table: Table, name: str, whole: bool) -> list[Scored]:
         headers = " and ".join(map(repr, sorted(columns.used_to_split)))
         logger.info("%s: %s hypnograms, told apart by %s.", table.name, len(nights), headers)
     return nights
+
+
+def _whole_references(
+    columns: _Columns, cells: Cells, identity: RowIdentity
+) -> dict[tuple[str, str, str], Hypnogram]:
+    """Return the references that go on between sleep periods, by recording, subject and device."""
+    if columns.reference is None:
+        return {}
+    beyond, references = is_scored(columns.reference) & (identity.period == BETWEEN), {}
+    for key, own in identity.nights(whole=True):
+        if beyond[own].any():
+            rows = TimedRows(columns.table, cells, own)
+            stages = rows.of(columns.reference)
+            with contextlib.suppress(WristsleepError):  # Times may start anew in each period.
+                references[key[:3]] = rows.grid(key.recording, stages).hypnogram(stages)
+    return references
 
 
 def _check_holes(table: Table, missing: int) -> None:
@@ -178,7 +203,9 @@ def _key_of_part(table: Table, key: NightKey, header: str, label: str, file_name
     return key._replace(recording=recording, subject=subject)
 
 
-def _night(columns: _Columns, key: NightKey, rows: TimedRows) -> Scored:
+def _night(
+    columns: _Columns, key: NightKey, rows: TimedRows, whole_reference: Hypnogram | None
+) -> Scored:
     place = f"{columns.table.name}, recording '{key.recording}'"
     stages = rows.of(columns.stages)
     if len(rows) == 1 and stages[0] == Stage.UNSCORED:
@@ -196,6 +223,7 @@ def _night(columns: _Columns, key: NightKey, rows: TimedRows) -> Scored:
         reference=_reference(columns, rows, grid),
         probabilities=_probabilities(columns, rows, grid),
         validity=_validity(columns, rows, place),
+        whole_reference=whole_reference,
     )
     changing = {
         name: grid.spread(column.values[rows.of(column.codes)])
