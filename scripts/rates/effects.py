@@ -32,7 +32,7 @@ def fitted(design: TrialDesign, values: np.ndarray) -> Contrasts | None:
 
 @cache
 def real_nights(name: str) -> pd.DataFrame:
-    return wristsleep.summarize(hypnograms(name))
+    return wristsleep.summarize(hypnograms(name)).query("valid")
 
 
 def shuffled(name: str, design: str, subjects: int, random: np.random.Generator) -> dict:
@@ -44,9 +44,14 @@ def shuffled(name: str, design: str, subjects: int, random: np.random.Generator)
     names = nights["subject"].to_numpy()
     trial = design_of(names, random_labels(names, design, random))
     fits = [fitted(trial, nights[measure].to_numpy(float)) for measure in MEASURES]
-    p = np.array([fit.robust_tests.p[0] for fit in fits if fit])
+    pairs = [(fit.tests(fit.model_holds), fit.model_tests) for fit in fits if fit]
+    p = np.array([tests.p[0] for tests, _ in pairs])
     p = p[~np.isnan(p)]
-    return {"each measure": p < 0.05, "any, adjusted": (holm(p) < 0.05).any()}
+    return {
+        "each measure": p < 0.05,
+        "any, adjusted": (holm(p) < 0.05).any(),
+        "within 5% of lmerTest's width": [abs(a.margin / b.margin - 1) < 0.05 for a, b in pairs],
+    }
 
 
 def simulated(design: str, subjects: int, random: np.random.Generator) -> dict:
@@ -63,12 +68,22 @@ def simulated(design: str, subjects: int, random: np.random.Generator) -> dict:
         arm = random_labels(subject, design, random)
         values += (arm - 0.5) * random.normal(0, 20, subjects)[subject]
     fit = fitted(design_of(subject, arm), values + 20 * arm)
-    robust, model = fit.robust_tests, fit.model_tests
+    tests, robust, model = fit.tests(fit.model_holds), fit.robust_tests, fit.model_tests
     return {
-        "interval": abs(robust.estimate - 20) > robust.margin,
+        "interval": abs(tests.estimate - 20) > tests.margin,
+        "interval, --inference robust": abs(robust.estimate - 20) > robust.margin,
         "interval, --inference model": abs(model.estimate - 20) > model.margin,
-        "power": robust.p < 0.05,
+        "power": tests.p < 0.05,
     }
+
+
+def crossover(subjects: int, response_sd: float, random: np.random.Generator) -> dict:
+    """Small differences in response are the hardest for the choice between the two errors."""
+    subject = np.repeat(np.arange(subjects), random.integers(3, 8, subjects))
+    arm = random_labels(subject, "within", random)
+    usual, response = (random.normal(0, sd, subjects)[subject] for sd in (20, response_sd))
+    fit = fitted(design_of(subject, arm), random.normal(usual + (arm - 0.5) * response, 20))
+    return {"test": fit.tests(fit.model_holds).p < 0.05}
 
 
 def combined(subject: np.ndarray, arm: np.ndarray, predicted: np.ndarray, psg: np.ndarray) -> tuple:
@@ -129,6 +144,11 @@ CASES = [
     *(
         Case(f"effects, simulated, {design}, {n}", partial(simulated, design, n), 1000)
         for design in DESIGNS
+        for n in SIZES
+    ),
+    *(
+        Case(f"effects, crossover, SD of response {sd}, {n}", partial(crossover, n, sd), 1000)
+        for sd in (0, 12)
         for n in SIZES
     ),
     *(

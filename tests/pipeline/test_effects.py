@@ -88,7 +88,7 @@ def test_a_period_effect_is_not_taken_for_the_drugs_when_the_orders_are_unequal(
 )
 def test_repeated_nights_match_lmertest_and_clubsandwich(model, options, design):
     known = json.loads((LME4 / "fits.json").read_text())[model]
-    result = effects(LME4 / "nights.csv", **options)
+    result = effects(LME4 / "nights.csv", **options, inference="robust")
     plain = effects(LME4 / "nights.csv", **options, inference="model").effects
     rows = slice(1, 1 + len(plain))
     assert result.design == f"{design}, several nights a person"
@@ -98,6 +98,54 @@ def test_repeated_nights_match_lmertest_and_clubsandwich(model, options, design)
     assert list(result.effects["se"]) == pytest.approx(known["robust_se"][rows], rel=1e-4)
     if design == "crossover":
         assert list(result.effects["df"]) == pytest.approx(known["robust_df"][rows], rel=1e-4)
+
+
+@pytest.mark.parametrize(("response_sd", "usual_errors"), [(0, "model"), (30, "robust")])
+def test_a_replicated_crossover_gets_lmertests_errors_unless_people_respond_differently(
+    response_sd, usual_errors
+):
+    random, subject, drug = np.random.default_rng(0), np.repeat(range(20), 6), np.tile([0, 1], 60)
+    usual, response = (random.normal(20, sd, (24, 20))[:, subject] for sd in (30, response_sd))
+    values = usual + response * drug + random.normal(0, 15, (24, 120))
+    table = pd.DataFrame(values.T).add_prefix("y").assign(subject=subject, drug=drug)
+    rows = effects(table, by="drug", measures=list(table)[:24]).effects
+    assert (rows["errors"] == usual_errors).mean() > 0.6
+    for row in rows.drop_duplicates("errors").itertuples():
+        wide = table.pivot_table(row.measure, "subject", "drug")
+        anova = smf.ols(f"{row.measure} ~ drug + C(subject)", table).fit()  # As it is balanced.
+        paired = stats.ttest_rel(wide[1], wide[0]).confidence_interval()
+        known = anova.conf_int().loc["drug"] if row.errors == "model" else paired
+        assert [row.lower, row.upper] == pytest.approx(list(known), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "arms",
+    [
+        ["sham", "active"],
+        ["pre", "post"],
+        ["Wait-list", "CBT-I"],
+        ["Placebo (n=9)", "Drug (n=9)"],
+        ["5 mg", "10 mg", "20 mg"],
+    ],
+)
+def test_the_control_is_the_untreated_arm_or_the_lowest_dose(arms):
+    table = parallel((9, 9)).assign(arm=arms * (18 // len(arms)))
+    contrasts = effects(table, by="arm", measures="tst_min").effects["contrast"]
+    assert list(contrasts) == [f"{arm} - {arms[0]}" for arm in arms[1:]]
+
+
+def test_a_measure_that_was_asked_for_is_compared_or_said_not_to_be():
+    table = parallel().assign(rem_min=np.nan, sol_min=0, isi=parallel(seed=1)["waso_min"])
+    (caution,) = effects(table, by="arm", measures=["tst_min", "rem_min", "sol_min"]).cautions
+    assert "No difference is given for rem_min, sol_min" in caution
+    result = effects(table, by="arm", primary="isi")
+    assert list(result.effects["measure"]) == ["isi", "tst_min", "waso_min"]
+    assert not result.cautions
+
+
+def test_a_group_of_people_that_is_called_pre_is_no_baseline():
+    table = crossover().assign(menopause=lambda t: np.where(t["subject"] < 7, "pre", "post"))
+    assert effects(table, by="drug").nights == 20
 
 
 def test_temazepam_lengthens_sleep_and_shortens_wake(cli, data, tmp_path):
@@ -117,7 +165,7 @@ def test_temazepam_lengthens_sleep_and_shortens_wake(cli, data, tmp_path):
         ([0, 5, 20], {"control": 20}, ["x=0 - x=20", "x=5 - x=20"]),
         ([1, 2, 3], {}, ["x=2 - x=1", "x=3 - x=1"]),
         ([1, 2, 3], {"dose": True}, ["per unit of x"]),
-        (["5", "10", "placebo"], {}, ["10 - placebo", "5 - placebo"]),
+        (["5", "10", "placebo"], {}, ["5 - placebo", "10 - placebo"]),
     ],
 )
 def test_numbers_are_doses_unless_they_only_number_the_arms(values, options, contrasts):
@@ -143,7 +191,10 @@ def test_p_is_adjusted_by_holm_and_the_primary_measure_apart_from_the_others():
         ({"arm": "baseline"}, {}, None),
         ({"baseline": True}, {"baseline": False}, None),
         ({"visit": 0, "arm": None}, {"visit": 4}, "visit=0"),
-        ({"visit": "run-in"}, {"visit": "week 4"}, "run-in"),
+        ({"visit": "lead"}, {"visit": "week 4"}, "lead"),
+        ({"visit": "Pre"}, {"visit": "Post"}, None),
+        ({"visit": [*["BL 1"] * 9, *["run-in"] * 8]}, {"visit": "week 4"}, None),
+        ({"night": [*[1] * 9, *[2] * 8]}, {"night": 3}, "night=1,2"),
     ],
 )
 def test_baseline_nights_give_the_analysis_of_covariance(before, after, baseline):
@@ -352,6 +403,7 @@ def test_a_wrong_option_is_named(table, options, message):
         (parallel((2, 2)).assign(arm=["Drug", "drug", "a", "a"]), {}, "differ only in spelling"),
         (parallel().eval("site = arm"), {"covariates": "site"}, "cannot be identified"),
         (parallel().assign(note=["baseline", *[""] * 16]), {}, "most subjects have none"),
+        (parallel().assign(waso_min=[-999, *range(16)]), {}, "a code for a missing value"),
         (parallel().assign(onset="late"), {}, "'late' in 'onset' is not a time of day"),
     ],
 )

@@ -34,16 +34,18 @@ from wristsleep.cli.reading import hypnogram_options
 @click.option(
     "--baseline",
     metavar="COLUMN=VALUE",
-    help="Adjust for each person's mean over these nights, or give 'none'.  "
-    "[default: nights marked 'baseline']",
+    help="Adjust for each person's mean over these nights, such as night=1,2, or give 'none'.  "
+    "[default: nights marked 'baseline', 'pre' or the like]",
 )
 @statistics.listed("--covariates", "A,B", "Adjust for these columns.")
 @click.option(
     "--inference",
-    type=click.Choice(["robust", "model"]),
-    default="robust",
+    type=click.Choice(["auto", "robust", "model"]),
+    default="auto",
     show_default=True,
-    help="Cluster-robust errors, or the mixed model's own, as R's lmerTest gives them.",
+    help="Cluster-robust errors, or the mixed model's own, as R's lmerTest gives them. "
+    "auto takes the model's in a crossover of over two nights a person, unless people respond "
+    "differently.",
 )
 @options.staged_by
 @click.option(

@@ -15,6 +15,11 @@ Column = NDArray[np.float64] | NDArray[np.str_]
 
 CONTROLS = ("placebo", "vehicle", "control", "baseline")
 """Categories that the others are compared with."""
+BASELINE_NAME = re.compile(
+    r"(baseline|bl|screening|run[-_]?in|(pre|before)([-_]?(treatment|intervention|dose|test))?)"
+    r"[-_]?(night|visit|week|n)?[-_]?\d*"
+)
+"""The `spelling` of a category that marks nights before treatment, such as "Baseline 2"."""
 PREFIX = "covariate_"
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)([.,]\d+)?")

@@ -15,8 +15,8 @@ class TrialColumns:
     measures: tuple[str, ...]
     period: str | None = None
     covariates: tuple[str, ...] = ()
-    baseline: tuple[str, str] | None = None
-    """A column, and the value in it that marks the nights before treatment."""
+    baseline: tuple[str, tuple[str, ...]] | None = None
+    """A column, and the values in it that mark the nights before treatment."""
     primary: str | None = None
     """One of the measures."""
 

@@ -67,7 +67,7 @@ def effects(
     period: str | None = None,
     baseline: str | None = None,
     covariates: str | Iterable[str] = (),
-    inference: StandardErrors = "robust",
+    inference: StandardErrors = "auto",
     model: Model | Path | str | None = None,
     report: bool = True,
     settings: Settings | None = None,
@@ -91,8 +91,8 @@ def effects(
     primary : str, optional
         The measure whose p values are adjusted apart from the others'.
     control : str or float, optional
-        The arm that the others are compared with. The default is "placebo", "vehicle", "control"
-        or "baseline", or else the first in order.
+        The arm that the others are compared with. The default is "placebo", "control", "sham",
+        "baseline" or the like, or else the first in order.
     dose : bool, optional
         Whether the numbers in `by` are doses, with one slope, or the names of arms. By default
         three or more numbers are doses, unless they count from 0 or 1.
@@ -101,12 +101,14 @@ def effects(
     period : str, optional
         The column that holds a crossover's period, or a night's order. Each value gets an effect.
     baseline : str, optional
-        The nights before treatment, as "COLUMN=VALUE". Each subject's mean over them is adjusted
-        for. By default they are those with "baseline" in some column; "none" turns that off.
+        The nights before treatment, as "visit=1" or "night=1,2". Each subject's mean over them is
+        adjusted for. By default they are those with "baseline", "pre" or the like in some column;
+        "none" turns that off.
     covariates : str or list of str, optional
         Columns to adjust for: a slope for numbers, and effects for categories.
-    inference : {"robust", "model"}
-        Cluster-robust errors, or the mixed model's own, as R's lmerTest gives them.
+    inference : {"auto", "robust", "model"}
+        Cluster-robust errors, or the mixed model's own, as R's lmerTest gives them. "auto" takes
+        the model's in a crossover of over two nights a person, unless people respond differently.
     model : Model or path, optional
         The model that staged the nights, if it is not the bundled one and its `run.json` is not
         beside the table. Its validation says how much of a true difference each measure keeps.
@@ -156,7 +158,7 @@ def effects(
         trial = TrialDesign.of(data, columns, arm, dose)
         stagers = trial.data.stagers[trial.treated].tolist()
         kept = fidelities(stagers, columns.measures, nights, model)
-        result = EffectsResult.of(trial, kept, inference)
+        result = EffectsResult.of(trial, kept, inference, named=bool(chosen))
         for caution in result.cautions:
             logger.warning("%s", caution)
         named = {"columns": columns, "control": trial.arms[0], "dose": trial.dose is not None}

@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtrc
 
 from wristsleep.core.arrays import Bools, Floats, Ints
 from wristsleep.dynamics.effects.design import TrialDesign
 from wristsleep.dynamics.inference import TTests
 from wristsleep.dynamics.regression import Regression
 
+POOLING_P = 0.25
+"""A lenient level: to miss differences in response costs more than to allow for some by chance."""
 _ROUNDING = 1e-7
 
 
@@ -46,10 +49,31 @@ class Contrasts:
             tests = replace(tests, df=tests.df * self._welch_factor())
         return self._checked(tests)
 
-    @property
+    @cached_property
     def model_tests(self) -> TTests:
         """Tests that take the mixed model at its word."""
         return self._checked(self.regression.model_tests(self.weights))
+
+    @property
+    def model_holds(self) -> Bools:
+        """Which contrasts may use the model's errors, which have more degrees of freedom.
+
+        The model has everyone respond alike. If they do, the robust variance over the model's is
+        about chi-square over its degrees of freedom. That tells only in a replicated crossover:
+        elsewhere the robust tests are Welch's and the paired t test, and stand.
+        """
+        if not self.design.replicated_crossover:
+            return np.zeros(len(self.weights), bool)
+        robust, model = self.robust_tests, self.model_tests
+        return np.asarray(chdtrc(robust.df, robust.df * (robust.se / model.se) ** 2) > POOLING_P)
+
+    def tests(self, by_model: Bools) -> TTests:
+        """Return the model's tests of these contrasts, and the robust ones of the others."""
+        if not by_model.any():
+            return self.robust_tests
+        robust, model = self.robust_tests, self.model_tests
+        se, df = np.where(by_model, [model.se, model.df], [robust.se, robust.df])
+        return TTests(robust.estimate, se, df)
 
     def _welch_factor(self) -> Floats:
         """Rescale degrees of freedom that assume equal variances, to the arms' own variances.

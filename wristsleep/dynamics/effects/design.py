@@ -1,5 +1,6 @@
 """The design of a trial: its arms, who was in which, and what the comparison is adjusted for."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core.arrays import Bools, Floats, Ints
-from wristsleep.core.covariates import Column, is_missing, spelling, typed_column
+from wristsleep.core.covariates import (
+    BASELINE_NAME,
+    CONTROLS,
+    Column,
+    is_missing,
+    spelling,
+    typed_column,
+)
 from wristsleep.core.errors import UsageError, WristsleepError, naming, suggestion
 from wristsleep.core.measurements import Measurements
 from wristsleep.core.trial import TrialColumns
@@ -21,6 +29,8 @@ from wristsleep.dynamics.terms import (
 )
 
 MOST_ARMS = 12
+_UNTREATED = (*CONTROLS, "pbo", "sham", "ctrl", "controls", "none", "untreated", "healthy", "hc")
+_UNTREATED_PHRASE = re.compile(r"wait(ing)?.?list|usual.?care|as.?usual|^tau$|^no.?treatment")
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +114,12 @@ class TrialDesign:
         arms = np.bincount(self.subject[self.treated][first])
         return float(np.mean(arms[arms > 0] > 1))
 
+    @cached_property
+    def replicated_crossover(self) -> bool:
+        """Whether most people are their own controls, with more than one pair of nights."""
+        nights = np.bincount(self.subject[self.treated])
+        return self.crossed_share >= 0.5 and bool(np.median(nights[nights > 0]) > 2)
+
     @property
     def name(self) -> str:
         """Such as "crossover, several nights a person"."""
@@ -139,9 +155,9 @@ def group_means(values: Floats, group: Ints, rows: Bools) -> Floats:
 def _is_baseline(data: Measurements, columns: TrialColumns) -> Bools:
     if columns.baseline is None:
         return np.zeros(len(data.stagers), bool)
-    column, value = columns.baseline
+    column, values = columns.baseline
     names, index = np.unique(labels(data.columns[column]), return_inverse=True)
-    return np.array([spelling(name) == spelling(value) for name in names])[index]
+    return np.array([spelling(name) in map(spelling, values) for name in names])[index]
 
 
 def _complete(data: Measurements, columns: TrialColumns) -> Measurements:
@@ -170,7 +186,14 @@ def _is_dose(by: str, values: Column) -> bool:
 
 def _arms(by: str, values: Column, control: str | None, dose: bool) -> tuple[str, ...]:
     """Return the different values as text, with the control first."""
+    if len(np.unique(values)) == 1:
+        raise WristsleepError(
+            f"'{by}' has only one value in the nights that count, '{labels(values)[0]}', so there "
+            "is nothing to compare. Check --by."
+        )
     arms = level_terms(by, values, len(values) if dose else MOST_ARMS)[0].levels
+    if values.dtype.kind != "f":
+        arms = tuple(sorted(arms, key=_arm_order))
     if control is None:
         return arms
     if dose:
@@ -178,6 +201,16 @@ def _arms(by: str, values: Column, control: str | None, dose: bool) -> tuple[str
     if not (named := [arm for arm in arms if spelling(arm) == spelling(control)]):
         raise UsageError(f"'{by}' has no arm '{control}'. {suggestion(control, arms)}")
     return (named[0], *(arm for arm in arms if arm != named[0]))
+
+
+def _arm_order(arm: str) -> tuple[int, list[str | float]]:
+    """A placebo comes before a baseline, that before the other arms, and "5 mg" before "10 mg"."""
+    name = arm.casefold()
+    first_word = re.split(r"[\W_]", name)[0]
+    untreated = first_word in _UNTREATED or _UNTREATED_PHRASE.search(name)
+    rank = 1 if BASELINE_NAME.fullmatch(spelling(arm)) else 0 if untreated else 2
+    parts = re.split(r"(\d+(?:\.\d+)?)", name)
+    return rank, [float(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def _adjustments(data: Measurements, columns: TrialColumns) -> dict[str, Floats]:

@@ -18,8 +18,8 @@ from wristsleep.dynamics.effects.means import arm_means, subject_means
 from wristsleep.dynamics.effects.prediction_powered import prediction_powered
 from wristsleep.dynamics.inference import ALPHA, TTests, holm
 
-StandardErrors = Literal["robust", "model"]
-"""`model` takes the mixed model at its word, as R's lmerTest does."""
+StandardErrors = Literal["auto", "robust", "model"]
+"""`model` takes the mixed model at its word, as R's lmerTest does; `auto`, where it holds."""
 
 SCORED, PREDICTED, COMBINED = "scored", "predicted", "predicted and PSG"
 NO_DIFFERENCE = "no clear difference"
@@ -27,7 +27,7 @@ NO_DIFFERENCE = "no clear difference"
 _COLUMNS = (
     *("measure", "contrast", "estimate", "lower", "upper", "p", "p_adjusted", "conclusion"),
     *("control_mean", "arm_mean"),
-    *("unit", "se", "df", "subjects", "nights", "primary", "source", "share_kept"),
+    *("unit", "se", "df", "errors", "subjects", "nights", "primary", "source", "share_kept"),
 )
 _OF_PSG = ("psg_subjects", "psg_estimate", "psg_lower", "psg_upper", "predicted_estimate", "weight")
 _UNITS = {
@@ -68,9 +68,13 @@ class EffectEstimates:
         cls,
         trial: TrialDesign,
         fidelities: Mapping[str, Fidelity],
-        inference: StandardErrors = "robust",
+        inference: StandardErrors = "auto",
+        named: bool = False,
     ) -> Self:
-        """Fit every measure. `fidelities` has those that depend on predicted stages."""
+        """Fit every measure. `fidelities` has those that depend on predicted stages.
+
+        A measure with nothing to estimate has no row, and a caution if the measures were `named`.
+        """
         columns, primary = trial.columns, trial.columns.primary
         measures = sorted(columns.measures, key=lambda name: name != primary)
         fits = [fit for name in measures if (fit := _measure(trial, name, inference))]
@@ -99,7 +103,7 @@ class EffectEstimates:
             primary=primary,
             inference=inference,
             left_out=trial.data.left_out,
-            cautions=tuple(filter(None, _cautions(trial, table, fits, fidelities, primary))),
+            cautions=tuple(filter(None, _cautions(trial, table, fits, fidelities, named))),
             effects=table,
             arms=arms,
             subject_means=means,
@@ -138,6 +142,7 @@ def _measure(trial: TrialDesign, name: str, inference: StandardErrors) -> _Measu
         if not combined:
             return _Measure(name, scored, _rows(psg, base | {"source": SCORED}, inference), False)
         cells = base | _cells(powered.tests) | _sizes(trial, used) | {"source": COMBINED}
+        cells["errors"] = "robust"
         cells |= {f"psg_{key}": _cells(alone)[key] for key in ("estimate", "lower", "upper")}
         cells |= {"psg_subjects": len(psg.people), "weight": powered.weight}
         cells["predicted_estimate"] = fit.robust_tests.estimate if fit else np.nan
@@ -168,8 +173,10 @@ def _sources(trial: TrialDesign, name: str) -> tuple[Floats, Floats]:
 def _rows(
     fit: Contrasts, base: Mapping[str, object], inference: StandardErrors
 ) -> list[dict[str, object]]:
-    tests = fit.robust_tests if inference == "robust" else fit.model_tests
-    return _by_contrast(fit.design, {**base, **_cells(tests), **_sizes(fit.design, fit.rows)})
+    asked = np.full(len(fit.weights), inference == "model")
+    by_model = fit.model_holds if inference == "auto" else asked
+    cells = {**base, **_cells(fit.tests(by_model)), **_sizes(fit.design, fit.rows)}
+    return _by_contrast(fit.design, cells | {"errors": np.where(by_model, "model", "robust")})
 
 
 def _cells(tests: TTests) -> dict[str, object]:
@@ -232,12 +239,17 @@ def _cautions(
     table: pd.DataFrame,
     fits: Sequence[_Measure],
     fidelities: Mapping[str, Fidelity],
-    primary: str | None,
+    named: bool,
 ) -> list[str]:
     predicted = list(table["measure"][table["source"] == PREDICTED].unique())
     cautions = [cannot_tell(fidelities, predicted)]
-    if primary is not None and not table["primary"].any():
-        cautions.append(f"The primary measure, {primary}, is undefined or does not vary.")
+    expected = (trial.columns.primary, *(trial.columns.measures if named else ()))
+    fitted = {None, *(fit.name for fit in fits)}
+    if absent := [str(name) for name in dict.fromkeys(expected) if name not in fitted]:
+        cautions.append(
+            f"No difference is given for {', '.join(absent)}: empty in an arm, or without any "
+            "variation to test it against."
+        )
     if unused := [fit.name for fit in fits if fit.unused_psg]:
         cautions.append(
             f"The nights with PSG are too few to correct {', '.join(unused)}: that takes two or "

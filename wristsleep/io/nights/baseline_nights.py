@@ -1,18 +1,23 @@
 """Which nights of a trial came before its treatment."""
 
 import contextlib
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from wristsleep.core.arrays import Bools
-from wristsleep.core.covariates import CONTROLS, header_for, spelling
+from wristsleep.core.covariates import BASELINE_NAME, CONTROLS, header_for, spelling
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.trial import TrialColumns
 from wristsleep.io.tables.cells import distinct
 from wristsleep.io.tables.long_tables import LongTable
+
+logger = logging.getLogger(__name__)
+
+Mark = tuple[str, tuple[str, ...]]
+"""A header, and the values under it that mark a baseline night."""
 
 _YES, _NO = ("1", "true", "yes"), ("0", "false", "no", "")
 
@@ -20,43 +25,57 @@ _YES, _NO = ("1", "true", "yes"), ("0", "false", "no", "")
 def with_baseline(
     roles: TrialColumns, rows: LongTable, headers: Sequence[str], option: str | None
 ) -> TrialColumns:
-    """Find them among the columns `headers`, from "COLUMN=VALUE", a column or a value.
+    """Find them among the columns `headers`, from "COLUMN=VALUE,VALUE", a column or a value.
 
-    Without an option, they are the nights that some column calls "baseline".
+    Without an option, they are the nights that some column calls "baseline", "pre" or the like.
     """
     if option == "none":
         return roles
-    column, equals, value = (option or "baseline").rpartition("=")
-    named = rows.table.find(header_for(column if equals else value, headers))
     by = rows.headers[roles.by]
-    if named not in headers:
-        searched = [] if equals else sorted(headers, key=lambda header: header != by)
-        mark = _first_mark(rows, searched, [value])
-    elif equals:
-        mark = _first_mark(rows, [str(named)], [value])
-    else:
-        is_flag = set(map(spelling, distinct(rows.cells[str(named)])[0])) <= {*_YES, *_NO}
-        mark = _first_mark(rows, [str(named)], _YES if is_flag else ["baseline"])
-    if mark and mark[0] != by:
-        return _if_usual(roles, rows, *mark) if option is None else replace(roles, baseline=mark)
-    if mark and (option or not _is_before_and_after(rows, roles, mark[1])):
-        return replace(roles, baseline=(roles.by, mark[1]))
+    headers = sorted(headers, key=lambda header: header != by)
     if option is None:
-        return roles
-    if named in headers and not equals and rows.covariate(str(named)).dtype.kind == "f":
-        # The column holds the baseline values themselves.
-        return replace(roles, covariates=tuple(dict.fromkeys([*roles.covariates, str(named)])))
-    raise UsageError(
-        f"{rows.name}: no night is marked '{option}'. Give --baseline a column and the value in "
-        "it that marks the nights before treatment, such as visit=1."
-    )
+        marks = (mark for header in headers if (mark := _named_baseline(rows, header)))
+        mark = next((mark for mark in marks if _precedes_treatment(roles, rows, mark)), None)
+        if mark:
+            logger.info("Baseline nights are those whose '%s' is %s.", mark[0], ", ".join(mark[1]))
+    else:
+        column, equals, value = option.rpartition("=")
+        named = rows.table.find(header_for(column if equals else value, headers))
+        if named in headers and not equals:
+            mark = _named_baseline(rows, str(named), asked=True)
+            if not mark and rows.covariate(str(named)).dtype.kind == "f":
+                # The column holds the baseline values themselves.
+                covariates = dict.fromkeys([*roles.covariates, str(named)])
+                return replace(roles, covariates=tuple(covariates))
+        else:
+            searched = [header for header in headers if header == named or not equals]
+            marks = (mark for header in searched if (mark := _listed(rows, header, value)))
+            mark = next(marks, None)
+        if not mark:
+            raise UsageError(
+                f"{rows.name}: no night is marked '{option}'. Give --baseline a column and the "
+                "values in it that mark the nights before treatment, such as visit=1 or night=1,2."
+            )
+    return replace(roles, baseline=mark and (roles.by if mark[0] == by else mark[0], mark[1]))
 
 
-def _first_mark(
-    rows: LongTable, headers: Sequence[str], values: Sequence[str]
-) -> tuple[str, str] | None:
-    marks = ((h, text) for h in headers for value in values for text in _matching(rows, h, value))
-    return next(marks, None)
+def _named_baseline(rows: LongTable, header: str, asked: bool = False) -> Mark | None:
+    """Return the values that name a baseline, or the yeses of a column that is one's flag."""
+    texts = distinct(rows.cells[header])[0]
+    if (asked or spelling(header) == "baseline") and set(map(spelling, texts)) <= {*_YES, *_NO}:
+        values = next(filter(None, (_matching(rows, header, yes) for yes in _YES)), [])
+    else:
+        words = (text for text in texts if text[:1].isalpha())
+        values = [word for word in words if BASELINE_NAME.fullmatch(spelling(word))]
+    return (header, tuple(values)) if values else None
+
+
+def _listed(rows: LongTable, header: str, values: str) -> Mark | None:
+    """Return a value, or else each of a list of them, provided that the column has them all."""
+    for wanted in ([values], values.split(",")):
+        if all(found := [_matching(rows, header, value) for value in wanted]):
+            return header, tuple(text for texts in found for text in texts)
+    return None
 
 
 def _matching(rows: LongTable, header: str, value: str) -> list[str]:
@@ -65,36 +84,34 @@ def _matching(rows: LongTable, header: str, value: str) -> list[str]:
         number = float(value)
         if (cells := rows.covariate(header)).dtype.kind == "f":
             return [f"{number:.12g}"] if (cells == number).any() else []
-    initial, wanted = value[:1].lower(), spelling(value)
-    texts = distinct(rows.cells[header])[0]
-    return [text for text in texts if text[:1].lower() == initial and spelling(text) == wanted]
+    wanted = spelling(value)
+    return [text for text in distinct(rows.cells[header])[0] if spelling(text) == wanted]
 
 
-def _share_with(rows: LongTable, roles: TrialColumns, marked: Bools) -> float:
-    """Return the share of the subjects who have a marked night."""
-    return float(pd.Series(marked).groupby(rows.text(roles.subject)).any().mean())
-
-
-def _if_usual(roles: TrialColumns, rows: LongTable, header: str, value: str) -> TrialColumns:
-    """Unasked, a baseline that few have must not cost the trial all its other subjects."""
+def _precedes_treatment(roles: TrialColumns, rows: LongTable, mark: Mark) -> bool:
+    """Tell a baseline that nobody asked for from an arm, or from a group such as premenopausal."""
+    header, values = mark
     cells = rows.covariate(header)
-    marked = np.isin(cells, np.array(_matching(rows, header, value)).astype(cells.dtype))
-    if _share_with(rows, roles, marked) < 0.5:
+    marked = np.isin(cells, np.array(values).astype(cells.dtype))
+    arms = pd.Series(rows.text(roles.by))
+    later = arms[~marked & (arms != "")]
+    if later.nunique() < 2:
+        return False
+    subjects = rows.text(roles.subject)
+    have_both = np.intersect1d(subjects[marked], subjects[~marked])
+    usual = len(have_both) >= len(np.unique(subjects)) / 2
+    if header == rows.headers[roles.by]:
+        # Without a control, several later values each are visits to compare with the baseline.
+        each_has_several = later.groupby(subjects[later.index]).nunique().median() > 1
+        return usual and bool(later.str.lower().isin(CONTROLS).any() or not each_has_several)
+    if "baseline" not in map(spelling, (header, *values)):
+        adjusted = [rows.headers[name] for name in (roles.period, *roles.covariates) if name]
+        return usual and header not in adjusted
+    if not usual:
         raise WristsleepError(
             f"{rows.name}: '{header}' marks {marked.sum():,} of {len(marked):,} nights as a "
-            "baseline, but most subjects have none. Give "
-            f"--baseline '{header}={value}' to analyse only those who have one, or --baseline "
-            "none to count those nights like any other."
+            "baseline, but most subjects have none, or nothing else. Give "
+            f"--baseline '{header}={','.join(values)}' to analyse only those who have both, or "
+            "--baseline none to count those nights like any other."
         )
-    return roles if marked.all() else replace(roles, baseline=(header, value))
-
-
-def _is_before_and_after(rows: LongTable, roles: TrialColumns, baseline: str) -> bool:
-    """Tell visits that are compared with the baseline from arms that follow it."""
-    arms = pd.Series(rows.text(roles.by))
-    later = arms[(arms != baseline) & (arms != "")]
-    if later.nunique() < 2 or _share_with(rows, roles, (arms == baseline).to_numpy()) < 0.5:
-        return True
-    has_control = later.str.lower().isin(CONTROLS).any()
-    each_has_several = later.groupby(rows.text(roles.subject)[later.index]).nunique().median() > 1
-    return bool(each_has_several and not has_control)
+    return True

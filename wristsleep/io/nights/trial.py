@@ -82,10 +82,13 @@ def _as_headed(asked: TrialColumns, table: Table) -> TrialColumns:
 
 
 def _primary(table: Table, asked: str | None, measures: dict[str, str]) -> str | None:
+    """Return its name among the measures, to which any other column that is asked for is added."""
     if asked is None or asked in measures:
         return asked
-    if named := [name for name, header in measures.items() if header == table.find(asked)]:
-        return named[0]
+    if header := table.find(asked):
+        name = next((name for name in measures if measures[name] == header), header)
+        measures[name] = header
+        return name
     raise UsageError(
         f"The primary measure '{asked}' is not among the measures. {suggestion(asked, measures)}"
     )

@@ -13,6 +13,7 @@ from wristsleep.io.tables.cells import to_numbers
 
 _LARGEST = 1e100
 """Squares and products of larger numbers would overflow."""
+_MISSING_CODES = (-99, -999, -9999)
 
 
 class LongTable:
@@ -44,6 +45,12 @@ class LongTable:
             raise WristsleepError(
                 f"{self.name}: '{name}' holds {numbers[np.nanargmax(np.abs(numbers))]:g}, which "
                 "no measurement can be. Correct it, or empty the cell."
+            )
+        negative = numbers[numbers < 0]
+        if len(negative) and np.isin(negative, _MISSING_CODES).all():
+            raise WristsleepError(
+                f"{self.name}: '{name}' holds {negative[0]:g} and no other negative number, which "
+                "looks like a code for a missing value. Empty those cells."
             )
         return np.asarray(numbers, np.float64)
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from wristsleep.core.fidelity import CANNOT_TELL
+from wristsleep.dynamics.effects.contrasts import POOLING_P
 from wristsleep.dynamics.effects.results import COMBINED, PREDICTED, EffectEstimates
 from wristsleep.report.effects import figures
 from wristsleep.report.effects.text import decimals, design_text, effects_layout, mean_text
@@ -24,6 +25,8 @@ _MOST_FACTS = 4
 _ERRORS = {
     "robust": "cluster-robust errors (CR2) by subject and Satterthwaite's degrees of freedom",
     "model": "the model's own errors and Satterthwaite's degrees of freedom, as in R's lmerTest",
+    "both": "Satterthwaite's degrees of freedom and the model's own errors, as in R's lmerTest, "
+    f"or cluster-robust errors (CR2) by subject where those were larger at p < {POOLING_P}",
 }
 _SHARE_KEPT = Text(
     "These stages were predicted by a model, which shrinks real differences. Share kept is how "
@@ -143,11 +146,13 @@ def _mean_and_sd(measure: str, mean: float, sd: float, subjects: int, **_: objec
 def _method(result: EffectEstimates) -> str:
     terms = ", ".join((result.by, *result.adjusted_for))
     tests = int(result.effects["p"][~result.effects["primary"]].count())
+    chosen = result.inference == "auto" and result.trial.replicated_crossover
+    errors = "both" if chosen else "model" if result.inference == "model" else "robust"
     apart = f", and apart from them over those of {result.primary}" if result.primary else ""
     return (
         f"Each measure was fitted by a linear mixed model (REML), with fixed effects of {terms} "
         f"and a random intercept for each subject. Intervals and p values use "
-        f"{_ERRORS[result.inference]}. Holm's method adjusted the p values over {tests:,} "
+        f"{_ERRORS[errors]}. Holm's method adjusted the p values over {tests:,} "
         f"tests{apart}. A conclusion needs an adjusted p below 0.05. No clear difference is not "
         "evidence of none: the interval shows which differences the data leave open."
     )

@@ -44,6 +44,8 @@ def effects_layout(effects: pd.DataFrame) -> TableLayout:
     }
     if (effects["source"] == PREDICTED).any():
         layout["Share kept"] = _share_kept
+    if (effects["errors"] == "model").any():
+        layout["Errors"] = value("errors")
     return {**layout, "Conclusion": value("conclusion")}
 
 
