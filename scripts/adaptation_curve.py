@@ -36,7 +36,7 @@ def rows(features: str) -> Iterator[str]:
         for _ in range(draws):
             rest = set(random.permutation(subjects)[people:].tolist())
             runs = bundled.of(rest), adapter.cross_validate([rest], rest)
-            results.append([figures(held) for held in (*runs, cross_validate(study, [rest]))])
+            results.append([figures(held) for held in (*runs, cross_validate(study, [rest], rest))])
         cells = (f"{mean:.3f}, {r:.2f}" for mean, r in np.mean(results, axis=0))
         yield f"| {people} | {' | '.join(cells)} |"
 
