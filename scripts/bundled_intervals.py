@@ -1,9 +1,9 @@
 """Give the bundled model its errors and intervals, and print the model card's tables of them.
 
-    python scripts/bundled_intervals.py HELD_OUT
+    python scripts/bundled_intervals.py OUT
 
-HELD_OUT holds epoch tables named <cohort>.<label>.<in-bed|detected>.csv.gz, which
-train_bundled_model.py writes from models that had not seen their subjects.
+OUT is what `train_bundled_model.py --validate` wrote. The errors are those of OUT/subjects, where
+no model had seen the subject. OUT/cohorts, where none had seen the cohort, only tests them.
 """
 
 import sys
@@ -61,18 +61,18 @@ def accuracy(errors: Mapping[str, HeldOutErrors]) -> pd.DataFrame:
     return pd.DataFrame(columns).loc[[*INTERVAL_MEASURES, "rem_latency_min", "awakenings"]]
 
 
-def coverage(nights: Sequence[HeldOutNight], left_out: bool) -> pd.DataFrame:
-    """Return the share of each cohort's nights whose intervals hold PSG's value."""
-    rows, shipped = {}, held_out_errors(nights)
-    for cohort in sorted({each.cohort for each in nights}):
-        others = [each for each in nights if each.cohort != cohort]
-        errors = held_out_errors(others) if left_out else shipped
+def coverage(
+    nights: Sequence[HeldOutNight], errors: Mapping[str, Mapping[str, HeldOutErrors]]
+) -> pd.DataFrame:
+    """Return the share of each cohort's intervals, from its `errors`, that hold PSG's value."""
+    rows = {}
+    for cohort, own_errors in errors.items():
         own = [each for each in nights if each.cohort == cohort]
-        checks = {
-            name: interval_checks([e for e in own if e.night.bounds_source == source], errors)
+        by_bounds = {
+            name: interval_checks([e for e in own if e.night.bounds_source == source], own_errors)
             for name, source in BOUNDS.items()
         }
-        checks = pd.concat(checks, names=["bounds"]).query("measure in @SHOWN")
+        checks = pd.concat(by_bounds, names=["bounds"]).query("measure in @SHOWN")
         shares = [checks["held"].groupby(level="bounds").mean()[list(BOUNDS)]]
         shares.append(checks.groupby("measure")["held"].mean().reindex(SHOWN))
         rows[cohort] = pd.concat(shares).map("{:.0%}".format, na_action="ignore")
@@ -94,13 +94,18 @@ def markdown(table: pd.DataFrame) -> str:
 
 def store_intervals(folder: Path) -> None:
     """Fit the errors, write them into the bundled model, and print how they do."""
-    nights = list(read_held_out(folder))
+    nights, foreign = (list(read_held_out(folder / name)) for name in ("subjects", "cohorts"))
     errors = held_out_errors(nights)
     write_model(replace(read_model(BUNDLED), errors=errors), BUNDLED)
+    without = {
+        cohort: held_out_errors([each for each in nights if each.cohort != cohort])
+        for cohort in sorted({each.cohort for each in nights})
+    }
     for title, table in {
         "Correlation, slope, mean error (a constant's), by input (people)": accuracy(errors),
-        "Coverage, with each cohort left out of the fit": coverage(nights, left_out=True),
-        "Coverage, as shipped": coverage(nights, left_out=False),
+        "Coverage, as shipped": coverage(nights, dict.fromkeys(without, errors)),
+        "Coverage, with the cohort left out of the intervals": coverage(nights, without),
+        "Coverage, with it left out of the stager too": coverage(foreign, without),
         "Median width (min)": widths(nights, errors),
     }.items():
         print(f"\n{title}\n\n{markdown(table)}", flush=True)

@@ -137,3 +137,13 @@ def test_accuracy_is_scipys_regression_of_the_estimate_on_psg(strangers):
     assert accuracy.constant_error == pytest.approx(
         np.abs(truth - np.median(truth)).mean(), rel=0.01
     )
+
+
+def test_knowing_only_the_time_in_bed_is_no_accuracy():
+    random, made = np.random.default_rng(0), []
+    for number, epochs in enumerate(random.integers(400, 1100, 200)):
+        estimate, truth = (hypnogram(random.normal(-2, 0.3), epochs, random) for _ in range(2))
+        made.append(HeldOutNight(Night("n", str(number), estimate, reference=truth), "rate"))
+    accuracy = measure_accuracy(made)["tst_min"]
+    assert abs(accuracy.slope) < 0.2
+    assert accuracy.constant_error < accuracy.mean_error

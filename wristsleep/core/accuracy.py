@@ -26,14 +26,14 @@ class MeasureAccuracy:
 
     subjects: int
     slope: float | None
-    """Of the estimate on PSG, within cohorts: the share of a true difference that is kept."""
+    """Of the estimate on PSG, given cohort and time in bed: the share of a difference kept."""
     correlation: float | None
     bias: float
     """The mean of estimate minus PSG."""
     mean_error: float
     """Mean absolute error."""
     constant_error: float
-    """That of giving everybody the cohort's median."""
+    """That of giving everybody the cohort's median, or if better its median per time in bed."""
 
 
 @dataclass(frozen=True)

@@ -250,23 +250,35 @@ def _weights(subject: Ints, cohort: Ints) -> Floats:
 
 
 def _accuracy(nights: Sequence[HeldOutNight], measure: str) -> MeasureAccuracy:
+    """Give the model no credit for knowing the time in bed, which alone predicts most totals."""
     subject, cohort = _subjects(nights), _codes([each.cohort for each in nights])
     weights = 1 / np.bincount(subject)[subject]
-    truth, estimate = np.array([[side[measure] for side in each.measures] for each in nights]).T
+    sides = np.array([[side[measure] for side in each.measures] for each in nights])
+    truth, estimate = sides.T
+    in_bed = np.array([each.measures[0]["tib_min"] for each in nights])
 
-    def centred(values: Floats) -> Floats:
-        means = np.bincount(cohort, weights * values) / np.bincount(cohort, weights)
-        return np.subtract(values, means[cohort])
+    def mean(values: Floats) -> float:
+        return round(float(np.average(values, weights=weights)), 4)
 
-    constant = pd.Series(truth).groupby(cohort).transform("median").to_numpy()
-    sides = np.array([centred(truth), centred(estimate)])
-    (true_variance, covariance), (_, variance) = (sides * weights) @ sides.T
-    bias, error, constant_error = _rounded(
-        np.average([estimate - truth, abs(estimate - truth), abs(constant - truth)], 1, weights)
+    def median(values: Floats) -> Floats:
+        return np.asarray(pd.Series(values).groupby(cohort).transform("median"))
+
+    constants = median(truth), median(truth / in_bed) * in_bed
+    accuracy = MeasureAccuracy(
+        subjects=int(subject.max()) + 1,
+        slope=None,
+        correlation=None,
+        bias=mean(estimate - truth),
+        mean_error=mean(abs(estimate - truth)),
+        constant_error=min(mean(abs(constant - truth)) for constant in constants),
     )
-    accuracy = MeasureAccuracy(int(subject.max()) + 1, None, None, bias, error, constant_error)
-    # Two points always lie on a line.
-    if accuracy.subjects - cohort.max() < 3 or true_variance < 1e-9:
+    root = np.sqrt(weights)[:, None]
+    known = root * np.column_stack([np.eye(cohort.max() + 1)[cohort], in_bed])
+    fit, _, rank, _ = np.linalg.lstsq(known, root * sides, rcond=None)
+    residuals = root * sides - known @ fit
+    (true_variance, covariance), (_, variance) = residuals.T @ residuals
+    # With one degree of freedom left, the correlation is always 1 or -1.
+    if accuracy.subjects - rank < 2 or true_variance < 1e-9:
         return accuracy
     correlation = covariance / math.sqrt(true_variance * variance) if variance > 1e-9 else 0
     slope, correlation = _rounded([covariance / true_variance, correlation])

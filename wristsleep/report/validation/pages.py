@@ -48,8 +48,8 @@ _CAPTIONS = {
     "alternatives": "Each model on the same subjects, whom it had not seen. The adapted model is "
     "recommended unless another is better by over one standard error.",
     "night_accuracy": "Sleep periods against the reference over the same epochs. The slope is the "
-    "share of a true difference between people that the estimates keep. A measure whose mean "
-    "absolute error is not below a constant's says nothing about the individual.",
+    "share of a true difference that the estimates keep, at equal time in bed. A measure whose "
+    "mean absolute error is not below a constant's says nothing about the individual.",
     "feature_counts": "Agreement by the number of features kept.",
     "devices": "Devices worn on the same nights: kappa against the reference (mean ± SD over "
     "subjects) with a paired t-test, and kappa between the two.",
