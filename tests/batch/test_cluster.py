@@ -1,5 +1,6 @@
 """The encrypted cluster, with a real scheduler and real workers on loopback."""
 
+import logging
 import os
 import socket
 
@@ -9,6 +10,7 @@ from wristsleep.batch.cluster import check_scheduler, connected
 from wristsleep.batch.runner import run_batch
 from wristsleep.core.errors import UsageError, WristsleepError
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 
@@ -33,6 +35,8 @@ def test_a_slurm_job_runs_on_tls_and_turns_away_clients_without_its_key(srun, tm
         address = client.scheduler.address
         assert all(each.startswith("tls://127.0.0.1:") for each in (address, *client.nthreads()))
         assert client.submit(os.getpid).result() != os.getpid()
+        levels = client.run(lambda: logging.getLogger("distributed.worker").getEffectiveLevel())
+        assert set(levels.values()) == {logging.CRITICAL}
         own, other = client.security, distributed.Security.temporary()
         forged = distributed.Security(
             tls_ca_file=own.tls_ca_file,
@@ -53,9 +57,25 @@ def test_a_batch_runs_in_a_slurm_job_that_was_told_to_export_nothing(srun, monke
     assert run_batch(abs, [-1, -2, -3], scheduler="slurm") == [1, 2, 3]
 
 
+def test_a_tls_cluster_of_ones_own_is_used_with_the_certificates_in_dasks_settings():
+    own = distributed.Security.temporary()
+    place = {"host": "127.0.0.1", "protocol": "tls", "dashboard_address": "127.0.0.1:0"}
+
+    def batch(keys):
+        tls = {"cert": keys.tls_client_cert, "key": keys.tls_client_key}
+        comm = {"tls.ca-file": own.tls_ca_file, "tls.client": tls, "timeouts.connect": "2s"}
+        with dask.config.set({f"distributed.comm.{name}": comm[name] for name in comm}):
+            return run_batch(abs, [-1, -2], scheduler=cluster.scheduler_address)
+
+    with distributed.LocalCluster(n_workers=1, processes=False, security=own, **place) as cluster:
+        assert batch(own) == [1, 2]
+        with pytest.raises(UsageError, match="its certificates"):
+            batch(distributed.Security.temporary())
+
+
 def test_a_batch_ends_when_its_workers_cannot_start(srun):
     srun("sleep 1; exit 1")
-    impatient = pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "2s"})
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "2s"})
     with impatient, pytest.raises(WristsleepError, match=r"was lost|No Dask scheduler"):
         run_batch(abs, [-1], scheduler="slurm")
 

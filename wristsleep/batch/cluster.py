@@ -146,5 +146,6 @@ def _worker_settings(security: Any) -> dict[str, str]:
         "DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT": security.tls_worker_cert,
         "DASK_DISTRIBUTED__COMM__TLS__WORKER__KEY": security.tls_worker_key,
         "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
-        "DASK_LOGGING__DISTRIBUTED": "error",
+        # A worker whose heartbeat crosses the end of a good run would log a traceback.
+        "DASK_LOGGING": repr({"distributed": "error", "distributed.worker": "critical"}),
     }

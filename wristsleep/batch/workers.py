@@ -60,7 +60,7 @@ def cluster(address: str, jobs: int | None) -> Iterator[Parallel]:
 
         threads = sum(client.nthreads().values())
         if not threads:
-            logger.info("Waiting for workers to join %s.", address)
+            logger.info("Waiting for workers to join.")
         # joblib's own Dask back end would wait for ever on a task that kills its workers, give up
         # on workers that are 10 s late, and do the work itself while there is only one.
         backend = _Submitting(partial(_submit_to_cluster, client))
