@@ -74,7 +74,10 @@ def test_no_type_name_is_defined_twice():
     lines = (
         x for file in (ROOT / "wristsleep").rglob("*.py") for x in file.read_text().split("\n")
     )
-    names = pd.Series([x for x in lines if x.startswith("class ")]).str.extract(r"class (\w+)")[0]
+    defined = pd.Series(lines).str.extract(
+        r"^class (\w+)|^([A-Z][a-z]\w*)(?:: TypeAlias)? = (?!TypeVar)"
+    )
+    names = defined[0].fillna(defined[1]).dropna()
     assert names[names.duplicated()].tolist() == []
 
 

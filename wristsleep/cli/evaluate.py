@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from wristsleep.cli import cluster, options, training
+from wristsleep.cli import options, training
 
 
 @click.command("evaluate", epilog=options.example("evaluate features -o results --from bundled"))
@@ -46,7 +46,7 @@ from wristsleep.cli import cluster, options, training
 @options.no_report
 @options.config
 @options.jobs
-@cluster.scheduler
+@options.scheduler
 @options.seed
 @options.quiet
 def command(features: tuple[Path, ...], output: Path, **choices: Any) -> None:

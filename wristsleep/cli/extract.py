@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from wristsleep.cli import options, training
-from wristsleep.cli.cluster import scheduler
 from wristsleep.cli.reading import reading_options
 
 
@@ -20,7 +19,7 @@ from wristsleep.cli.reading import reading_options
 @reading_options
 @options.config
 @options.jobs
-@scheduler
+@options.scheduler
 @options.quiet
 def command(study: Path, output: Path, **choices: Any) -> None:
     """Find beats, align clocks and compute a study's features.

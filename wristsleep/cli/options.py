@@ -56,6 +56,11 @@ config = click.option(
 jobs = click.option(
     "--jobs", type=click.IntRange(min=1), help="Worker processes.  [default: all cores]"
 )
+scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run on several nodes: `slurm` inside a SLURM job, or a Dask scheduler's tls:// address.",
+)
 seed = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed."
 )

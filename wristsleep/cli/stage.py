@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from wristsleep.cli import options
-from wristsleep.cli.cluster import scheduler
 from wristsleep.cli.reading import reading_options
 from wristsleep.core.errors import counted
 
@@ -33,7 +32,7 @@ from wristsleep.core.errors import counted
 @reading_options
 @options.config
 @options.jobs
-@scheduler
+@options.scheduler
 @options.quiet
 def command(path: Path, output: Path, **choices: Any) -> None:
     """Find the sleep periods in wrist data, and stage them.

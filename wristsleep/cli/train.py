@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from wristsleep.cli import cluster, options, training
+from wristsleep.cli import options, training
 
 
 @click.command("train", epilog=options.example("train features -o lab.model --from bundled"))
@@ -25,7 +25,7 @@ from wristsleep.cli import cluster, options, training
 )
 @options.config
 @options.jobs
-@cluster.scheduler
+@options.scheduler
 @options.seed
 @options.quiet
 def command(features: tuple[Path, ...], output: Path, **choices: Any) -> None:

@@ -42,6 +42,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def printable(text: str) -> str:
+    """Keep the control characters of a name or a damaged file away from the terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def explain(error: Exception) -> str:
     """Return what to tell the user about an exception that failed one recording."""
     if isinstance(error, WristsleepError):

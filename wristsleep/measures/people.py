@@ -28,7 +28,7 @@ from wristsleep.measures.timing import (
 _COUNTS = ("valid_nights", "invalid_nights", "left_out", "days")
 _BY_DAY = ("tst_min", *CLOCK_TIMES)
 
-Cell = str | float | None
+PersonCell = str | float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +84,14 @@ def _one_device(nights: pd.DataFrame, wears: Sequence[Wear]) -> list[Wear]:
     return [wear for wear, kept in zip(wears, chosen, strict=True) if kept]
 
 
-def _by_person(wears: Sequence[Wear]) -> dict[tuple[str, Cell], list[Wear]]:
+def _by_person(wears: Sequence[Wear]) -> dict[tuple[str, PersonCell], list[Wear]]:
     people = defaultdict(list)
     for wear in wears:
         people[wear.subject, wear.covariates.get("visit")].append(wear)
     return people
 
 
-def _constant_covariates(wears: Sequence[Wear]) -> dict[str, Cell]:
+def _constant_covariates(wears: Sequence[Wear]) -> dict[str, PersonCell]:
     first, *others = (wear.covariates for wear in wears)
     return {
         name: value
@@ -102,7 +102,7 @@ def _constant_covariates(wears: Sequence[Wear]) -> dict[str, Cell]:
 
 def _summary(
     wears: Sequence[Wear], validities: Sequence[Validity], values: dict[str, Floats]
-) -> dict[str, Cell]:
+) -> dict[str, PersonCell]:
     counted = np.array([not each.exclusion for each in validities], bool)
     naps = np.array([each.valid and each.kind == "nap" for each in validities], bool)
     reasons = count_exclusions(each for each in validities if each.kind == "main")
@@ -112,7 +112,7 @@ def _summary(
     )
     left_out = ";".join(f"{reason}:{count}" for reason, count in reasons.items())
     counts = int(counted.sum()), sum(reasons.values()), left_out, days
-    row: dict[str, Cell] = dict(zip(_COUNTS, counts, strict=True))
+    row: dict[str, PersonCell] = dict(zip(_COUNTS, counts, strict=True))
     main = {name: column[counted] for name, column in values.items()}
     free = main.pop("free")
     for name, column in main.items():
@@ -125,17 +125,17 @@ def _summary(
     }
 
 
-def _by_kind_of_day(values: dict[str, Floats], free: Floats) -> dict[str, Cell]:
+def _by_kind_of_day(values: dict[str, Floats], free: Floats) -> dict[str, PersonCell]:
     """Work days against free days, and social jetlag (Wittmann et al. 2006)."""
     kinds = {"work": free == 0, "free": free == 1}
-    row: dict[str, Cell] = {f"{kind}_nights": int(own.sum()) for kind, own in kinds.items()}
+    row: dict[str, PersonCell] = {f"{kind}_nights": int(own.sum()) for kind, own in kinds.items()}
     for name in _BY_DAY:
         row |= {f"{name}_{kind}": _mean(name, values[name][own]) for kind, own in kinds.items()}
     work_s, free_s = (circular_mean_s(values["midpoint"][own]) for own in kinds.values())
     return row | {"social_jetlag_min": circular_difference_s(free_s, work_s) / 60}
 
 
-def _mean(name: str, values: Floats) -> Cell:
+def _mean(name: str, values: Floats) -> PersonCell:
     if name in CLOCK_TIMES:
         return clock_text(circular_mean_s(values))
     known = values[np.isfinite(values)]

@@ -22,20 +22,20 @@ from wristsleep.io.tables.reader import is_time_index
 from wristsleep.io.wrist.streams import usual_step_s
 from wristsleep.pipeline.arguments import SignalOptions, public, settings_with
 from wristsleep.pipeline.reading import read_reduced
-from wristsleep.pipeline.wrists import Tables, recording_in_memory
+from wristsleep.pipeline.wrists import WristFrames, recording_in_memory
 from wristsleep.signals import ecg, pulses
 from wristsleep.signals.detectors import find_ecg_beats
 from wristsleep.signals.preprocessing import preprocess_wrist
 
 logger = logging.getLogger(__name__)
 
-Samples = Floats | pd.Series | Sequence[float]
+SampleArray = Floats | pd.Series | Sequence[float]
 _MOST_LOST_SAMPLES = 2
 
 
 @public
 def beats(
-    path: Path | str | Samples | pd.DataFrame,
+    path: Path | str | SampleArray | pd.DataFrame,
     output: Path | str | None = None,
     settings: Settings | None = None,
     *,
@@ -92,7 +92,7 @@ def beats(
 
 @public
 def find_beats(
-    wrist: Wrist | Tables, settings: Settings | None = None, **options: Unpack[SignalOptions]
+    wrist: Wrist | WristFrames, settings: Settings | None = None, **options: Unpack[SignalOptions]
 ) -> Beats:
     """Find the pulses in a wrist's PPG, leaving out heavy movement and screening the intervals.
 
@@ -132,7 +132,7 @@ def _wrist_beats(wrist: Wrist, settings: Settings) -> Beats:
     return processed.beats or Beats(np.empty(0), np.empty(0))
 
 
-def _beats_in_memory(data: Samples | pd.DataFrame, signal: str, settings: Settings) -> Beats:
+def _beats_in_memory(data: SampleArray | pd.DataFrame, signal: str, settings: Settings) -> Beats:
     if isinstance(data, pd.DataFrame):
         if signal == "ecg":
             raise UsageError("Give the ECG's column alone, as a Series or an array.")
@@ -149,7 +149,7 @@ def _beats_in_memory(data: Samples | pd.DataFrame, signal: str, settings: Settin
     return find_ecg_beats(_segments(samples, rate_hz), settings.signals)
 
 
-def _timed_samples(samples: Samples, settings: Settings) -> tuple[Ppg, float]:
+def _timed_samples(samples: SampleArray, settings: Settings) -> tuple[Ppg, float]:
     """Return the known samples of either signal with their times, and their rate."""
     if isinstance(samples, pd.Series) and (
         is_time_index(samples.index)

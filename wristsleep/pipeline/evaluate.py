@@ -146,12 +146,9 @@ def evaluate(
     settings = with_method(settings_with(settings, options), classifier, groups)
     stored = None if model is None else load_model(model)
     if stored:
-        sections = {
-            "model": stored.settings,
-            "network": stored.network,
-            "smoothing": stored.smoothing,
-        }
-        settings = replace(settings, **sections)
+        settings = replace(
+            settings, model=stored.settings, network=stored.network, smoothing=stored.smoothing
+        )
     study = ScoredStudy(
         open_all(features, settings, diary, in_bed), settings, seed, jobs, scheduler
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from wristsleep.batch.machine import memory_needed
 from wristsleep.batch.runner import run_batch
-from wristsleep.core.errors import UsageError, explain
+from wristsleep.core.errors import UsageError, explain, printable
 from wristsleep.core.recording import Recording, Spans
 from wristsleep.core.settings import Settings
 from wristsleep.features.recording import recording_features
@@ -52,7 +52,7 @@ class Inspection:
 
     def __str__(self) -> str:
         rows = (f"  {label:<13}{text}" for label, text in self.lines)
-        return "\n".join(map(_printable, (self.name, *rows)))
+        return "\n".join(map(printable, (self.name, *rows)))
 
     @contextmanager
     def noting_problems(self) -> Iterator[None]:
@@ -214,8 +214,3 @@ def _file(path: Path, name: str, settings: Settings) -> Inspection:
             nights = read_nights(path, reading, whole=True)
             inspection.facts.extend(descriptions.nights(nights, (kind or hypnograms.TABLE).name))
     return inspection
-
-
-def _printable(line: str) -> str:
-    """Keep the control characters of a damaged file away from the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in line)

@@ -25,13 +25,13 @@ from wristsleep.pipeline.arguments import (
 )
 from wristsleep.pipeline.hypnograms import one_night
 
-Tables = pd.DataFrame | Mapping[str, pd.DataFrame | pd.Series | Hypnogram]
+WristFrames = pd.DataFrame | Mapping[str, pd.DataFrame | pd.Series | Hypnogram]
 """A recording's files as data frames: {"heart_rate": frame, "motion": frame}, or all in one."""
 
 
 @public
 def read_wrist(
-    source: Path | str | Tables,
+    source: Path | str | WristFrames,
     settings: Settings | None = None,
     *,
     device: str | None = None,
@@ -78,7 +78,7 @@ def read_wrist(
     return wrist
 
 
-def recording_in_memory(data: Wrist | Tables, settings: Settings) -> Recording:
+def recording_in_memory(data: Wrist | WristFrames, settings: Settings) -> Recording:
     """Return a wrist, or tables with perhaps a `hypnogram` among them, as a recording."""
     hypnogram = None
     if isinstance(data, Wrist):

@@ -133,7 +133,9 @@ def ridge_multinomial(
     whiten = np.zeros((CLASSES, *curvature.shape))
     whiten[Stage.WAKE] = np.linalg.inv(np.linalg.cholesky(curvature)).T
     block = np.ix_(in_sleep, in_sleep)
-    whiten[Stage.LIGHT :, *block] = np.linalg.inv(np.linalg.cholesky(curvature[block])).T
+    whiten[Stage.LIGHT :, block[0], block[1]] = np.linalg.inv(
+        np.linalg.cholesky(curvature[block])
+    ).T
     offset_unit = 1 / np.sqrt(2 * _USUAL_CURVATURE * len(targets) + offset_penalty)
 
     def unpacked(point: Floats) -> tuple[float, Floats]:

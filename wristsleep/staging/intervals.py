@@ -83,7 +83,7 @@ class Terms:
 
     def interval(self, fit: PredictionInterval) -> tuple[float, float]:
         """Return the interval in minutes. It is stretched, if need be, to hold the estimate."""
-        centre = self.location @ fit.location
+        centre = float(self.location @ fit.location)
         scale = math.exp(self.log_scale @ fit.log_scale)
         low, high = (self.minutes(centre + scale * quantile) for quantile in fit.quantiles)
         return min(low, self.estimate_min), max(high, self.estimate_min)

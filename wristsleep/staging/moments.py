@@ -44,7 +44,7 @@ class Moments:
     def log_priors(self) -> Floats:
         """The logarithm of each stage's share; minus infinity for one that never occurred."""
         with np.errstate(divide="ignore"):
-            return np.log(np.divide(self.stage_epochs, self.stage_epochs.sum(), dtype=float))
+            return np.asarray(np.log(np.divide(self.stage_epochs, self.stage_epochs.sum())))
 
 
 @dataclass(frozen=True, eq=False)

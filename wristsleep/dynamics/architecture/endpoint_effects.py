@@ -25,7 +25,7 @@ _NUDGE = 0.3
 _LONGEST = 2880
 """Epochs. Longer recordings get fewer simulated nights, so that the work stays bounded."""
 
-Place = tuple[str, str, str]
+LogitKey = tuple[str, str, str]
 """A sub-model, a target, and a night point or nothing."""
 
 
@@ -111,7 +111,11 @@ def _simulated(model: MarkovModel, study: Study, covariates: Sequence[Covariates
 
 
 def _nudged(
-    model: MarkovModel, study: Study, arm: Sequence[Covariates], places: list[Place], nudges: Floats
+    model: MarkovModel,
+    study: Study,
+    arm: Sequence[Covariates],
+    places: list[LogitKey],
+    nudges: Floats,
 ) -> tuple[MarkovModel, Study, list[Covariates]]:
     """Give each place a covariate of its own, with an effect of 1, that holds its nudges."""
     names = [":".join(place) for place in places]  # No column of a table keeps a colon.

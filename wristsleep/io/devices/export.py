@@ -1,7 +1,7 @@
 """What a device's reader is given, and what it must offer."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -66,7 +66,7 @@ def _names_by_line(head: bytes) -> list[set[str]]:
     return [set(map(plain_name, re.split(r"[,;\t|]", line[:1000]))) for line in lines]
 
 
-def vendor_table(source: Source, settings: ReadingSettings, names: Iterable[str]) -> "Table":
+def vendor_table(source: Source, settings: ReadingSettings, names: Collection[str]) -> "Table":
     """Open a table whose names and units are the maker's, whatever is configured for others."""
     from wristsleep.io.tables.reader import open_table
 

@@ -1,6 +1,6 @@
 """Tables of stages or of events: `time,stage`, BIDS, Noxturnal, RemLogic and Embla."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +29,7 @@ ROLES = ("time", "date", "epoch", "stage", "event", "duration", "end")
 def open_scoring(
     source: Source,
     settings: ReadingSettings,
-    roles: Iterable[str] = ROLES,
+    roles: Collection[str] = ROLES,
     errors: Errors = "strict",
 ) -> Table:
     """Open a table of stages, with or without a header. A lenient look is a look at any file."""

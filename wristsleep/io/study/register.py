@@ -16,7 +16,7 @@ from wristsleep.io.wrist.names import is_table
 
 logger = logging.getLogger(__name__)
 
-Row = dict[str, str | float | None]
+RegisterRow = dict[str, str | float | None]
 
 _TABLES = ("recordings", "participants")
 _OWN_NAMES = {"timezone": "timezone", "tz": "timezone", "visit": "visit"}
@@ -25,7 +25,7 @@ _OWN_NAMES = {"timezone": "timezone", "tz": "timezone", "visit": "visit"}
 @dataclass(frozen=True)
 class _Listing:
     source: Source
-    rows: list[Row]
+    rows: list[RegisterRow]
     subject: str | None
     """The column that names people."""
 
@@ -98,7 +98,7 @@ def _with_recordings(
     # A row for a subject's folder serves all the visits in it.
     matches = match_names(written, list({each.subject for each in recordings}))
     matches |= match_names(written, names)
-    listed: dict[str, Row] = {}
+    listed: dict[str, RegisterRow] = {}
     for given, row in zip(written, listing.rows, strict=True):
         entry = {header: cell for header, cell in row.items() if header != "recording"}
         if listed.setdefault(matches.get(given, given), entry) != entry:
@@ -118,7 +118,7 @@ def _with_recordings(
     return described
 
 
-def _without_gaps(recording: RecordingSource, row: Row) -> Row:
+def _without_gaps(recording: RecordingSource, row: RegisterRow) -> RegisterRow:
     """Return a recording's covariates with those of a row, whose empty cells erase nothing."""
     known = {name: cell for name, cell in recording.covariates.items() if row.get(name) is None}
     return {**recording.covariates, **row, **known}
@@ -168,7 +168,7 @@ def _with_participants(
         )
     visits = {_text(each.covariates.get("visit")) for each in recordings} - {""}
     by_visit = bool(visits) and len(set(written)) < len(written) and "visit" in listing.rows[0]
-    listed: dict[tuple[str, str], Row] = {}
+    listed: dict[tuple[str, str], RegisterRow] = {}
     for given, row in zip(written, listing.rows, strict=True):
         entry = {header: cell for header, cell in row.items() if header != column}
         visit = _visit_named(_text(entry.pop("visit")), visits) if by_visit else ""

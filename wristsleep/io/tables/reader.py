@@ -306,7 +306,7 @@ def _frame_blocks(
     def written(series: pd.Series) -> pd.Series:
         """Arrow would put date objects with different offsets into one zone."""
         if isinstance(series.dtype, pd.PeriodDtype):  # Arrow would give their running numbers.
-            return series.dt.to_timestamp()
+            return pd.Series(pd.PeriodIndex(series).to_timestamp())
         dated = series.dtype == object and pd.api.types.infer_dtype(series) == "datetime"
         return series.astype("string") if dated else series
 

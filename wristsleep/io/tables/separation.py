@@ -1,7 +1,6 @@
 """Whether a table's rows can be one recording, and which columns tell several apart."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wristsleep.core.arrays import Floats, Ints, runs
+from wristsleep.core.covariates import spelling
 from wristsleep.core.limits import DAY_S
 from wristsleep.io.tables.columns import plain_name
 
@@ -58,12 +58,7 @@ def is_occasion(name: str) -> bool:
 def same_people(names: Iterable[str]) -> dict[str, str]:
     """Return the first spelling of each name, of those that differ only in case or spaces."""
     first: dict[str, str] = {}
-    return {name: first.setdefault(person_key(name), name) for name in names}
-
-
-def person_key(name: str) -> str:
-    """Return what the spellings of one name have in common."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+    return {name: first.setdefault(spelling(name), name) for name in names}
 
 
 def overlap_row(time_s: Floats, values: NDArray[Any]) -> int | None:

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from wristsleep.core import limits
 from wristsleep.core.arrays import Ints
+from wristsleep.core.covariates import spelling
 from wristsleep.io.tables.reader import Cells, Table, names
-from wristsleep.io.tables.separation import person_key, rows_by_code
+from wristsleep.io.tables.separation import rows_by_code
 from wristsleep.io.tables.sources import Source
 
 RowChoice = tuple[tuple[str, str], ...]
@@ -53,7 +54,7 @@ def chosen_batches(
 
     question = (table.settings.encoding, table.headers, owners, columns, typed)
     held = once(source, question, lambda: _held(parts()), lambda own: sum(p.size for p in own))
-    wanted = tuple(person_key(text) for _, text in choice)
+    wanted = tuple(spelling(text) for _, text in choice)
     for part in held or parts():
         if (rows := part.rows.get(wanted)) is not None:
             yield {h: cells.take(rows) for h, cells in part.cells.items()}, part.before + rows
@@ -92,8 +93,8 @@ def _parts(batches: Iterator[Cells], owners: Sequence[str]) -> Iterator[_Part]:
     for cells in _joined(batches):
         texts, codes = zip(*(names(cells[header]) for header in owners), strict=True)
         found = defaultdict(list)
-        for rows in rows_by_code(np.ravel_multi_index(codes, [len(own) for own in texts])):
-            key = (person_key(own[code[rows[0]]]) for own, code in zip(texts, codes, strict=True))
+        for rows in rows_by_code(np.asarray(np.ravel_multi_index(codes, list(map(len, texts))))):
+            key = (spelling(own[code[rows[0]]]) for own, code in zip(texts, codes, strict=True))
             found[tuple(key)].append(rows)
         yield _Part(cells, before, {k: np.sort(np.concatenate(own)) for k, own in found.items()})
         before += len(codes[0])

@@ -30,12 +30,12 @@ from wristsleep.pipeline.stage.files import (
 from wristsleep.pipeline.stage.result import Staging, gathered
 from wristsleep.pipeline.stage.steps import stage_wrist
 from wristsleep.pipeline.stage.tracks import decoded_track, stage_recording
-from wristsleep.pipeline.wrists import Tables
+from wristsleep.pipeline.wrists import WristFrames
 
 
 @public
 def stage(
-    path: Path | str | Tables | Wrist,
+    path: Path | str | WristFrames | Wrist,
     output: Path | str | None = None,
     settings: Settings | None = None,
     *,

@@ -18,12 +18,12 @@ from wristsleep.pipeline.arguments import ReadingOptions, SignalOptions, public,
 from wristsleep.pipeline.bounds import bounds_of
 from wristsleep.pipeline.stage.result import Staging, gathered
 from wristsleep.pipeline.stage.tracks import stage_device
-from wristsleep.pipeline.wrists import Tables, recording_in_memory
+from wristsleep.pipeline.wrists import WristFrames, recording_in_memory
 
 
 @public
 def compute_features(
-    wrist: Wrist | Tables, settings: Settings | None = None, **options: Unpack[SignalOptions]
+    wrist: Wrist | WristFrames, settings: Settings | None = None, **options: Unpack[SignalOptions]
 ) -> EpochFeatures:
     """Compute the features of each 30 s epoch, after finding the beats of any raw PPG.
 
@@ -92,7 +92,7 @@ def stage_features(
 
 @public
 def stage_wrist(
-    wrist: Wrist | Tables,
+    wrist: Wrist | WristFrames,
     model: Model | Path | str | None = None,
     settings: Settings | None = None,
     *,
@@ -124,7 +124,7 @@ def stage_wrist(
     return _staged(_device_result(wrist, settings), model, settings, diary, in_bed)
 
 
-def _device_result(wrist: Wrist | Tables, settings: Settings) -> DeviceResult:
+def _device_result(wrist: Wrist | WristFrames, settings: Settings) -> DeviceResult:
     return recording_features(recording_in_memory(wrist, settings), settings)[0]
 
 

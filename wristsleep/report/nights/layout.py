@@ -7,7 +7,7 @@ import pandas as pd
 
 from wristsleep.core.validity import VALIDITY_COLUMNS, Validity, count_exclusions
 
-Row = Mapping[Any, Any]
+NightRow = Mapping[Any, Any]
 
 _MEASURES = {
     "tib_min": "In bed",
@@ -23,7 +23,7 @@ _MEASURES = {
 
 def night_cells(nights: pd.DataFrame, with_intervals: bool = True) -> pd.DataFrame:
     """Return the main columns of `nights.csv` as text. Columns that tell nothing are left out."""
-    layout: dict[str, Callable[[Row], str]] = {}
+    layout: dict[str, Callable[[NightRow], str]] = {}
     for name in ("subject", "recording", "device"):
         if nights[name].nunique() > 1 and not (name == "recording" and _named_alike(nights)):
             layout[name.capitalize()] = _cell(name)
@@ -47,14 +47,14 @@ def exclusions(nights: pd.DataFrame) -> dict[str, int]:
     return count_exclusions(Validity.from_cells(*row) for row in rows)
 
 
-def night_name(row: Row) -> str:
+def night_name(row: NightRow) -> str:
     """Name a period by its date and the day of waking, or else by its number."""
     if pd.isna(row["date"]):
         return str(row["period"])
     return f"{row['date']} to {row['weekday'].capitalize()}"
 
 
-def person_name(row: Row) -> str:
+def person_name(row: NightRow) -> str:
     """Name a subject, and any visit."""
     visit = row.get("visit")
     if visit is None or pd.isna(visit):
@@ -62,14 +62,14 @@ def person_name(row: Row) -> str:
     return f"{row['subject']} ({f'visit {visit:g}' if isinstance(visit, float | int) else visit})"
 
 
-def remarks(row: Row) -> str:
+def remarks(row: NightRow) -> str:
     """Say what sets a period apart from an ordinary valid night."""
     words = [] if row["valid"] else ["NOT VALID"]
     words += [word for word in (row["kind"], row["bounds_source"]) if word in ("nap", "diary")]
     return ", ".join([*words, *filter(None, row["flags"].split(";"))])
 
 
-def _cells(table: pd.DataFrame, layout: Mapping[str, Callable[[Row], str]]) -> pd.DataFrame:
+def _cells(table: pd.DataFrame, layout: Mapping[str, Callable[[NightRow], str]]) -> pd.DataFrame:
     rows = table.to_dict("records")
     columns = {heading: [cell(row) for row in rows] for heading, cell in layout.items()}
     return pd.DataFrame({heading: cells for heading, cells in columns.items() if any(cells)})
@@ -79,20 +79,20 @@ def _named_alike(nights: pd.DataFrame) -> bool:
     return bool((nights["recording"] == nights["subject"]).all())
 
 
-def _cell(name: str) -> Callable[[Row], str]:
+def _cell(name: str) -> Callable[[NightRow], str]:
     return lambda row: "" if pd.isna(row[name]) else str(row[name])
 
 
-def _clock(name: str) -> Callable[[Row], str]:
+def _clock(name: str) -> Callable[[NightRow], str]:
     return lambda row: _cell(name)(row)[: len("HH:MM")]
 
 
-def _whole(name: str) -> Callable[[Row], str]:
+def _whole(name: str) -> Callable[[NightRow], str]:
     return lambda row: "" if pd.isna(row.get(name)) else str(round(row[name]))
 
 
-def _measure(name: str, with_interval: bool) -> Callable[[Row], str]:
-    def cell(row: Row) -> str:
+def _measure(name: str, with_interval: bool) -> Callable[[NightRow], str]:
+    def cell(row: NightRow) -> str:
         value, low, high = (_whole(name + suffix)(row) for suffix in ("", "_low", "_high"))
         return f"{value} ({low}-{high})" if with_interval and low else value
 

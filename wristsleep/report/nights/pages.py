@@ -13,7 +13,7 @@ from wristsleep.core.settings.people import PeopleSettings
 from wristsleep.core.validity import describe_exclusions
 from wristsleep.report.nights import figures
 from wristsleep.report.nights.layout import (
-    Row,
+    NightRow,
     exclusions,
     night_cells,
     night_name,
@@ -59,7 +59,7 @@ _KEY = (
 
 @dataclass(frozen=True, eq=False)
 class _Person:
-    row: Row
+    row: NightRow
     tracks: Sequence[Track]
     nights: pd.DataFrame
 
@@ -246,7 +246,7 @@ def _periods(tracks: Sequence[Track]) -> list[tuple[Track, slice]]:
     return [(track, period.epochs) for track in tracks for period in track.periods]
 
 
-def _headline(person: Row) -> str:
+def _headline(person: NightRow) -> str:
     parts = [f"valid nights {person['valid_nights']}"]
     if person["valid_nights"]:
         parts.append(f"mean sleep {_duration(person['tst_min_mean'])}")
@@ -255,7 +255,7 @@ def _headline(person: Row) -> str:
     return f"{person_name(person)}: {', '.join(parts)}"
 
 
-def _title(track: Track, night: Row) -> str:
+def _title(track: Track, night: NightRow) -> str:
     slept: str = "" if pd.isna(night["tst_min"]) else f"{_duration(night['tst_min'])} asleep"
     when = f"period {night['period']}" + ("" if pd.isna(night["date"]) else f", {night['date']}")
     return f"{_name(track)}, {when}: {', '.join(filter(None, (slept, remarks(night))))}"

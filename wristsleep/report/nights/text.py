@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from wristsleep.core.errors import printable
 from wristsleep.core.validity import describe_exclusions
 from wristsleep.report.nights.layout import exclusions, night_cells, people_cells
 from wristsleep.staging.track import Track
@@ -43,8 +44,4 @@ def zone_caution(tracks: Iterable[Track], zone: str) -> str:
 
 
 def _table(cells: pd.DataFrame) -> str:
-    return cells.map(_printable).to_string(index=False)
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    return cells.map(printable).to_string(index=False)

@@ -1,5 +1,8 @@
 """The validation tables as a reader wants them: estimates beside their intervals, in words."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
 
 from wristsleep.core.accuracy import INTERVAL_MEASURES
@@ -14,7 +17,7 @@ from wristsleep.report.tables import (
     with_interval,
 )
 from wristsleep.report.validation.text import mean_and_spread
-from wristsleep.validation.metrics import Row, rows_of
+from wristsleep.validation.metrics import rows_of
 
 _WORDS = {
     "tst": "total sleep time",
@@ -49,7 +52,7 @@ def spread(prefix: str, spec: str) -> Cell:
 
 
 def _line(name: str) -> Cell:
-    def cell(row: Row) -> str:
+    def cell(row: Mapping[str, Any]) -> str:
         if not (row["bias_slope"] or row["half_width_slope"]):
             return ""
         start, slope = number(row[f"{name}_intercept"], ".1f"), row[f"{name}_slope"]
@@ -58,11 +61,11 @@ def _line(name: str) -> Cell:
     return cell
 
 
-def _cohort_result(row: Row) -> str:
+def _cohort_result(row: Mapping[str, Any]) -> str:
     return "" if pd.isna(row["mean"]) else spread("", ".1f")(row)
 
 
-def _covariate_group(row: Row) -> str:
+def _covariate_group(row: Mapping[str, Any]) -> str:
     return f"{row['covariate']}: {row['value']}" if row["value"] else row["covariate"]
 
 
