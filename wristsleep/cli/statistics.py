@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def listed(
-    name: str, metavar: str, description: str, item: click.ParamType = click.STRING
+    name: str, metavar: str, description: str, item: "click.ParamType[object]" = click.STRING
 ) -> Decorator:
     """Return an option that takes values separated by commas, and may be repeated."""
 

@@ -66,4 +66,4 @@ def shrinkage(effects: Floats, omega: Floats) -> Floats:
     variances = np.where(np.diag(omega) > 0, np.diag(omega), np.nan)
     if len(effects) < 2:
         return variances * np.nan
-    return 1 - effects.std(axis=0, ddof=1) / np.sqrt(variances)
+    return np.asarray(1 - effects.std(axis=0, ddof=1) / np.sqrt(variances))

@@ -100,7 +100,7 @@ def _simulated(model: MarkovModel, study: Study, covariates: Sequence[Covariates
     like, random = people % len(study.nights), np.random.default_rng(1)
     first = study.first_stages()[like]
     drawn = simulate_stages(model, people, covariates, study.longest, random, first)
-    reals = (study.stages[night] for night in like)
+    reals = (study.stages[night] for night in like.tolist())
     stages = [
         np.where(real == Stage.UNSCORED, real, new[: len(real)])
         for real, new in zip(reals, drawn, strict=True)

@@ -43,7 +43,7 @@ class SubModelLikelihood:
         factors = np.array([values[r] / scale[r] for r, _ in self.layout.terms])
         factors = factors.reshape(-1, len(steps.subjects))
 
-        apart = np.arange(len(steps.subjects))[None] if by_night else factors
+        apart = np.arange(len(steps.subjects), dtype=float)[None] if by_night else factors
         first, counts = _merged(sub, steps, apart)
         night = steps.night[first]
         self._nights, self._night_of_row = len(steps.subjects), night

@@ -131,7 +131,7 @@ class SubModel:
         """Return epochs on the scale of `night_knots`."""
         if not self.onset_to:
             return np.asarray(epoch, float)
-        return (epoch - onset) / np.maximum(self.onset_to - onset, 1.0)
+        return np.asarray((epoch - onset) / np.maximum(self.onset_to - onset, 1.0))
 
     def night_logits(self, nights: Sequence[Covariates]) -> Floats:
         """Return the logits with covariate effects, [nights, night points, targets]."""

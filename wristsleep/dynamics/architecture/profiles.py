@@ -66,12 +66,12 @@ def profiles(sub: SubModel, grid: ProfileGrid) -> Floats:
 def _logits(sub: SubModel, grid: ProfileGrid, covariates: Covariates) -> Floats:
     weights = linear_spline_basis(sub.night_time(grid.epochs, grid.onset), sub.night_knots)
     at_stage_time = sub.stage_effect(np.array([grid.stage_time]))
-    return sub.night_logits([covariates])[0].T @ weights + at_stage_time.T
+    return np.asarray(sub.night_logits([covariates])[0].T @ weights + at_stage_time.T)
 
 
 def _probabilities(logits: Floats) -> Floats:
     odds = np.exp(np.concatenate([logits, np.zeros_like(logits[:1])]))
-    return odds / odds.sum(axis=0)
+    return np.asarray(odds / odds.sum(axis=0))
 
 
 def profile_table(sub: SubModel, grid: ProfileGrid, **columns: Floats) -> pd.DataFrame:

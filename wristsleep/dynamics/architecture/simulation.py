@@ -112,7 +112,7 @@ class _Chain:
             awake = state == _WAKE
             time = wake.night_time(np.array(epoch), onset[awake])
             weights[awake] = linear_spline_basis(time, wake.night_knots).T
-        return weights
+        return np.asarray(weights)
 
 
 def draw_effects(sub: SubModel, subjects: Ints, rng: np.random.Generator) -> Floats:
@@ -120,7 +120,9 @@ def draw_effects(sub: SubModel, subjects: Ints, rng: np.random.Generator) -> Flo
     values, vectors = np.linalg.eigh(sub.omega)
     # The symmetric root is unique, so a seed gives the same nights with any linear algebra library.
     root = (vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T
-    return (rng.standard_normal((subjects.max(initial=-1) + 1, len(root))) @ root)[subjects]
+    return np.asarray(
+        (rng.standard_normal((subjects.max(initial=-1) + 1, len(root))) @ root)[subjects]
+    )
 
 
 def simulate_table(

@@ -53,7 +53,7 @@ def wake_per_block(awake: Floats, epoch_min: float, block_min: float) -> Floats:
 
     def minutes(share: NDArray[Any]) -> Floats:
         so_far = epoch_min * np.append(0, np.cumsum(share))
-        return np.diff(np.interp(block_edges, epoch_edges, so_far))
+        return np.asarray(np.diff(np.interp(block_edges, epoch_edges, so_far)))
 
     unscored = minutes(np.isnan(awake)) > block_min / 2 - ROUNDING
     return np.where(unscored, np.nan, minutes(np.nan_to_num(awake)))

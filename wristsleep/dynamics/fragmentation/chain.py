@@ -41,7 +41,7 @@ class Transitions:
         shift = (gradient[0] - gradient[1]) * self.leave[0] * self._share[1]
         result[0] += shift
         result[1] -= shift
-        return result * self._in_range
+        return np.asarray(result * self._in_range)
 
 
 @dataclass(frozen=True, eq=False)

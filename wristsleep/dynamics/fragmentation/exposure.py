@@ -75,7 +75,7 @@ class Profile:
         falling = len(times) > 1 and 0 < values[-1] < values[-2]
         rate = np.log(values[-2] / values[-1]) / (times[-1] - times[-2]) if falling else 0.0
         beyond = np.maximum(minute - times[-1], 0)
-        return np.interp(minute, times, values, left=0.0) * np.exp(-rate * beyond)
+        return np.asarray(np.interp(minute, times, values, left=0.0) * np.exp(-rate * beyond))
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ class Estimates:
     robust_covariance: Floats | None = None
     """The same between subjects. Intervals come from it, where there is one."""
     df: Floats | None = None
+    sandwich: tuple[ClusterRobust, Floats] | None = None
+    """Of a fit in memory: what gave those two, and the place of each parameter in it."""
 
     def drawn(self, random: np.random.Generator) -> Values:
         """Return values drawn from the uncertainty of the estimates."""
@@ -69,12 +71,13 @@ class Estimates:
         effect = share * (
             drawn[emax] - values[emax] * (1 - share) * np.log(drawn[ec50] / values[ec50])
         )
-        return effect * (middling + drawn[ec50]) / middling
+        return float(effect * (middling + drawn[ec50]) / middling)
 
-    def tests(self, values: Floats, gradient: Mapping[str, Floats]) -> TTests:
+    def tests(self, values: Floats, gradient: Mapping[str, Floats], exact: bool = False) -> TTests:
         """Test quantities that have these values and gradients, by the delta method.
 
         A shape without an error is taken as known; the size of an effect without one gives NaN.
+        Unless `exact`, degrees of freedom are averaged from the parameters', which errs low.
         """
         slopes = np.zeros((len(values), len(self.uncertain)))
         for column, each in zip(slopes.T, self.uncertain, strict=True):
@@ -85,7 +88,11 @@ class Estimates:
         for name in gradient.keys() - {*self.model.fixed, *(each.name for each in self.uncertain)}:
             if not name.startswith(("ec50_", "exponent_", "delay_")):
                 errors[gradient[name] != 0] = np.nan
-        return TTests(values, errors, combined_df(slopes**2 * np.diag(covariance), df))
+        df = combined_df(slopes**2 * np.diag(covariance), df)
+        if exact and self.sandwich:
+            own = self.sandwich[0].tests(values, slopes @ self.sandwich[1]).df
+            df = np.where(np.isnan(own), df, own)
+        return TTests(values, errors, df)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +133,11 @@ def fit_model(
     curvatures = estimation.hessian(likelihood.subject_gradients, x, ~edge, step)
     covariance = estimation.covariance(curvatures.sum(axis=0), ~edge)
     usable = (np.diag(covariance) > 0) & (np.diag(covariance) < _WIDEST_SE**2) & optimum.converged
-    spread, df = covariance, np.full(len(x), np.inf)
+    spread, df, sandwich = covariance, np.full(len(x), np.inf), None
     if inference == "robust" and usable.any():
-        spread, df = _between_subjects(likelihood, x, curvatures, covariance, usable)
+        scores = -likelihood.subject_gradients(x)[:, usable] / 2
+        sandwich = ClusterRobust(scores, curvatures[:, usable][..., usable] / 2)
+        spread, df = _between_subjects(free, sandwich, covariance, usable)
     rows = {name: Parameter(name, value, status="fixed") for name, value in model.fixed.items()}
     for at, each in enumerate(free):
         status: Status = "estimated" if usable[at] else "unidentified"
@@ -143,7 +152,10 @@ def fit_model(
     block = np.ix_(kept, kept)
     estimates = Estimates(design.model, values, tuple(free[at] for at in kept), covariance[block])
     if inference == "robust":
-        estimates = replace(estimates, robust_covariance=spread[block], df=df[kept])
+        placed = (sandwich, np.eye(len(x))[kept][:, usable]) if sandwich else None
+        estimates = replace(
+            estimates, robust_covariance=spread[block], df=df[kept], sandwich=placed
+        )
     parameters = tuple(rows[each.name] for each in every)
     return HiddenMarkovFit(estimates, design, parameters, likelihood(x)[0], optimum.converged)
 
@@ -161,19 +173,17 @@ def _specs(design: BlockDesign) -> list[ParameterSpec]:
 
 
 def _between_subjects(
-    likelihood: ChainLikelihood, x: Floats, curvatures: Floats, covariance: Floats, usable: Bools
+    free: Sequence[ParameterSpec], sandwich: ClusterRobust, covariance: Floats, usable: Bools
 ) -> tuple[Floats, Floats]:
     """Return the cluster-robust covariance, and each parameter's degrees of freedom.
 
     An effect that rests on one subject has none. The baseline's parameters describe even one
     subject, and some rest on few events, so their intervals are never narrower than the model's.
     """
-    scores = -likelihood.subject_gradients(x)[:, usable] / 2
-    sandwich = ClusterRobust(scores, curvatures[:, usable][..., usable] / 2)
-    robust, df = covariance.copy(), np.full(len(x), np.inf)
+    robust, df = covariance.copy(), np.full(len(free), np.inf)
     robust[np.ix_(usable, usable)] = sandwich.covariance
-    df[usable] = sandwich.tests(x[usable], np.eye(usable.sum())).df
-    for at in np.flatnonzero(usable & [each.name in _BASELINE for each in likelihood.free]):
+    df[usable] = sandwich.tests(np.zeros(usable.sum()), np.eye(usable.sum())).df
+    for at in np.flatnonzero(usable & [each.name in _BASELINE for each in free]):
         df[at] = np.inf if np.isnan(df[at]) else df[at]
         robust[at, at] = max(robust[at, at], covariance[at, at] * (Z_95 / t_quantile(df[at])) ** 2)
     return robust, df

@@ -151,7 +151,7 @@ class ChainLikelihood:
             [each.unit if each.name == name else 0.0 for each in self.free] for name in VARIANCES
         ]
         fisher = (_marginal_information(modes) ** 2).sum(axis=0)
-        return curvature + np.transpose(units) @ fisher @ units
+        return np.asarray(curvature + np.transpose(units) @ fisher @ units)
 
     def _given(self, x: Floats, effects: Floats | None) -> tuple[Floats, Floats]:
         values = self.values(x)
@@ -215,7 +215,7 @@ def _floored(information: Floats, omega: Floats) -> Floats:
     """Keep I + H omega positive where a subject's likelihood curves the wrong way."""
     sizes, axes = np.linalg.eigh((information + information.swapaxes(1, 2)) / 2)
     sizes = np.maximum(sizes, -0.5 / max(omega.max(), 1e-9))
-    return (axes * sizes[:, None, :]) @ axes.swapaxes(1, 2)
+    return np.asarray((axes * sizes[:, None, :]) @ axes.swapaxes(1, 2))
 
 
 def _emission(design: BlockDesign, values: Values) -> tuple[Floats, list[tuple[str, Floats]]]:

@@ -58,7 +58,7 @@ def simulate(
 def seen_awake(p_wake: np.ndarray, values: Values) -> np.ndarray:
     """Return the chance that a block looks awake, from the chance of the wake state."""
     p0, p1 = values.get("p0", 0.0), values.get("p1", 1.0)
-    return p0 + (p1 - p0) * p_wake
+    return np.asarray(p0 + (p1 - p0) * p_wake)
 
 
 def preset(name: str) -> tuple[Estimates, tuple[Occasion, ...]]:

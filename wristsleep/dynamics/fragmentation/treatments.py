@@ -49,7 +49,7 @@ class Groups:
         """Each block's time after its occasion's first dose, or else after its start."""
         design = self.design
         first = np.array([each.doses[0][0] if each.doses else 0.0 for each in design.occasions])
-        return design.minute - first[design.occasion]
+        return np.asarray(design.minute - first[design.occasion])
 
     def cells(self, most_times: int, together: bool = False) -> "BlockSets":
         """Split the scored blocks by group and by time, in intervals of whole blocks."""
@@ -132,7 +132,7 @@ def typical_course(estimates: Estimates, groups: Groups) -> pd.DataFrame:
     table = cells.table(p_wake_to_sleep=cells.mean(leave[0]), p_sleep_to_wake=cells.mean(leave[1]))
     parts = _treatment(estimates, groups)
     if parts[0][1]:
-        tests = _tests(estimates, cells, parts, parts[0][0] - parts[1][0], (1.0, -1.0))
+        tests = _tests(estimates, cells, parts, parts[0][0] - parts[1][0], (1.0, -1.0), exact=False)
         table = table.assign(log_ratio=tests.estimate, lower=tests.lower, upper=tests.upper)
     return table
 
@@ -172,10 +172,12 @@ def treatment_effects(estimates: Estimates, groups: Groups, forms: int = 1) -> p
     if estimates.robust_covariance is not None and groups.column and not np.isnan(p).all():
         gate = global_test(groups.design, groups.column)
         # Past the gate, one of the hypotheses is false, and Holm's method need not count it.
-        others = max(np.count_nonzero(~np.isnan(p)) - 1, 1)
+        others = max(int(np.count_nonzero(~np.isnan(p))) - 1, 1)
         p, too_few = np.maximum(np.minimum(_adjusted(p), others * p), gate.p), gate.least_p >= ALPHA
     elif estimates.robust_covariance is not None:
-        p = np.minimum(forms * _adjusted(p), 1.0)
+        # The shape of a curve was searched for too, and so it counts as two forms.
+        curved = groups.design.model.drug_effect not in ("none", "linear")
+        p = np.minimum((forms + 1 if curved else forms) * _adjusted(p), 1.0)
     signs = np.where(p < ALPHA, [-np.sign(each.estimate) for each in bouts], 0)
     table["verdict"] = "too few subjects" if too_few else [_VERDICTS[u, v] for u, v in signs.T]
     table.loc[table["transitions_lower"].isna(), "verdict"] = "not identified"
@@ -216,6 +218,7 @@ def _tests(
     parts: list[Part],
     effect: Floats,
     weights: tuple[Floats | float, ...],
+    exact: bool = True,
 ) -> TTests:
     """Test each cell's mean of an effect, which moves as this weighted sum of the two parts."""
     gradient = {
@@ -223,4 +226,4 @@ def _tests(
         for (_, slopes), weight in zip(parts, weights, strict=True)
         for name, slope in slopes.items()
     }
-    return estimates.tests(cells.mean(effect), gradient)
+    return estimates.tests(cells.mean(effect), gradient, exact)

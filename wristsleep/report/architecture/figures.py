@@ -91,7 +91,7 @@ def typical_profiles(model: MarkovModel, study: Study) -> Drawing:
     figure, axes = _panels(len(groups), 3, 2.0)
     for panel, (name, rows) in zip(axes, groups, strict=True):
         for target, line in rows.groupby("to", sort=False):
-            panel.plot(line["hours"], line["probability"], color=_COLOURS.get(target, INK))
+            panel.plot(line["hours"], line["probability"], color=_COLOURS.get(str(target), INK))
         panel.set(title=f"From {name}", ylim=(0, None))
     _target_legend(figure, leaving["to"].unique().tolist())
     figure.supxlabel(_HOURS)
@@ -184,7 +184,10 @@ def covariate_profiles(table: pd.DataFrame) -> Drawing:
     figure, axes = _panels(len(groups), 4, 1.8)
     for panel, ((name, origin, target), rows) in zip(axes, groups, strict=True):
         for number, (value, line) in enumerate(rows.groupby("value", sort=False)):
-            label, colour = f"{shortened(name, 12)} {shortened(value, 12)}", PALETTE[number % 7]
+            label, colour = (
+                f"{shortened(str(name), 12)} {shortened(str(value), 12)}",
+                PALETTE[number % 7],
+            )
             panel.plot(line["hours"], line["probability"], color=colour, label=f" {label}")
         panel.set(title=f"{origin} → {target}", ylim=(0, 1.3 * rows["probability"].max()))
         panel.legend(fontsize=7, handlelength=1, labelspacing=0.1, handletextpad=0.2)

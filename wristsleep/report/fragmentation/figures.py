@@ -82,7 +82,7 @@ def wake_frequency(table: pd.DataFrame) -> Drawing:
         axes.fill_between(own["hour"], own["lower"], own["upper"], alpha=0.18, linewidth=0)
         axes.plot(own["hour"], own["simulated"])
         axes.plot(own["hour"], own["observed"], ".", color=INK)
-        axes.set(title=shortened(name), ylim=(-0.03, 1.03))
+        axes.set(title=shortened(str(name)), ylim=(-0.03, 1.03))
     for axes in panels[len(groups) :]:
         axes.remove()
     figure.supxlabel("Hours", fontsize="medium")
@@ -97,7 +97,7 @@ def transition_probability(course: pd.DataFrame) -> Drawing:
     for axes, title in zip(panels, ("Wake to sleep", "Sleep to wake"), strict=True):
         column = "p_" + title.lower().replace(" ", "_")
         for name, own in course.groupby("group", sort=False):
-            axes.plot(own["hour"], own[column], label=shortened(name))
+            axes.plot(own["hour"], own[column], label=shortened(str(name)))
         axes.set(title=title, xlabel="Hours", ylim=(0, 1.15 * course[column].max()))
     panels[0].set_ylabel("Probability")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
@@ -109,7 +109,7 @@ def log_ratio(course: pd.DataFrame) -> Drawing:
     """The placebo-corrected log ratio of the rates, with a line per group."""
     figure, (axes,) = new_figure()
     for name, own in course.groupby("group", sort=False):
-        (line,) = axes.plot(own["hour"], own["log_ratio"], label=shortened(name))
+        (line,) = axes.plot(own["hour"], own["log_ratio"], label=shortened(str(name)))
         axes.fill_between(
             own["hour"], own["lower"], own["upper"], color=line.get_color(), alpha=0.1, linewidth=0
         )
