@@ -216,6 +216,7 @@ def test_evaluate_and_compare_of_its_epochs_give_one_answer(features, tmp_path):
         pd.testing.assert_frame_equal(direct.tables[name], table, atol=1e-3, check_dtype=False)
     assert direct.plot().axes
     assert "Kappa by subject" in direct._repr_html_()
+    assert "tables/" not in direct._repr_html_()
 
 
 def test_covariates_have_the_names_that_stage_gives_them(study, tmp_path):

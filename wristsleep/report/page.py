@@ -6,7 +6,7 @@ All text is escaped when it is rendered, so names from a user's files need no ca
 import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import jinja2
@@ -119,7 +119,9 @@ def render(page: Page) -> str:
 
 def notebook_view(*blocks: Block) -> str:
     """Return blocks as HTML without a page around them, for a result's `_repr_html_`."""
-    return template("notebook.html").render(blocks=blocks, undefined_text=UNDEFINED)
+    # A name would point the reader to a file, and none was written.
+    unnamed = [replace(b, name="") if isinstance(b, Figure | PageTable) else b for b in blocks]
+    return template("notebook.html").render(blocks=unnamed, undefined_text=UNDEFINED)
 
 
 @functools.cache
