@@ -62,7 +62,7 @@ def _line(name: str) -> Cell:
 
 
 def _cohort_result(row: Mapping[str, Any]) -> str:
-    return "" if pd.isna(row["mean"]) else spread("", ".1f")(row)
+    return "" if pd.isna(row["mean"]) else str(spread("", ".1f")(row))
 
 
 def _covariate_group(row: Mapping[str, Any]) -> str:
