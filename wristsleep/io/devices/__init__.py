@@ -107,15 +107,16 @@ def read_devices(
         if not (own := [s for s in own if not person or person in people.get(s, [person])]):
             continue
         export = Export(tuple(own), tuple(others), settings, person)
+        assembled = partial(assemble, settings=settings, reducer=reducer, one_file=device.one_file)
         try:
-            wrist = assemble(name, _pieces(device, export), settings, reducer)
+            wrist = assembled(name, _pieces(device, export))
         except NotInOrderError:
             by_start = replace(
                 export, sources=tuple(sorted(own, key=partial(_start_s, device, export)))
             )
             if by_start == export:
                 raise
-            wrist = assemble(name, _pieces(device, by_start), settings, reducer)
+            wrist = assembled(name, _pieces(device, by_start))
         if wrist.has_signal:
             with _understood(own[0], device):
                 wrist = device.complete(wrist, export) if device.complete else wrist

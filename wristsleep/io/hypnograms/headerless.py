@@ -19,15 +19,21 @@ _CLOCK = re.compile(r".*\d:\d\d.*|\d{8}[T_]\d{6}")
 _DATE = re.compile(r"\d{1,4}([./-])\w{1,3}\1\d{1,4}")
 _CODE = re.compile(r"-?\d([.,]0*)?")
 _MOST_COLUMNS = 6
+_MOST_TITLES = 12
 _MOST_ROWS = 2000
 
 
 def open_headerless(source: Source, settings: ReadingSettings, certain: bool) -> Table | None:
     """Name the columns by what they hold. `certain` says that the file is known to hold stages."""
     lines = head(source, settings.encoding, "replace").split("\n")[:_MOST_ROWS]
-    lines = [line for line in lines if line.strip() and not line.startswith("#")]
-    for delimiter in (mark for mark in "\t;,| " if lines and mark in lines[0]):
-        rows = [delimited.cells_of(line, delimiter) for line in lines]
+    written = [at for at, line in enumerate(lines) if line.strip() and not line.startswith("#")]
+    usual = lines[written[len(written) // 2]] if written else ""
+    for delimiter in (mark for mark in "\t;,| " if mark in usual):
+        width = sum(map(bool, delimited.cells_of(usual, delimiter)))
+        tops = (at for at in written if not delimited.is_title(lines[at], delimiter, width))
+        skipped = next(tops, 0)
+        skipped = skipped if skipped <= _MOST_TITLES else 0
+        rows = [delimited.cells_of(lines[at], delimiter) for at in written if at >= skipped]
         columns = list(itertools.zip_longest(*(row for row in rows if any(row)), fillvalue=""))
         if len(columns) <= _MOST_COLUMNS and (headers := _headers(columns, settings, certain)):
             layout = delimited.TextLayout(
@@ -39,7 +45,7 @@ def open_headerless(source: Source, settings: ReadingSettings, certain: bool) ->
                 decimal=decimal_mark([cell for row in rows for cell in row], delimiter),
                 numeric=frozenset(),
                 header_line="no header",
-                skipped_lines=0,
+                skipped_lines=skipped,
             )
             return text_table(layout, settings)
     return None

@@ -9,6 +9,8 @@ from wristsleep.core.stages import Stages, is_asleep
 from wristsleep.io.hypnograms.grid import is_whole
 
 LONGEST_NIGHT_S = 16 * 3600.0
+_LONG_NIGHT_S = 11 * 3600.0
+_MANY_BOUTS = 10
 _MOST_SLEEP = 0.6
 """Nobody sleeps a greater share of several days."""
 _SHORTEST_NIGHT_S = 1500.0
@@ -19,7 +21,9 @@ _FEWEST_ROWS = 6
 def check_counted(name: object, hypnogram: Hypnogram) -> None:
     """Refuse stages without times that cannot be epochs of the usual 30 s."""
     span_s = len(hypnogram) * hypnogram.epoch_s
-    if span_s <= LONGEST_NIGHT_S:
+    # Many bouts, all of an even length, say sooner than a few that the rows are not epochs.
+    many = len(runs(hypnogram.stages)[0]) > _MANY_BOUTS
+    if span_s <= (_LONG_NIGHT_S if many else LONGEST_NIGHT_S):
         return
     sleep_s = np.count_nonzero(is_asleep(hypnogram.stages)) * hypnogram.epoch_s
     if (rows := _rows_per_epoch(hypnogram.stages)) > 1:

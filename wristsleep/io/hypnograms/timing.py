@@ -191,12 +191,16 @@ def check_counting(table: Table, cells: Cells) -> None:
     if table.find("time"):
         return
     epoch_s, numbered = table.settings.epoch_s or EPOCH_S, table.find("epoch")
+    labels = distinct(cells[stage])[1] if (stage := table.find("stage")) else np.empty(0)
+    bouts = len(labels) >= _FEWEST_EPOCHS and np.mean(labels[1:] == labels[:-1]) < 0.1
     for header, column in cells.items():
         if header == table.find("duration"):
             lengths_s = lengths_in_s(table, column, header)
             timing = not numbered and (lengths_s != epoch_s).any()
         else:
-            timing = not numbered and _holds_times(column, table.decimal)
+            timing = not numbered and (
+                _holds_times(column, table.decimal) or (bouts and _holds_lengths(column, table))
+            )
         if timing:
             raise WristsleepError(
                 f"{table.name}: its column '{header}' seems to time the rows, but it has no column "
@@ -213,6 +217,15 @@ def _holds_times(cells: pa.Array, decimal: str) -> bool:
         texts = distinct(cells)[0]
         return len(texts) > 1 and all(re.search(r"\d[:.]\d\d[:.]|\d:\d\d", text) for text in texts)
     return bool(len(steps) > 1 and np.mean(steps > 0) > 0.9 and np.mean(steps == 1) < 0.9)
+
+
+def _holds_lengths(cells: pa.Array, table: Table) -> bool:
+    """Look for positive numbers that go up and down, and are no codes of stages."""
+    with suppress(CellError):
+        lengths = lengths_in_s(table, cells, "")
+        steps = np.diff(lengths)
+        return bool(lengths.min() > 0 and lengths.max() > 9 and steps.min() < 0 < steps.max())
+    return False
 
 
 def _are_epochs(steps_s: Floats) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -40,6 +41,7 @@ ROLES = (*IDENTIFIERS, "period", "time", "epoch", "stage", "reference", *PROBABI
 Scored = tuple[Night, dict[str, np.ndarray]]
 """A night, and for each extra column that changes during it a value for each epoch."""
 
+_MOST_SLIPS, _MOST_NAMED = 2, 5
 _OF_ONE_NIGHT = re.compile(
     "(wrist|side|hand|arm|sensor|tracker|watch|device|source|scorer|rater|annotator|method|"
     "algorithm|model)(id|name)?"
@@ -89,6 +91,7 @@ def table_nights(table: Table, name: str, whole: bool) -> list[Scored]:
             f"{table.name}: its column 'period' is empty, so it holds no sleep period. "
             "Remove that column to take each recording whole."
         )
+    _mention_slips(table, nights)
     if columns.used_to_split:
         headers = " and ".join(map(repr, sorted(columns.used_to_split)))
         logger.info("%s: %s hypnograms, told apart by %s.", table.name, len(nights), headers)
@@ -109,6 +112,27 @@ def _whole_references(
             with contextlib.suppress(WristsleepError):  # Times may start anew in each period.
                 references[key[:3]] = rows.grid(key.recording, stages).hypnogram(stages)
     return references
+
+
+def _mention_slips(table: Table, nights: list[Scored]) -> None:
+    """Name the nights that lose a covariate, since a column that is mostly constant changes."""
+    changing = defaultdict(list)
+    for night, extra in nights:
+        for name, values in extra.items():
+            changing[name].append((night.recording, values))
+    for name, own in changing.items():
+        constant = sum(night.covariates.get(name) is not None for night, _ in nights)
+        if len(own) > max(1, constant):
+            continue
+        for recording, values in own[:_MOST_NAMED]:
+            counts = pd.Series(values).value_counts()
+            flag = set(counts.index) <= {0, 1, "True", "False"}
+            if not flag and 0 < counts.iloc[1:].sum() <= _MOST_SLIPS < counts.max():
+                logger.warning(
+                    "%s: '%s' changes within %s, as from '%s' to '%s', so it is no covariate "
+                    "there. If that is a slip, correct the cell.",
+                    *(table.name, name, recording, *counts.index[:2]),
+                )
 
 
 def _check_holes(table: Table, missing: int) -> None:

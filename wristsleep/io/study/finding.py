@@ -15,6 +15,7 @@ from wristsleep.io.study.layout import RecordingSource
 from wristsleep.io.study.people import Share, shares_of
 from wristsleep.io.study.register import is_register, register_named, registered
 from wristsleep.io.tables.archives import opened
+from wristsleep.io.tables.separation import is_occasion
 from wristsleep.io.tables.sources import Source
 
 logger = logging.getLogger(__name__)
@@ -50,6 +51,8 @@ def _recordings(
     place: Place, settings: ReadingSettings, top: Path, only: bool
 ) -> Iterator[RecordingSource]:
     subject, visit = layout.subject_and_visit(place.route)
+    if place.subject:
+        subject, visit = place.subject, next(filter(is_occasion, place.route), "")
     whole = RecordingSource(
         "-".join(place.route),
         subject,

@@ -1,5 +1,6 @@
 """Sort a study's folders into recordings: subjects, their visits, and devices worn together."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,11 @@ from wristsleep.io.tables.separation import is_occasion, is_person_name
 from wristsleep.io.tables.sources import Source
 from wristsleep.io.wrist.names import USUAL_FILES, without_signal
 
+logger = logging.getLogger(__name__)
+
 _DEEPEST = 4
+_MOST_DEVICES = 4
+"""More folders of one night than this, unless named as devices, are people."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Place:
     """The names that lead to it, such as those of a subject's and a visit's folder."""
     files: tuple[Path, ...]
     one_device: bool = False
+    subject: str = ""
+    """Whose it is, where the signals show that the folder above it holds several people."""
 
 
 @dataclass(frozen=True)
@@ -110,10 +117,18 @@ class FolderWalk:
         if self._are_days_of_wear(inner):
             return [replace(whole, one_device=True)]
         own = [file.path for file, kind in self._kinds(files).items() if kind != survey.PSG]
-        groups = self._worn_together([*inner, folder] if own else inner, files, folder)
+        groups, people = self._worn_together([*inner, folder] if own else inner, files, folder)
         if len(groups) == 1 and (groups[0][1:] or not _is_visit(groups[0][0])):
             return [whole]
-        return [place for group in groups for place in self._of_group(whole, group, files)]
+        places = [place for group in groups for place in self._of_group(whole, group, files)]
+        if not people:
+            return places
+        logger.info(
+            "%s: its folders are taken for different people, recorded at the same time. If they "
+            "are one person's devices, name them so, as in left/ or watch_a/.",
+            folder,
+        )
+        return [_of_own_person(place, len(route) + 1) for place in places]
 
     def _of_group(self, whole: Place, group: list[Path], own: list[Path]) -> list[Place]:
         if len(group) == 1 and group[0] != whole.path:
@@ -126,30 +141,43 @@ class FolderWalk:
         name = "+".join(names) if len(starts) > 1 else starts.pop()
         return [Place(whole.path, (*whole.route, name), tuple(files))]
 
-    def _worn_together(self, members: list[Path], own: list[Path], top: Path) -> list[list[Path]]:
-        """Group folders by when they were worn. One without wrist data joins an only group."""
+    def _worn_together(
+        self, members: list[Path], own: list[Path], top: Path
+    ) -> tuple[list[list[Path]], bool]:
+        """Group folders by who wore them when, and tell whether the groups are different people.
+
+        A folder without wrist data joins an only group.
+        """
         files = {each: own if each == top else self._files(each) for each in members}
         devices = all(layout.is_device_name(each.name) for each in members if each != top)
         scorings = sum(any(survey.is_scoring(f.name) for f in files[each]) for each in members)
         visits = any(_is_visit(each) for each in members if each != top)
         if len(members) == 1 or (not devices and (visits or scorings == len(members))):
-            return [[each] for each in members]
+            return [[each] for each in members], False
         starts_s = [survey.start_s(files[each], self.settings) for each in members]
         known_s = [each for each in starts_s if each is not None]
-        if survey.start_together(starts_s) and (devices or survey.are_dated(known_s)):
-            return [members]
+        dated = survey.are_dated(known_s)
+        signals = not any(without_signal(each.name) for each in members if each != top)
+        one_person = devices or (dated and (signals or is_person_name(top.name)))
+        if survey.start_together(starts_s):
+            if one_person:
+                return [members], False
+            if dated and len(known_s) > _MOST_DEVICES:
+                return [[each] for each in members], True
         wrists = {each: self._outline(each, files[each], each == top) for each in members}
-        groups = {each: [each] for each in members if wrists[each]}
+        groups, people = {each: [each] for each in members if wrists[each]}, False
         for one, other in combinations(list(groups), 2):
-            if other not in groups[one] and survey.worn_together(
-                wrists[one], wrists[other], devices
-            ):
+            if other in groups[one] or not survey.overlap(wrists[one], wrists[other]):
+                continue
+            if one_person or survey.may_be_one_body(wrists[one][0], wrists[other][0]):
                 joined = sorted(groups[one] + groups[other])
                 groups |= dict.fromkeys(joined, joined)
+            else:
+                people = dated  # Times without dates seem to overlap on any two nights.
         distinct = [group for each, group in groups.items() if each == group[0]]
         if len(distinct) < 2:
-            return [members]
-        return sorted([*distinct, *([each] for each in members if each not in groups)])
+            return [members], False
+        return sorted([*distinct, *([each] for each in members if each not in groups)]), people
 
     def _outline(self, folder: Path, files: list[Path], flat: bool) -> list[Wrist]:
         """Each folder is read by itself, since any two may be of different devices."""
@@ -197,6 +225,12 @@ class FolderWalk:
 
     def _kinds(self, files: Sequence[Path]) -> dict[Source, str]:
         return dict(_with_kinds(files, self.settings))
+
+
+def _of_own_person(place: Place, depth: int) -> Place:
+    """Name a person by their folder and those above it, since each site may have a `01`."""
+    owner = "-".join(part for part in place.route[:depth] if not is_occasion(part))
+    return replace(place, subject=place.subject or owner)
 
 
 def _with_kinds(files: Sequence[Path], settings: ReadingSettings) -> Iterator[tuple[Source, str]]:

@@ -38,8 +38,11 @@ _DATA = re.compile(
 _EARLIEST_DATE_S = 3e8
 _SAME_START_S = 6 * 3600.0
 _MINUTE_S, _MOST_LAG, _TREND = 60.0, 10, 31
+_FEWEST_MINUTES = 120
 _SAME_BODY = 0.3
 """The correlation above which two devices' minutes are of one body at one time."""
+_WRONG_HOURS = 2
+"""One clock may be in UTC, or have missed daylight saving."""
 
 
 def kind_of(source: Source, settings: ReadingSettings) -> str:
@@ -149,34 +152,37 @@ def span_of(wrists: Sequence[Wrist]) -> Span:
     return min(wrist.span_s[0] for wrist in wrists), max(wrist.span_s[1] for wrist in wrists)
 
 
-def worn_together(one: Sequence[Wrist], other: Sequence[Wrist], named_as_devices: bool) -> bool:
-    """Tell whether two folders' wrists recorded at the same time.
-
-    Times without dates seem to overlap on any two nights, so there the signals must agree too.
-    """
+def overlap(one: Sequence[Wrist], other: Sequence[Wrist]) -> bool:
+    """Tell whether two folders' wrists may have recorded at the same time."""
     clocks = one[0].clock, other[0].clock
     if clocks[0].is_dated != clocks[1].is_dated:
         return True  # Nothing shows otherwise.
     (first_s, last_s), (other_first_s, other_last_s) = span_of(one), span_of(other)
     slack_s = 0.0 if clocks[0].comparable(clocks[1]) else 14 * 3600.0  # An unknown zone.
-    if min(last_s, other_last_s) + slack_s < max(first_s, other_first_s):
-        return False
-    if clocks[0].is_dated or named_as_devices:
-        return True
-    likeness = agreement(one[0], other[0])
-    return likeness is None or likeness > _SAME_BODY
+    return min(last_s, other_last_s) + slack_s >= max(first_s, other_first_s)
 
 
-def agreement(one: Wrist, other: Wrist) -> float | None:
-    """Return the best correlation of two wrists' minutes of heart rate, or else of movement."""
+def may_be_one_body(one: Wrist, other: Wrist) -> bool:
+    """Tell whether two wrists' minutes of heart rate, or else of movement, agree or cannot say."""
     span = max(one.span_s[0], other.span_s[0]), min(one.span_s[1], other.span_s[1])
-    if span[1] - span[0] < 120 * _MINUTE_S:
-        return None
-    for pair in zip(_minutes(one, span), _minutes(other, span), strict=True):
-        if pair[0] is not None and pair[1] is not None:
-            middle = pair[0][_MOST_LAG:-_MOST_LAG]
-            return float(np.correlate(pair[1], middle).max() / len(pair[0]))
-    return None
+    if span[1] - span[0] < _FEWEST_MINUTES * _MINUTE_S:
+        return True
+    for own, others in zip(_minutes(one, span), _minutes(other, span), strict=True):
+        if own is not None and others is not None:
+            wrong_hours = _WRONG_HOURS if one.clock.is_dated else 0
+            shifts = range(-60 * wrong_hours, 60 * wrong_hours + 1, 60)
+            return max(_likeness(own, others, shift) for shift in shifts) > _SAME_BODY
+    return True
+
+
+def _likeness(one: Floats, other: Floats, shift: int) -> float:
+    """Return the best correlation of standard scores near a shift, shrunk as they share less."""
+    one, other = (one, other) if shift >= 0 else (other, one)
+    shared = len(one) - abs(shift)
+    if shared < _FEWEST_MINUTES:
+        return 0.0
+    sums = np.correlate(other[-shared:], one[_MOST_LAG : shared - _MOST_LAG])
+    return float(sums.max() / np.sqrt(shared * len(one)))
 
 
 def _minutes(wrist: Wrist, span: Span) -> list[Floats | None]:

@@ -42,6 +42,8 @@ def wrists_in(
     try:
         folder = str(next(iter(tables)).path.parent)
         plain = wrist_from_tables(folder, chosen, settings, reducer)
+        if wrists and not plain.has_signal:
+            return join_wrists(wrists, settings), others | dict.fromkeys(tables, plain.notes[-1])
         return join_wrists([*wrists, plain], settings), others
     except WristsleepError as error:
         # Another table in an export that can be staged by itself never stops the run.

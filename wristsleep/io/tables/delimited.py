@@ -31,7 +31,9 @@ _MOST_THREADS = 4
 _DIVIDED = re.compile(r"[\t;,|]")
 """In a header with any of these, spaces are within names."""
 _WORD = re.compile(r"(?m)^[# ]*[^\W\d_]")
-_PLAIN_NUMBER = re.compile(r"(?!(19|20)\d{12}(\d{3}|[.,]\d+)?$)(-?\d+([.,]\d+)?([eE][+-]?\d+)?)?")
+_PLAIN_NUMBER = re.compile(
+    r"(?!(19|20)\d{12}(\d{3}|\d{6}|[.,]\d+)?$)(-?\d+([.,]\d+)?([eE][+-]?\d+)?)?"
+)
 """Compact stamps such as 20240501223006125 are not: they have more digits than a float."""
 
 
@@ -133,6 +135,12 @@ def line_of(layout: TextLayout, value: str) -> int | None:
         if value in block and (match := cell.search(block)):
             return _first_line(layout, index) + block.count("\n", 0, match.start())
     return None
+
+
+def is_title(line: str, delimiter: str, width: int) -> bool:
+    """Tell whether a line above rows of so many cells is no header: it does not name each."""
+    cells = cells_of(line, delimiter)
+    return bool(cells[0]) and not cells[0][0].isdigit() and sum(map(bool, cells)) != width
 
 
 def count_names(headers: Sequence[str], expected: set[str]) -> int:

@@ -13,8 +13,9 @@ from wristsleep.core.limits import DAY_S
 from wristsleep.io.tables.columns import plain_name
 
 _PERSON = (
-    "u?subj(ect)?|sub|participant|patient|person|user|individual|volunteer|wearer|respondent|"
-    "proband(in)?|teilnehmer(in)?|sujet|sujeto|paciente|participante|soggetto|deelnemer|animal"
+    "u?subj(ect)?|sub|participant|patient(en)?|person|user|individual|volunteer|wearer|"
+    "respondent|proband(in|en)?|teilnehmer(in)?|sujet|sujeto|paciente|participante|soggetto|"
+    "deelnemer|animal"
 )
 _NUMBER = "id|ids|identifier|no|nr|num|number|code|name|key"
 _PERSON_HEADER = re.compile(

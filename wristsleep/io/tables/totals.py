@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from wristsleep.core.arrays import Bools, Floats
+from wristsleep.core.arrays import Bools, Floats, Ints, runs
 
 _SUMMARY = re.compile(
     r"(?i)(?<![\w-])((sub)?total[es]?|totaal|sum(m?a|me)?|somme|gesamt\w*|ergebnis|overall|"
@@ -16,6 +16,8 @@ _SUMMARY = re.compile(
 """No subject is called so."""
 _SHORT_FORMS = frozenset(("sd", "std", "se", "sem", "min", "max", "n", "m", "count", "all"))
 """A subject may be: these could be initials or a first name."""
+_EVERYONE = re.compile(r"(?i)(all|alle|tous|todos|tutti|everyone|group|pooled)\b\D*")
+"""Nor is a subject called so, if all the others have numbers."""
 _MOST_ROWS = 8
 _LEAST_SUMMED = 4
 
@@ -37,12 +39,33 @@ def summary_rows(subjects: NDArray[np.str_], values: Floats) -> Bools:
     named = np.array([bool(_SUMMARY.search(name)) for name in names])
     if named.mean() > 0.5 and all(re.search(r"\d", name) for name in names[named]):
         named[:] = False  # The subjects of a study with such a name, as in "SUM 01".
+    if all(re.search(r"\d", name) for name in names[~named] if not _EVERYONE.fullmatch(name)):
+        named |= [bool(_EVERYONE.fullmatch(name)) for name in names]
     marked: Bools = named[index]
+    marked[_subtotals(np.flatnonzero(~marked & np.isfinite(values)), index, values)] = True
     alone = (counts == 1)[index] | (subjects == "")
     for order in (slice(None), slice(None, None, -1)):  # At the foot of the table, or at its head.
         rows = np.flatnonzero(~marked & np.isfinite(values))[order]
         marked[_footer(rows, subjects, values, alone)] = True
     return marked
+
+
+def _subtotals(rows: Ints, subjects: Ints, values: Floats) -> Ints:
+    """Return the row that opens or closes each subject's, if it is always their sum or mean."""
+    rows = rows[np.argsort(subjects[rows], kind="stable")]
+    starts, ends = runs(subjects[rows])
+    sizes, own = ends - starts - 1, values[rows]
+    if (telling := sizes > 1).sum() < _LEAST_SUMMED:
+        return rows[:0]
+    spread = np.maximum.reduceat(own, starts) - np.minimum.reduceat(own, starts)
+    for edge in (ends - 1, starts):
+        rounding = 0.51 * 10.0 ** -_decimals(own[edge])
+        sums = np.add.reduceat(own, starts) - own[edge]
+        for statistic in (sums, sums / np.maximum(sizes, 1)):
+            equal = np.isclose(statistic, own[edge], 1e-14, rounding)
+            if equal[sizes > 0].all() and np.median(spread[telling]) > 10 * rounding:
+                return rows[edge[sizes > 0]]
+    return rows[:0]
 
 
 def _footer(

@@ -11,6 +11,8 @@ from wristsleep.core import limits
 from wristsleep.core.errors import WristsleepError
 
 _DIMENSION = re.compile(rb'<dimension ref="([A-Z]{1,3})(\d{1,9}):([A-Z]{1,3})(\d{1,9})"')
+_OPEN_DOCUMENT = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)([\s/][^<>]*|)>")
+_REPEATED = re.compile(rb'-repeated="(\d{1,18})"')
 
 
 def sheets_as_csv(name: object, content: bytes) -> dict[str, bytes]:
@@ -57,15 +59,41 @@ def _check_size(name: object, content: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = archive.infolist()
         limits.check_expansion(name, len(content), sum(member.file_size for member in members))
+        if "content.xml" in archive.namelist():
+            _check_open_document(name, archive.read("content.xml"))
         for member in members:
             with archive.open(member) as file:
                 corners = _DIMENSION.search(file.read(4096))
-            if corners and int(corners[4]) * _column(corners[3]) > limits.MAX_SHEET_CELLS:
-                raise WristsleepError(
-                    f"{name}: a sheet reaches to {corners[3].decode()}{int(corners[4])}, over the "
-                    f"limit of {limits.MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it "
-                    "as CSV."
-                )
+            if corners:
+                _check_corner(name, int(corners[4]), _column(corners[3]))
+
+
+def _check_open_document(name: object, content: bytes) -> None:
+    """OpenDocument states no size, but says how often each row and each cell is repeated."""
+    row = column = width = 0
+    for tag, attributes in map(re.Match.groups, _OPEN_DOCUMENT.finditer(content)):
+        times = int(repeated[1]) if (repeated := _REPEATED.search(attributes)) else 1
+        if tag == b"table":
+            row = width = 0
+        elif tag == b"table-row":
+            row, column = row + times, 0
+        else:
+            column += times
+            if b"value-type" in attributes:
+                _check_corner(name, row, width := max(width, column))
+
+
+def _check_corner(name: object, rows: int, columns: int) -> None:
+    if rows * columns > limits.MAX_SHEET_CELLS:
+        raise WristsleepError(
+            f"{name}: a sheet reaches to {_letters(columns)}{rows}, over the limit of "
+            f"{limits.MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
+        )
+
+
+def _letters(column: int) -> str:
+    higher, place = divmod(column - 1, 26)
+    return _letters(higher) + chr(ord("A") + place) if column else ""
 
 
 def _column(letters: bytes) -> int:

@@ -87,7 +87,8 @@ def _goes_round(local_s: Floats) -> bool:
     """Look for a step from 12:59 to 1:00, or from 11:59 to 12:00 of the next date."""
     if (ordered := in_rising_order(local_s)) is None:
         return False
-    before_s, steps_s = ordered[:-1] % DAY_S, np.diff(ordered)
+    (jumps,) = np.nonzero(np.abs(np.diff(ordered)) > 9 * HOUR_S)
+    before_s, steps_s = ordered[jumps] % DAY_S, ordered[jumps + 1] - ordered[jumps]
     back = (before_s >= 11 * HOUR_S) & (steps_s > -12 * HOUR_S) & (steps_s < -9 * HOUR_S)
     noon = (before_s < 12 * HOUR_S) & (before_s + steps_s >= DAY_S + 12 * HOUR_S)
     return bool((back | (noon & (np.abs(steps_s - DAY_S) < _SLACK_S))).any())

@@ -14,7 +14,7 @@ from wristsleep.core.clock import DATED_S, Clock, Span, mismatch
 from wristsleep.core.errors import WristsleepError, naming
 from wristsleep.core.recording import RawReducer, Wrist
 from wristsleep.core.settings.reading import ReadingSettings
-from wristsleep.io.wrist.checks import check_one_recording
+from wristsleep.io.wrist.checks import check_one_recording, check_restated, contested
 from wristsleep.io.wrist.streams import RAW, NotInOrderError, SampleBuffer, tidy, usual_step_s
 
 Piece = tuple[object, Wrist]
@@ -123,15 +123,18 @@ class _Stream:
             signal = replace(signal, idle=tuple(sorted(self.idle)))
         return signal, notes
 
-    def check(self, name: str, clock: Clock, export: bool) -> None:
-        if not export or self.kind in (*RAW, "beats"):
+    def check(self, name: str, clock: Clock, export: bool, restated: bool) -> None:
+        if not restated:
             self._refuse_overlap(_SEAM_S if export or self.kind in RAW else 0.0)
         if self.session_from:
             self.end_session(self.seen)
         # Each plain table was checked by itself, where its rows have numbers.
         if export and not self.reducer:
             time_s, values = (buffer.array() for buffer in list(self.buffers.values())[:2])
-            check_one_recording(name, self.kind, time_s, values, clock, revised=True)
+            if self.kind == "heart_rate":
+                check_restated(name, time_s, values, clock)
+            elif self.kind != "motion":
+                check_one_recording(name, self.kind, time_s, values, clock)
 
     def _refuse_overlap(self, seam_s: float) -> None:
         for earlier, later in pairwise(sorted(self.spans, key=self.spans.__getitem__)):
@@ -155,11 +158,13 @@ def assemble(
     settings: ReadingSettings,
     reducer: ReducerFactory | None = None,
     export: bool = True,
+    one_file: bool = False,
 ) -> Wrist:
     """Return the pieces within the chosen days as one wrist, which may have no signal at all.
 
     With a `reducer`, raw signals are never held, and `NotInOrderError` asks for a reading without.
-    A vendor's `export` may state a heart rate or a count twice; plain tables may not.
+    A vendor's `export` may state a heart rate or a count twice, unless `one_file` holds a whole
+    wear period; plain tables may not.
     """
     reducing = reducer() if reducer else None
     streams: dict[str, _Stream] = {}
@@ -179,7 +184,7 @@ def assemble(
         del piece  # A whole table is one piece, which must not be held while the next is read.
     streams = {kind: stream for kind, stream in streams.items() if stream.seen}
     if not streams:
-        return Wrist()
+        return Wrist(notes=tuple(dict.fromkeys(notes)))
     spans_s = np.array([span for stream in streams.values() for span in stream.spans.values()])
     span = spans_s.min(), spans_s.max()
     clock = _common_clock(name, list(streams.values()), settings.timezone, span)
@@ -188,10 +193,13 @@ def assemble(
         _refuse_years(name, span, notes)
     signals = {}
     for kind, stream in streams.items():
-        stream.check(name, clock, export)
+        restated = export and not one_file and kind in ("heart_rate", "motion")
+        stream.check(name, clock, export, restated)
         if not stream.reducer:
             signals[kind], more = stream.finish(name)
             notes += more
+        if restated:
+            signals[kind] = _uncontested(name, kind, signals[kind], clock, notes)
     wrist = Wrist(
         clock=clock,
         off_wrist=tuple(sorted(off_wrist)),
@@ -212,6 +220,19 @@ def chosen_days(settings: ReadingSettings, clock: Clock) -> Span:
         midnight_s(settings.first_day, 0) if settings.first_day else -np.inf,
         midnight_s(settings.last_day, 1) if settings.last_day else np.inf,
     )
+
+
+def _uncontested(name: str, kind: str, signal: Any, clock: Clock, notes: list[str]) -> Any:
+    """Leave out the stretches in which two sources take turns, which would pass for arousals."""
+    values = signal.bpm if kind == "heart_rate" else signal.counts
+    mixed = contested(name, kind, signal.time_s, values, clock)
+    if mixed.any():
+        (first,) = clock.format(signal.time_s[mixed][:1])
+        notes.append(
+            f"Two sources of {kind.replace('_', ' ')} take turns in {mixed.sum():,} samples, "
+            f"the first at {first}. Those were left out."
+        )
+    return _rows(signal, ~mixed)
 
 
 def _arrays(signal: Any) -> dict[str, Floats]:

@@ -18,6 +18,7 @@ _FEWEST_ROWS = 50
 _MOST_CODES = 12
 _JUMP_BPM = 5.0
 _HALF_HOUR_S = 1800.0
+_MOST_CONTESTED = 0.25
 
 
 def check_one_recording(
@@ -27,35 +28,64 @@ def check_one_recording(
     values: Floats,
     clock: Clock,
     row_number: Callable[[int], int] | None = None,
-    revised: bool = False,
 ) -> None:
     """Refuse a signal whose rows, in the order written, cannot be one recording.
 
-    A `revised` heart rate or count may be stated again with another value, as an app does that
-    merges several sources. `row_number` tells which row of its table a sample is.
+    `row_number` tells which row of its table a sample is.
     """
     known = _known(kind, time_s, values)
     if not known.all():
         time_s, values = time_s[known], values[known]
-    if revised and kind in ("heart_rate", "motion"):
-        order = np.argsort(time_s, kind="stable")
-        mixed = kind == "heart_rate" and _two_rates(time_s[order], values[order]).mean() > 0.25
-        at_s = float(time_s[order[0]]) if mixed else None
-    elif (row := overlap_row(time_s, values) or _row_of_whole_hours_back(time_s)) is not None:
+    if (row := overlap_row(time_s, values) or _row_of_hours_back(time_s)) is not None:
         before, after = _shown(time_s[row - 1 : row + 1], clock)
         place = f", data row {row_number(np.flatnonzero(known)[row]):,}" if row_number else ""
         raise WristsleepError(
             f"{name}{place}: the time steps back from {before} to {after}, and other values "
             f"follow. If the clock was put back or restarted, correct the later times. {_SEVERAL}"
         )
-    else:
-        at_s = _interleaved_at(kind, time_s, values)
-    if at_s is not None:
-        raise WristsleepError(
-            f"{name}: from about {_shown(np.array([at_s]), clock)[0]}, its rows are of two "
-            f"signals that overlap in time. {_SEVERAL} If the clock stepped back, export it "
-            "unsorted and correct the later times."
-        )
+    if (at_s := _interleaved_at(kind, time_s, values)) is not None:
+        raise _overlap(name, at_s, clock)
+
+
+def contested(name: object, kind: str, time_s: Floats, values: Floats, clock: Clock) -> Bools:
+    """Mark the stretches of an export's sorted rates or counts in which two sources take turns.
+
+    An app that merges sources may do so now and then. More than that is refused.
+    """
+    mixed = in_stretches(_two_rates, time_s, values) if kind == "heart_rate" else _two_grids(time_s)
+    if mixed.mean() > _MOST_CONTESTED:
+        raise _overlap(name, time_s[mixed.argmax()], clock)
+    return mixed
+
+
+def check_restated(name: object, time_s: Floats, bpm: Floats, clock: Clock) -> None:
+    """Refuse an export that gives two series of heart rates for much of its time."""
+    order = np.argsort(time_s, kind="stable")
+    order = order[np.isfinite(bpm[order])]
+    contested(name, "heart_rate", time_s[order], bpm[order], clock)
+
+
+def whole_hours_on(time_s: Floats, clock: Clock) -> str:
+    """Say where the only gap is of whole hours, as if the clock had been put forward; else ""."""
+    steps_s = np.diff(time_s)
+    (gaps,) = np.nonzero(steps_s > _HALF_HOUR_S / 3)
+    if len(gaps) != 1:
+        return ""
+    hours, over_s = divmod(float(steps_s[gaps[0]]), 2 * _HALF_HOUR_S)
+    if not 1 <= hours <= 3 or over_s > min(2 * usual_step_s(time_s), 60):
+        return ""
+    return (
+        f"a gap of exactly {hours:.0f} h follows {_shown(time_s[gaps], clock)[0]}. "
+        "If the clock was put forward, correct the later times."
+    )
+
+
+def _overlap(name: object, at_s: float, clock: Clock) -> WristsleepError:
+    return WristsleepError(
+        f"{name}: from about {_shown(np.array([at_s]), clock)[0]}, its rows are of two "
+        f"signals that overlap in time. {_SEVERAL} If the clock stepped back, export it "
+        "unsorted and correct the later times."
+    )
 
 
 def is_mixed(kind: str, time_s: Floats, values: Floats) -> bool:
@@ -89,6 +119,18 @@ def behaves_like_movement(counts: Floats, named_counts: bool) -> bool:
     if named_counts:
         return bool(varied or counts.max() > _MOST_CODES)
     return varied and _is_autocorrelated(counts > np.median(counts))
+
+
+def is_code_or_level(values: Floats) -> bool:
+    """Tell whether a column holds a few lasting categories, or never comes near zero."""
+    values = values[np.isfinite(values)]
+    if len(values) < _FEWEST_ROWS:
+        return False
+    rest, high = np.quantile(values, [0.01, 0.99])
+    different, rows = np.unique(values, return_counts=True)
+    unusual = values[:-1] != different[rows.argmax()]
+    lasting = (values[1:] == values[:-1])[unusual].sum() > 0.5 * unusual.sum()
+    return bool(rest > 0.1 * high or (len(different) <= _MOST_CODES and lasting))
 
 
 def behaves_like_heart_rate(bpm: Floats) -> bool:
@@ -129,16 +171,17 @@ def _shown(time_s: Floats, clock: Clock) -> list[str]:
     return [each if isinstance(each, str) else f"{each:.13g}" for each in written]
 
 
-def _row_of_whole_hours_back(time_s: Floats) -> int | None:
-    """Find a clock that was put back so far that the later rows all come before the earlier."""
+def _row_of_hours_back(time_s: Floats) -> int | None:
+    """Find a clock that was put back so far that the later rows all come before the earlier.
+
+    Parts that were joined in the wrong order meet without a gap, or are of different days.
+    """
     (back,) = np.nonzero(time_s[1:] < time_s[:-1] - _HALF_HOUR_S)
     if len(back) != 1 or not _FEWEST_ROWS < (row := int(back[0]) + 1) < len(time_s) - _FEWEST_ROWS:
         return None
     slack_s = max(3 * usual_step_s(time_s), 30.0)
-    step_s = time_s[row - 1] - time_s[row]
-    whole = min(step_s % _HALF_HOUR_S, -step_s % _HALF_HOUR_S) < slack_s
-    apart = time_s[:row].min() - time_s[row:].max() > 10 * slack_s
-    return row if whole and apart and step_s < DAY_S + slack_s else None
+    apart = time_s[:row].min() - time_s[row:].max() > 2 * slack_s
+    return row if apart and time_s[row - 1] - time_s[row] < DAY_S + slack_s else None
 
 
 def _interleaved_at(kind: str, time_s: Floats, values: Floats) -> float | None:
@@ -207,8 +250,8 @@ def _two_rates(time_s: Floats, bpm: Floats) -> Bools:
     returns = np.abs(bpm[jumps[1:] + 1] - bpm[jumps[:-1]]) <= steps_bpm[jumps[1:]] / 3
     first, last = jumps[: -width - 1], jumps[width + 1 :]
     dense = (_ahead(returns, width)[: len(first)] >= 0.85 * width) & (last - first < 10 * width)
-    edges = np.bincount(first[dense], minlength=len(bpm)) - np.bincount(last[dense], None, len(bpm))
-    mixed = np.cumsum(edges) > 0
+    starts, ends = (np.bincount(rows[dense], minlength=len(bpm)) for rows in (first, last + 1))
+    mixed = np.cumsum(starts - ends) > 0
     lasting_s = np.minimum(np.diff(time_s), 60)[mixed[:-1]].sum()
     return mixed if lasting_s > _HALF_HOUR_S / 2 else np.zeros_like(mixed)
 

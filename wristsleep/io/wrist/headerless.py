@@ -19,6 +19,7 @@ _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATA = re.compile(rf"""(?i)(?:[-+−\d\s.,;:/|"']|(?<=\d)[etz]|{_MONTH}|[ap]m|n/?an?|inf)+""")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}")
 _LONGEST = 4096
+_MOST_TITLES = 12
 _AXES = ("x", "y", "z")
 _VALUE = {"heart_rate": "bpm", "beats": "interval", "ppg": "ppg", "motion": "counts"}
 
@@ -30,10 +31,12 @@ def with_headers(table: Table) -> Table:
     lines = [
         line[:_LONGEST].strip() for line in head(layout.source, layout.encoding).split("\n")[:200]
     ]
-    skipped = next((at for at, line in enumerate(lines) if line.strip(",;") and line[0] != "#"), 0)
-    lines = [line for line in lines[skipped:] if line.strip(",;") and line[0] != "#"]
-    if not lines or not _DATA.fullmatch(lines[0]):
+    written = [at for at, line in enumerate(lines) if line.strip(",;") and line[0] != "#"]
+    skipped = next((at for at in written[:_MOST_TITLES] if _is_data(lines[at])), None)
+    if skipped is None:
         return table
+    titles = [lines[at] for at in written if at < skipped]
+    lines = [lines[at] for at in written if at >= skipped]
     delimiter = _delimiter(lines)
     rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
     rows = [[cell.strip() for cell in row] for row in rows if len(row) == len(rows[0])]
@@ -42,6 +45,10 @@ def with_headers(table: Table) -> Table:
     decimal = decimal_mark([cell for row in rows for cell in row], delimiter)
     numbers = np.array([[_number(cell, decimal) for cell in row] for row in rows])
     signal, dated = mentioned_signal(layout.source.name), bool(_DATE.fullmatch(rows[0][0]))
+    # Above a single column, only the file's name can show that a line is not its header.
+    lone = len(rows[0]) == 1 and signal
+    if not (lone or all(delimited.is_title(line, delimiter, len(rows[0])) for line in titles)):
+        return table
     if not (named := _headers(numbers[:, dated:], signal, table.settings.sample_rate_hz)):
         return table
     headers = ("date", *named) if dated else named
@@ -58,6 +65,10 @@ def with_headers(table: Table) -> Table:
     )
     blocks = functools.partial(delimited.read_blocks, layout)
     return Table(table.name, headers, table.settings, blocks, layout)
+
+
+def _is_data(line: str) -> bool:
+    return bool(_DATA.fullmatch(line)) and any(map(str.isdigit, line))
 
 
 def _delimiter(lines: list[str]) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.core import limits
+from wristsleep.core.arrays import Floats
+from wristsleep.core.clock import Clock
 from wristsleep.core.errors import UsageError, WristsleepError, first_few
 from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
@@ -17,10 +19,13 @@ from wristsleep.io.wrist.headers import FRAME_KEYS, WristTable, open_wrist_frame
 from wristsleep.io.wrist.owners import recordings_in
 from wristsleep.io.wrist.rows import RowChunk, read_chunks
 from wristsleep.io.wrist.signals import SignalRows, build_signal, implied_times
-from wristsleep.io.wrist.streams import NotInOrderError
+from wristsleep.io.wrist.streams import NotInOrderError, usual_step_s
 
 _CLOCK_CHANGE_S = 1500.0
 """A shorter gap is no change to daylight saving."""
+_OTHER_UNITS_S = (15, 30, 60, 3600)
+_SHORTEST_NIGHT_S = 3 * 3600.0
+_MIDNIGHT_S = 120.0
 
 
 def wrist_from_frames(
@@ -128,3 +133,34 @@ def _check_together(name: str, wrist: Wrist) -> None:
             "Check that they are of one night and on one clock."
         )
     limits.check_duration(name, lasts_s.max() - firsts_s.min())
+    if wrist.clock.kind == "seconds":
+        _check_one_unit(name, wrist, (lasts_s - firsts_s).max())
+    elif wrist.clock.is_dated:
+        for signal in wrist.signals.values():
+            _check_not_one_date(name, signal.time_s, wrist.clock)
+
+
+def _check_one_unit(name: str, wrist: Wrist, longest_s: float) -> None:
+    """Find rates or counts, a second or less apart, that would fill the night in another unit."""
+    for kind in ("heart_rate", "motion") if longest_s > _SHORTEST_NIGHT_S else ():
+        time_s = wrist.signals[kind].time_s if kind in wrist.signals else np.empty(0)
+        if usual_step_s(time_s) <= 1 and (
+            np.isclose(np.ptp(time_s) * np.array(_OTHER_UNITS_S), longest_s, 0.1).any()
+        ):
+            raise WristsleepError(
+                f"{name}: the times of the {kind.replace('_', ' ')} seem to be epoch numbers, "
+                "minutes or hours, beside others in seconds. Give all of them in seconds."
+            )
+
+
+def _check_not_one_date(name: str, time_s: Floats, clock: Clock) -> None:
+    """Rows that were sorted no longer show that the morning kept the evening's date."""
+    if len(time_s) < 2 or not 0 < limits.DAY_S - (time_s[-1] - time_s[0]) < 2 * _MIDNIGHT_S:
+        return
+    since_midnight_s = (time_s[0] + clock.offset_at(float(time_s[0]))) % limits.DAY_S
+    if since_midnight_s < _MIDNIGHT_S and (hole_s := np.diff(time_s).max()) > limits.DAY_S / 3:
+        raise WristsleepError(
+            f"{name}: its rows start at midnight, break off for {hole_s / 3600:.0f} h and end at "
+            "the next midnight, as when a night's rows all have one date. Give the morning its "
+            "own. If they are of two nights, add the days before and after."
+        )

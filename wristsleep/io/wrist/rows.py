@@ -18,6 +18,7 @@ from wristsleep.io.wrist.headers import WristTable
 from wristsleep.io.wrist.streams import RAW, SampleBuffer
 
 CHUNK_ROWS = 2**19
+_LONGEST_CYCLE = 2**13
 
 
 class RowChunk:
@@ -73,6 +74,7 @@ def read_chunks(wrist_table: WristTable, whole: bool) -> Iterator[RowChunk]:
             kept |= np.isfinite(block[:, 0])
         if not time and "beats" in columns:
             kept = filled(cells[columns["beats"][0]])
+            _check_no_cycle(table, blocks["beats"])
         # A last chunk of a few rows could not show its own rate and units.
         if not whole and chunk.rows >= CHUNK_ROWS and kept.sum() > 1000:
             chunk.is_whole_table = False
@@ -112,6 +114,17 @@ def _batches(
     for cells in table.batches(headers, numbers):
         at = range(at.stop, at.stop + len(cells[headers[0]]))
         yield cells, at
+
+
+def _check_no_cycle(table: Table, intervals: Floats) -> None:
+    """A small gzip can hold years of such a list, and it has no times to show the repeats."""
+    if len(intervals) < 8 * _LONGEST_CYCLE:
+        return
+    last = intervals[-_LONGEST_CYCLE:].tobytes()
+    if last in intervals[: 2 * _LONGEST_CYCLE].tobytes():
+        raise WristsleepError(
+            f"{table.name}: repeats the same intervals for days, as no heart does. Export it again."
+        )
 
 
 def _check_one_owner(table: Table, cells: Cells, owners: dict[str, set[str]]) -> None:

@@ -1,6 +1,6 @@
 """Turn the rows of a table into signals: in order, in physical units, and plausible."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +21,8 @@ from wristsleep.io.wrist.rows import RowChunk
 _SLOWEST_RAW_HZ = 2.0
 MOST_USUAL_G = 5.0
 _RAREST_READING_S = 900.0
+_NIGHT_ROWS = (300, 1500)
+"""How many minutes or epochs a night has, at least and at most."""
 _UNITS = "under [reading.units] in the configuration"
 _TIME_UNIT = f"If its times are not seconds, give their unit {_UNITS}."
 
@@ -80,9 +82,45 @@ class SignalRows:
 
 
 def build_signal(rows: SignalRows) -> Signal | None:
-    """Return the signal; None, with a note, for an incidental column that behaves like none."""
-    if not rows.source.is_incidental(rows.kind):
-        return _BUILDERS[rows.kind](rows)
+    """Return the signal; None, with a note, for a doubtful column that behaves like none."""
+    if rows.source.is_incidental(rows.kind):
+        signal = _incidental(rows)
+    elif rows.kind == "motion" and _is_no_movement(rows):
+        signal = None
+    else:
+        signal = _BUILDERS[rows.kind](rows)
+        if rows.kind == rows.source.main_signal and rows.kind not in streams.RAW:
+            rows.notes.extend(filter(None, _doubts_about_times(rows, signal.time_s)))
+    if signal is None:
+        what = "movement" if rows.kind == "motion" else rows.kind.replace("_", " ")
+        rows.notes.append(f"'{rows.headers[0]}' does not behave like {what}, and was not used.")
+    return signal
+
+
+def _is_no_movement(rows: SignalRows) -> bool:
+    """Alone in its table, `activity` may still be a category, and `count` may count anything."""
+    if "counts" in plain_name(rows.headers[0]) or "counts" in rows.table.settings.columns:
+        return False
+    values = rows.values[np.argsort(rows.time_s, kind="stable"), 0]
+    return checks.is_counter(values) or checks.is_code_or_level(values)
+
+
+def _doubts_about_times(rows: SignalRows, time_s: Floats) -> Iterator[str]:
+    """Yield what is taken as written, although a slip would look the same."""
+    yield checks.whole_hours_on(time_s, rows.clock)
+    header = rows.table.find("time")
+    stated = not header or rows.table.unit(header) or "time" in rows.table.settings.units
+    counted = rows.clock.kind == "seconds" and rows.kind != "beats" and not stated
+    span_s = time_s[-1] - time_s[0]
+    if counted and span_s < _NIGHT_ROWS[1] and len(time_s) > _NIGHT_ROWS[0]:
+        yield (
+            f"its times are taken as seconds, so it lasts {span_s / 60:.2g} min. If they are "
+            "minutes or hours, call that column 'time_min' or 'time_h'; multiply epoch numbers by "
+            "the epoch's length."
+        )
+
+
+def _incidental(rows: SignalRows) -> Signal | None:
     notes: list[str] = []
     try:
         signal = _BUILDERS[rows.kind](replace(rows, notes=notes))
@@ -93,8 +131,6 @@ def build_signal(rows: SignalRows) -> Signal | None:
     if signal and _behaves(signal, rows.headers[0]):
         rows.notes.extend(notes)
         return signal
-    what = "movement" if rows.kind == "motion" else rows.kind.replace("_", " ")
-    rows.notes.append(f"'{rows.headers[0]}' does not behave like {what}, and was not used.")
     return None
 
 

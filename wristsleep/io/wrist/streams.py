@@ -16,6 +16,8 @@ _STRAY_SHARE = 0.02
 _STRAY_ROWS = 2
 _STRAY_GAP_S, _STRAY_SPAN_S = 6 * 3600.0, 600.0
 """Rows are stray if they are further than this from the rest, and last less than that."""
+_LONE_GAP_S, _LONE_STEPS = 1800.0, 60
+"""A row or two are stray if they are as far as both this and so many usual steps."""
 _COARSE_SHARE = 0.02
 """More rows than this that differ under one stamp show stamps coarser than the samples."""
 
@@ -120,7 +122,7 @@ def spread(time_s: Floats) -> Floats:
 
 def usual_step_s(time_s: Floats) -> float:
     """Return the median time from one row to the next; NaN for a single row."""
-    rows = np.arange(0, len(time_s) - 1, max(1, len(time_s) // 100_000) | 1)
+    rows = np.arange(0, len(time_s) - 1, max(1, len(time_s) // 5_000) | 1)
     return float(np.median(time_s[rows + 1] - time_s[rows])) if len(rows) else np.nan
 
 
@@ -139,10 +141,13 @@ def _without_far_ends(time_s: Floats, start: int, stop: int) -> tuple[int, int]:
     """Leave out a few moments long before or after the rest, which would cost days of epochs."""
     spare = int(_STRAY_SHARE * (stop - start))
     first, last = time_s[start : start + spare + 1], time_s[stop - spare - 1 : stop]
-    return start + _stray_rows(np.diff(first)), stop - _stray_rows(np.diff(last)[::-1])
+    lone_s = max(_LONE_GAP_S, _LONE_STEPS * usual_step_s(time_s))
+    early, late = _stray_rows(np.diff(first), lone_s), _stray_rows(np.diff(last)[::-1], lone_s)
+    return start + early, stop - late
 
 
-def _stray_rows(steps_s: Floats) -> int:
+def _stray_rows(steps_s: Floats, lone_s: float) -> int:
     far = steps_s > _STRAY_GAP_S
+    far[:_STRAY_ROWS] |= steps_s[:_STRAY_ROWS] > lone_s
     (ends,) = np.nonzero(far & (np.cumsum(np.where(far, 0, steps_s)) < _STRAY_SPAN_S))
     return int(ends[-1]) + 1 if len(ends) else 0
