@@ -351,6 +351,16 @@ def test_a_measure_that_the_model_does_not_follow_is_never_said_not_to_change(cl
     assert set(effects(table, by="arm").effects["conclusion"]) == {"these stages cannot tell"}
 
 
+def test_only_measures_of_predicted_stages_are_said_to_be_shrunken_whatever_their_header():
+    table = parallel((9, 9)).assign(arm=["a", "b"] * 9, stages_source="model")
+    table = table.rename(columns={"tst_min": "TST", "waso_min": "hr_mean_bpm"})
+    result = effects(table, by="arm", measures=["TST", "hr_mean_bpm"])
+    assert list(result.effects["conclusion"]) == ["these stages cannot tell", "no clear difference"]
+    assert "not corrected" in result._repr_html_()
+    corrected = table.assign(TST_psg=table["TST"][:8])
+    assert "not corrected" not in effects(corrected, by="arm", primary="TST")._repr_html_()
+
+
 def test_the_share_kept_comes_from_the_model_and_the_kind_of_input_that_staged_each_night():
     errors = {
         kind: HeldOutErrors({"tst_min": MeasureAccuracy(40, slope, 0.8, 0, 20, 40)})

@@ -39,13 +39,13 @@ def fidelities(
     sought in `model`, in the `run.json` beside the file `source`, and in the bundled model.
     """
     nights = Counter(filter(None, stagers))
-    needed = [_OF_STAGES[plain] for plain in map(plain_name, measures) if plain in _OF_STAGES]
+    needed = {name: own for name in measures if (own := _OF_STAGES.get(plain_name(name)))}
     if not nights or not needed:
         return {}
     known = dict(_beside(source))
     if model is not None or any(":" in name for name in nights.keys() - known.keys()):
         known |= _of_model(model)
-    return {measure: _averaged(nights, known, measure) for measure in needed}
+    return {name: _averaged(nights, known, measure) for name, measure in needed.items()}
 
 
 def _beside(source: object) -> Validations:

@@ -23,6 +23,7 @@ StandardErrors = Literal["auto", "robust", "model"]
 
 SCORED, PREDICTED, COMBINED = "scored", "predicted", "predicted and PSG"
 NO_DIFFERENCE = "no clear difference"
+AS_PREDICTED = "as predicted; PSG may differ"
 
 _COLUMNS = (
     *("measure", "contrast", "estimate", "lower", "upper", "p", "p_adjusted", "conclusion"),
@@ -231,7 +232,7 @@ def _conclusion(
         return CANNOT_TELL if lost else "unclear after adjustment" if p < ALPHA else NO_DIFFERENCE
     down, up = ("earlier", "later") if measure in CLOCK_MEASURES else ("lower", "higher")
     direction = up if estimate > 0 else down
-    return f"{direction} as predicted; PSG may differ" if lost else direction
+    return f"{direction} {AS_PREDICTED}" if lost else direction
 
 
 def _cautions(

@@ -4,9 +4,15 @@ import pandas as pd
 
 from wristsleep.core.fidelity import CANNOT_TELL
 from wristsleep.dynamics.effects.contrasts import POOLING_P
-from wristsleep.dynamics.effects.results import COMBINED, PREDICTED, EffectEstimates
+from wristsleep.dynamics.effects.results import COMBINED, EffectEstimates
 from wristsleep.report.effects import figures
-from wristsleep.report.effects.text import decimals, design_text, effects_layout, mean_text
+from wristsleep.report.effects.text import (
+    decimals,
+    design_text,
+    effects_layout,
+    is_shrunken,
+    mean_text,
+)
 from wristsleep.report.page import (
     Block,
     Facts,
@@ -94,7 +100,7 @@ def _notes(result: EffectEstimates) -> list[Block]:
     if result.left_out:
         causes = "; ".join(f"{cause}, {count:,}" for cause, count in result.left_out.items())
         notes.append(Text(f"Rows left out: {causes}.", "note"))
-    if (result.effects["source"] == PREDICTED).any():
+    if any(map(is_shrunken, rows_of(result.effects))):
         notes.append(_SHARE_KEPT)
     return notes
 

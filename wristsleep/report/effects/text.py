@@ -4,11 +4,18 @@ import math
 
 import pandas as pd
 
+from wristsleep.core.fidelity import CANNOT_TELL
 from wristsleep.core.trial import CLOCK_MEASURES
-from wristsleep.dynamics.effects.results import COMBINED, PREDICTED, SCORED, EffectEstimates
+from wristsleep.dynamics.effects.results import (
+    AS_PREDICTED,
+    COMBINED,
+    PREDICTED,
+    SCORED,
+    EffectEstimates,
+)
 from wristsleep.report.page import interval, number
 from wristsleep.report.tables import TableLayout, p_value, value
-from wristsleep.validation.metrics import Row
+from wristsleep.validation.metrics import Row, rows_of
 
 
 def design_text(result: EffectEstimates) -> str:
@@ -42,7 +49,7 @@ def effects_layout(effects: pd.DataFrame) -> TableLayout:
         "p": p_value("p"),
         "Adjusted p": p_value("p_adjusted"),
     }
-    if (effects["source"] == PREDICTED).any():
+    if any(map(is_shrunken, rows_of(effects))):
         layout["Share kept"] = _share_kept
     if (effects["errors"] == "model").any():
         layout["Errors"] = value("errors")
@@ -55,9 +62,14 @@ def decimals(row: Row) -> str:
     return f".{max(1, 1 - math.floor(math.log10(margin))) if margin > 0 else 1}f"
 
 
+def is_shrunken(row: Row) -> bool:
+    """Say whether a row rests on predicted stages alone, as heart rate or time in bed does not."""
+    return not pd.isna(row["share_kept"]) or row["conclusion"].endswith((CANNOT_TELL, AS_PREDICTED))
+
+
 def _share_kept(row: Row) -> str:
-    if row["source"] != PREDICTED:
-        return "by PSG"
+    if not is_shrunken(row):
+        return "" if row["source"] == PREDICTED else "by PSG"
     return "unknown" if pd.isna(row["share_kept"]) else number(row["share_kept"], ".0%")
 
 
