@@ -33,11 +33,12 @@ _RANK_PENALTY = 1000.0
 _LEVEL_PENALTY = 700.0
 """Features in their own units tell how much a person is awake. They mislead on the other stages,
 so they act on Wake alone."""
-_INTERCEPT_PENALTY = 100.0
+_INTERCEPT_PENALTY = 200.0
 _OFFSET_PENALTY = 300.0
 """On the departure of the base model's weight from 1."""
-_FEW_NIGHTS = 6
-"""With this many nights the penalties are doubled: one odd sleeper could pass for the rule."""
+_FEW_NIGHTS, _FEW_NIGHTS_FOR_LEVELS = 8, 24
+"""With this many nights the penalties are doubled, since one odd sleeper could pass for the rule.
+Levels differ mostly between people, so they take more."""
 
 _MOST_SD = 4.0
 _LEAST_PROBABILITY = 1e-4
@@ -95,13 +96,16 @@ def fit_adaptation(periods: Sequence[AdaptationRows]) -> Adaptation:
     centre = np.nanmean(inputs[:, kept], axis=0, dtype=float)
 
     relative = [name.endswith(RANK) or name in TIME_OF_NIGHT for name in names[kept]]
-    penalties = np.append(np.where(relative, _RANK_PENALTY, _LEVEL_PENALTY), _INTERCEPT_PENALTY)
-    strength = (1 + _FEW_NIGHTS / len(periods)) / periods[0].step
+    strength, for_levels = (
+        (1 + (few / len(periods)) ** 2) / periods[0].step
+        for few in (_FEW_NIGHTS, _FEW_NIGHTS_FOR_LEVELS)
+    )
+    penalties = np.where(relative, strength * _RANK_PENALTY, for_levels * _LEVEL_PENALTY)
     offset_weight, weights = ridge_multinomial(
         _design(inputs[:, kept], centre, scale).astype(np.float32),
         np.vstack([each.offsets for each in periods]),
         np.concatenate([each.targets for each in periods]),
-        strength * penalties,
+        np.append(penalties, strength * _INTERCEPT_PENALTY),
         strength * _OFFSET_PENALTY,
         in_sleep=np.flatnonzero([*relative, True]).tolist(),
     )
