@@ -58,25 +58,35 @@ def accuracy(errors: Mapping[str, HeldOutErrors]) -> pd.DataFrame:
         }
         for kind, own in errors.items()
     }
-    return pd.DataFrame(columns).loc[[*INTERVAL_MEASURES, "rem_latency_min", "awakenings"]]
+    return pd.DataFrame(columns).loc[[*INTERVAL_MEASURES, "rem_latency_min"]]
 
 
-def coverage(
-    nights: Sequence[HeldOutNight], errors: Mapping[str, Mapping[str, HeldOutErrors]]
-) -> pd.DataFrame:
-    """Return the share of each cohort's intervals, from its `errors`, that hold PSG's value."""
-    rows = {}
-    for cohort, own_errors in errors.items():
-        own = [each for each in nights if each.cohort == cohort]
-        by_bounds = {
-            name: interval_checks([e for e in own if e.night.bounds_source == source], own_errors)
-            for name, source in BOUNDS.items()
-        }
-        checks = pd.concat(by_bounds, names=["bounds"]).query("measure in @SHOWN")
-        shares = [checks["held"].groupby(level="bounds").mean()[list(BOUNDS)]]
-        shares.append(checks.groupby("measure")["held"].mean().reindex(SHOWN))
-        rows[cohort] = pd.concat(shares).map("{:.0%}".format, na_action="ignore")
-    return pd.DataFrame(rows).T
+def coverage(nights: Sequence[HeldOutNight], errors: Mapping[str, HeldOutErrors]) -> pd.Series:
+    """Return the share of the intervals that hold PSG's value, by measure."""
+    return interval_checks(nights, errors).groupby("measure")["held"].mean().reindex(SHOWN).dropna()
+
+
+def coverage_row(
+    cohort: str,
+    nights: Sequence[HeldOutNight],
+    foreign: Sequence[HeldOutNight],
+    shipped: Mapping[str, HeldOutErrors],
+) -> dict[str, str]:
+    """Return a cohort's coverage, averaged over the measures, in ever harder tests."""
+    own = [each for each in nights if each.cohort == cohort]
+    without = held_out_errors([each for each in nights if each.cohort != cohort])
+    by_bounds = (
+        coverage([each for each in own if each.night.bounds_source == source], without).mean()
+        for source in BOUNDS.values()
+    )
+    by_measure = coverage(own, without)
+    unseen = coverage([each for each in foreign if each.cohort == cohort], without)
+    return {
+        "As shipped": f"{coverage(own, shipped).mean():.0%}",
+        "Left out: in bed, detected": ", ".join(map("{:.0%}".format, by_bounds)),
+        "Its worst measure": f"`{by_measure.idxmin()}` {by_measure.min():.0%}",
+        "Left out of the stager too": f"{unseen.mean():.0%}",
+    }
 
 
 def widths(nights: Sequence[HeldOutNight], errors: Mapping[str, HeldOutErrors]) -> pd.DataFrame:
@@ -97,15 +107,11 @@ def store_intervals(folder: Path) -> None:
     nights, foreign = (list(read_held_out(folder / name)) for name in ("subjects", "cohorts"))
     errors = held_out_errors(nights)
     write_model(replace(read_model(BUNDLED), errors=errors), BUNDLED)
-    without = {
-        cohort: held_out_errors([each for each in nights if each.cohort != cohort])
-        for cohort in sorted({each.cohort for each in nights})
-    }
+    cohorts = sorted({each.cohort for each in nights})
+    covered = {cohort: coverage_row(cohort, nights, foreign, errors) for cohort in cohorts}
     for title, table in {
         "Correlation, slope, mean error (a constant's), by input (people)": accuracy(errors),
-        "Coverage, as shipped": coverage(nights, dict.fromkeys(without, errors)),
-        "Coverage, with the cohort left out of the intervals": coverage(nights, without),
-        "Coverage, with it left out of the stager too": coverage(foreign, without),
+        "Coverage": pd.DataFrame(covered).T,
         "Median width (min)": widths(nights, errors),
     }.items():
         print(f"\n{title}\n\n{markdown(table)}", flush=True)
