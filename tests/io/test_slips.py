@@ -211,3 +211,17 @@ def test_a_stray_cell_far_out_in_an_open_document_is_refused_unread(tmp_path):
         archive.writestr("content.xml", sheet)
     with pytest.raises(WristsleepError, match="reaches to ZZ900000"):
         read_table(tmp_path / "table.ods")
+
+
+def test_numbered_files_of_two_bodies_on_one_night_are_two_people(tmp_path):
+    other = heart_rate(1, hours=8)
+    assert rates(save(tmp_path, {"heart_rate_1.csv": RATE, "heart_rate_2.csv": other})) == {
+        "1": ("1", RATE.bpm.tolist()),
+        "2": ("2", other.bpm.tolist()),
+    }
+
+
+def test_a_row_of_totals_below_several_people_is_nobody(tmp_path):
+    table = pd.concat([RATE.assign(id="a"), heart_rate(1).assign(id="b")])
+    total = pd.DataFrame({"id": ["Total"], "time": table.time.sum(), "bpm": table.bpm.sum()})
+    assert list(rates(save(tmp_path, {"heart_rate.csv": pd.concat([table, total])}))) == ["a", "b"]

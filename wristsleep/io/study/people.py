@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from itertools import chain, pairwise, starmap
 from pathlib import PurePosixPath
 
 from wristsleep.core.errors import WristsleepError, first_few
@@ -238,7 +238,7 @@ def _share(
         subject,
         occasions[0] if occasions else "",
         notes=tuple(
-            f"{unclear} {each} was not used, as it does not say whose it is."
+            f"{unclear} {each} was not used, as it is not named for one of them."
             for each in (*scorings, *(s.name for s in others if s in exported))[:5]
         ),
         problem=f"{unclear} {first_few(signals, 3)} does not say whose it is. Give it that column "
@@ -274,7 +274,7 @@ def _are_parts(sources: list[Source], raw: bool, settings: ReadingSettings) -> b
     numbers = [re.fullmatch(r"(?i)(?:log|part|data)?[ _-]?(\d*)", owner) for owner in owners]
     counting = all(numbers) and min(int(each[1] or 1) for each in numbers if each) <= 1
     if counting and all(usual_signal(source.name) for source in sources):
-        # Where they overlap, reading them says so.
+        # Where one person's overlap, reading them says so.
         return raw or _follow_on(sources, settings, 1.5 * DAY_S, may_overlap=True)
     return _follow_on(sources, settings, 1.5 * DAY_S if counting else _SEAM_S)
 
@@ -285,4 +285,7 @@ def _follow_on(
     outlines = [survey.outline([source], settings) for source in sources]
     spans = sorted(survey.span_of(wrists) for wrists in outlines if wrists)
     gaps_s = [later[0] - earlier[1] for earlier, later in pairwise(spans)]
+    if may_overlap and min(gaps_s, default=0) <= -10:
+        wrists = sorted((own[0] for own in outlines if own), key=lambda wrist: wrist.span_s)
+        may_overlap = all(starmap(survey.may_be_one_body, pairwise(wrists)))
     return all(each <= gap_s and (may_overlap or each > -10) for each in gaps_s)

@@ -19,7 +19,7 @@ _PERSON = (
 )
 _NUMBER = "id|ids|identifier|no|nr|num|number|code|name|key"
 _PERSON_HEADER = re.compile(
-    rf"({_NUMBER})?({_PERSON})({_NUMBER})?|(p|pt|pp|s|u|study)id|seqn|mrn|pseudonym"
+    rf"({_NUMBER})?({_PERSON})({_NUMBER})?|(p|pt|pp|s|u|study)id|seqn|mrn|pp|pseudonym"
 )
 _VAGUE_HEADER = re.compile(r"id|identifier|name|who|initials|(record|case)id")
 _PERSON_NAME = re.compile(rf"({_PERSON}|p|pt|pp|id)\d+")

@@ -33,6 +33,11 @@ _STATISTICS: dict[str, Callable[[Floats], object]] = {
 }
 
 
+def names_a_total(name: str) -> bool:
+    """Tell whether a name is a word such as `Total` or `Mean`, and nothing else."""
+    return bool(_SUMMARY.fullmatch(re.sub(r"(?i)^grand |[.:]$", "", name)))
+
+
 def summary_rows(subjects: NDArray[np.str_], values: Floats) -> Bools:
     """Mark the rows that sum up the others: by their names, or else by their arithmetic."""
     names, index, counts = np.unique(subjects, return_inverse=True, return_counts=True)

@@ -13,6 +13,7 @@ from wristsleep.io.tables.reader import Cells, Table, names
 from wristsleep.io.tables.separation import is_person_header, same_people, separating_columns
 from wristsleep.io.tables.shared import RowChoice
 from wristsleep.io.tables.sources import Source
+from wristsleep.io.tables.totals import names_a_total
 from wristsleep.io.timestamps.times import TimeColumn
 from wristsleep.io.wrist.checks import is_mixed
 from wristsleep.io.wrist.headers import WristTable
@@ -133,7 +134,9 @@ def _split(wrist_table: WristTable, labels: dict[str, _Labels]) -> list[RowChoic
         tuple((header, columns[header][0][code]) for header, code in zip(headers, row, strict=True))
         for row in present
     ]
-    return [choice for choice in choices if all(text for _, text in choice)] or [()]
+    named = [choice for choice in choices if all(text for _, text in choice)]
+    people = [choice for choice in named if not names_a_total(choice[0][1])]
+    return people if people[1:] else named or [()]
 
 
 def _samples(wrist_table: WristTable) -> tuple[Floats, Floats, Ints, bool]:
