@@ -153,6 +153,12 @@ def test_a_heart_that_cannot_show_stages_gives_none(flag, mean_s, sd_s):
     assert set(alone.epochs.stage) == {"Unscored"}
 
 
+def test_a_few_minutes_of_a_sinus_rhythm_are_not_called_paced():
+    time_s = np.cumsum(1 + 0.04 * np.sin(2 * np.pi * np.arange(240) / 4.5))
+    result = wristsleep.stage({"beats": pd.DataFrame({"time": time_s})}, in_bed=True)
+    assert "paced" not in result.nights["flags"].item()
+
+
 def test_a_paced_heart_is_recognised_through_a_sensors_jitter():
     tables = wrist(("bed", 6))
     bpm = np.random.default_rng(0).normal(60, 0.5, 6 * 240).round()

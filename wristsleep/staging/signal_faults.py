@@ -20,6 +20,8 @@ from wristsleep.staging.rest_cues import (
 _PACED_BPM = 0.35
 """In any hour, a sinus rhythm's 5 min means span more than this from the 10th percentile to the
 80th. The means pass over a sensor's jitter, and the 80th over beats that outrun the pacemaker."""
+_LEAST_PACED = 15 * MINUTE
+"""With less of the hour than this, the 5 min means overlap too much to differ in any heart."""
 _IRREGULAR = 0.10
 """In fibrillation, intervals differ from the one before by more than this share on average."""
 _BREATHING_PEAK = 0.45
@@ -59,7 +61,8 @@ def heart_faults(columns: Columns) -> dict[str, Bools]:
     dense = np.isfinite(bpm) & (moving_mean(np.isfinite(bpm).astype(float), _WINDOW) > 0.5)
     steady_bpm = with_gaps_of(bpm, moving_mean(bpm, 5 * MINUTE + 1))
     low_bpm, high_bpm = (moving_quantile(steady_bpm, HOUR + 1, at, step=4) for at in (0.1, 0.8))
-    paced = dense & (high_bpm - low_bpm < _PACED_BPM)
+    heard = moving_mean(np.pad(np.isfinite(bpm), HOUR).astype(float), HOUR + 1)[HOUR:-HOUR]
+    paced = dense & (heard * HOUR >= _LEAST_PACED) & (high_bpm - low_bpm < _PACED_BPM)
     fibrillation = dense & _is_irregular(columns, bpm)
     filled = dense & (_turning_share(bpm) < _TURNING_SHARE) & (columns["quality_beats"] == 0)
     return {"paced": paced, "fibrillation": fibrillation, "sparse_heart": filled & ~paced}
