@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from wristsleep import Settings, extract, inspect, stage
+from wristsleep.io.edf.psg import read_pulse_wave
 from wristsleep.io.edf.writing import Channel, write_edf
 from wristsleep.io.study.reader import read_wrists
 from wristsleep.signals.preprocessing import preprocess_wrist
@@ -49,10 +50,11 @@ def recording(folder, channels, start_s=START_S):
     [
         ([EEG, ECG, PULSE, *AXES], 60, False, "ECG channel 'ECG II'."),
         ([EEG, PULSE], 75, False, "pulse channel 'Pleth'"),
+        ([EEG, replace(PULSE, label="Pulse")], 75, False, "pulse channel 'Pulse'"),
         ([EEG, Channel("ECG", 200, noise(200)), PULSE], 75, False, "pulse channel is used"),
         ([ECG, *AXES], 60, True, "accelerometer"),
     ],
-    ids=["psg", "no ecg", "lead off", "patch"],
+    ids=["psg", "no ecg", "bare label", "lead off", "patch"],
 )
 def test_beats_come_from_the_ecg_or_else_the_pulse(tmp_path, channels, bpm, moves, said, start_s):
     night = recording(tmp_path / "night", channels, start_s)
@@ -65,6 +67,11 @@ def test_beats_come_from_the_ecg_or_else_the_pulse(tmp_path, channels, bpm, move
     staged = stage(night, in_bed=True)
     assert said in staged.recordings["message"][0]
     assert staged.epochs["stage"].ne("Unscored").all()
+
+
+def test_an_oximeters_rate_is_not_taken_for_a_pulse_wave(tmp_path):
+    rate = Channel("Pulse", 100, np.repeat(RANDOM.integers(58, 63, SECONDS), 100).astype(float))
+    assert read_pulse_wave(recording(tmp_path / "night", [EEG, rate]) / "psg.edf") is None
 
 
 def test_a_wrist_that_only_moves_never_borrows_the_psgs_heart(tmp_path):

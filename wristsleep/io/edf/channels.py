@@ -1,4 +1,4 @@
-"""What the channels of an EDF are, judged by their labels and, for the ECG, by their content."""
+"""What the channels of an EDF are, judged by their labels and, where in doubt, by their content."""
 
 import math
 import re
@@ -19,6 +19,7 @@ _ECG_LABELS = (
 """From the most to the least preferred."""
 _DERIVED = r"imp|ohm|\bhr\b|rate|freq|\br-?ri?\b|qual|status|\boff\b|resp|\bedr\b|bpm"
 _PPG = r"ppg|pleth|bvp|pulse ?wave"
+_BARE_PULSE = r"^(finger[ _-]?)?(pulse?|pouls|pulso)$"
 _FROM_PULSE = _DERIVED + r"|amp|pwa|ptt"
 _AXIS = r"(acc[a-z]*|axis|achse|\baxe|wrist)[^a-z]*{0}(?![a-z])|^a?{0}($|[^a-z]*(acc|axis|achse))"
 _LABORATORY = r"eeg|eog|emg|\b(c[34z]|f[34]|fp[12z]|o[12])\b|flow|thor|chest|abdo|snor|nasal"
@@ -28,6 +29,7 @@ _LOWEST_WRIST_HZ = 8
 _MOST_LEADS = 12
 _PROBES = 24
 _PROBE_S = 10
+_LEAST_CROSSINGS_HZ = 1
 _SPIKY_KURTOSIS = 5
 """QRS complexes make a trace's slope heavy-tailed. Gaussian noise has 3, and mains hum 1.5."""
 
@@ -64,10 +66,8 @@ def _named(header: Header, wanted: str) -> EdfSignal:
 
 def _quality(header: Header, signals: list[EdfSignal]) -> list[float]:
     """Score short stretches across the night: 0 if flat, 1 if spiky like an ECG, else 0.1."""
-    length = min(header.records, math.ceil(_PROBE_S / header.record_s))
     scores = [0.0] * len(signals)
-    firsts = np.unique(np.linspace(0, header.records - length, _PROBES).astype(int))
-    for values in read_samples(header, signals, *(range(at, at + length) for at in firsts)):
+    for values in read_samples(header, signals, *_probes(header)):
         for i, value in enumerate(values):
             power = np.diff(value.ravel().astype(np.float64)) ** 2
             # A dead lead that flickers now and then is heavy-tailed too, but is nearly always flat.
@@ -75,6 +75,22 @@ def _quality(header: Header, signals: list[EdfSignal]) -> list[float]:
                 spiky = np.mean(power**2) > _SPIKY_KURTOSIS * np.mean(power) ** 2
                 scores[i] += 1.0 if spiky else 0.1
     return scores
+
+
+def _oscillates(header: Header, signal: EdfSignal) -> bool:
+    """Tell a pulse wave, which crosses its mean twice a beat, from a rate, which drifts."""
+    crossings_hz = [
+        np.mean(np.diff(value.ravel() > value.mean())) * header.rate_hz(signal)
+        for (value,) in read_samples(header, [signal], *_probes(header))
+    ]
+    return bool(np.median(crossings_hz) > _LEAST_CROSSINGS_HZ)
+
+
+def _probes(header: Header) -> list[range]:
+    """Return the records of short stretches across the night."""
+    length = min(header.records, math.ceil(_PROBE_S / header.record_s))
+    firsts = np.unique(np.linspace(0, header.records - length, _PROBES).astype(int))
+    return [range(at, at + length) for at in firsts]
 
 
 def wrist_channels(header: Header) -> tuple[EdfSignal | None, list[EdfSignal]]:
@@ -94,7 +110,9 @@ def choose_pulse(header: Header) -> EdfSignal | None:
     """Return the pulse wave, wherever on the body it was taken."""
     fast = [signal for signal in header.channels if header.rate_hz(signal) >= _LOWEST_WRIST_HZ]
     waves = [signal for signal in fast if not _matches(_FROM_PULSE, signal)]
-    return _pulse_and_axes(waves)[0]
+    # A bare "Pulse" is the wave in some laboratories, and the oximeter's rate in others.
+    bare = (s for s in waves if _matches(_BARE_PULSE, s) and _oscillates(header, s))
+    return _pulse_and_axes(waves)[0] or next(bare, None)
 
 
 def holds_psg(header: Header) -> bool:
