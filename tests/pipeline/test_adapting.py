@@ -9,8 +9,9 @@ import pytest
 
 from tests.nights import write_night
 from wristsleep import UsageError, WristsleepError, evaluate, extract, read_model, stage, train
-from wristsleep.core.accuracy import INTERVAL_COLUMNS, INTERVAL_MEASURES
+from wristsleep.core.accuracy import INTERVAL_COLUMNS, INTERVAL_MEASURES, nearest_kind
 from wristsleep.core.stages import PROBABILITY_COLUMNS
+from wristsleep.validation.alternatives import SideBySide
 
 QUICK = {"jobs": 1, "report": False}
 NAMES = ("n0", "n1", "n2", "n3")
@@ -110,6 +111,44 @@ def test_another_kind_of_input_is_staged_as_the_base_model_would(features, tmp_p
     columns = ["tst_min", "deep_min", *INTERVAL_COLUMNS]
     pd.testing.assert_frame_equal(own.nights[columns], plain.nights[columns])
     assert "without that adaptation" in own.recordings["message"][0]
+
+
+def write_beats(night, seed):
+    """Write a night with beats in the place of its heart rate, and motion only for seed 0."""
+    write_night(night, seed, motion=seed == 0)
+    rate = pd.read_csv(night / "heart_rate.csv")
+    count = np.cumsum(rate["bpm"] / 60 * rate["time"].diff().fillna(0))
+    time_s = np.interp(np.arange(count.max()), count, rate["time"])
+    pd.DataFrame({"time": time_s + 0.03 * np.sin(1.5 * time_s)}).to_csv(
+        night / "beats.csv", index=False
+    )
+    (night / "heart_rate.csv").unlink()
+
+
+def test_adapted_input_never_borrows_the_errors_of_the_base_model(features, tmp_path):
+    for seed in (1, 2):
+        write_beats(tmp_path / "ecg" / f"e{seed}", seed)
+    write_beats(tmp_path / "wrist", 0)
+    ecg = features_of(tmp_path / "ecg", in_bed=True)
+    train(ecg, tmp_path / "own.model", from_model="bundled", jobs=1)
+    errors = read_model(tmp_path / "own.model").errors
+    assert errors[nearest_kind("beats+motion", errors)].accuracy["tst_min"].subjects == 2
+
+    train(ecg, tmp_path / "bare.model", from_model="bundled", intervals=False, jobs=1)
+    for night in ("ecg/e1", "wrist"):
+        nights = stage(tmp_path / night, model=tmp_path / "bare.model", in_bed=True).nights
+        assert nights["tst_min"].notna().all()
+        assert nights[list(INTERVAL_COLUMNS)].isna().all(axis=None)
+
+    twice = train(features, from_model=tmp_path / "own.model", intervals=False, jobs=1)
+    staged = stage(tmp_path / "ecg/e1", model=twice, in_bed=True)
+    assert "without that adaptation" not in staged.recordings["message"][0]
+
+
+def test_advice_against_the_highest_kappa_says_why():
+    table = pd.DataFrame({"model": ["bundled", "adapted"], "recommended": [False, True]})
+    assert "'bundled' has the higher" in SideBySide(table.assign(kappa=[0.5, 0.46]), "").caveat
+    assert not SideBySide(table.assign(kappa=[0.46, 0.5]), "").caveat
 
 
 def test_a_small_study_is_told_of_adapting(features, caplog):

@@ -100,6 +100,8 @@ def side_by_side(
             FROM_NOTHING: "Use the model trained from nothing: `train` without --from.",
         }[result.recommended]
     ]
+    if result.caveat:
+        advice.append(result.caveat)
     if base.seen:
         advice.append(f"{about_seen}, who are left out of this comparison.")
     if len(subjects) < len(unseen):

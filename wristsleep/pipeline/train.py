@@ -1,7 +1,7 @@
 """Train a model on a features folder, or adapt one to it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from wristsleep.batch.machine import one_thread
+from wristsleep.core.accuracy import INPUT_KINDS, HeldOutErrors, nearest_kind
 from wristsleep.core.errors import UsageError, WristsleepError
 from wristsleep.core.model import Model
 from wristsleep.core.settings import Settings
@@ -179,16 +180,13 @@ def _adapted(study: ScoredStudy, base: BaseModel, intervals: bool) -> Model:
             "little to add, and play no part in the intervals.",
             *(base.name, len(base.seen), min(base.seen)),
         )
-    # The base model's errors still hold for the kinds of input that it goes on staging alone.
-    errors = {
-        kind: own for kind, own in base.model.errors.items() if not applies(adaptation.kind, kind)
-    }
+    measured: dict[str, HeldOutErrors] = {}
     subjects = study.sample(base.unseen(study), _MOST_CHECKED_SUBJECTS)
     try:
         if intervals:
             held = adapter.cross_validate(study.few_folds(subjects, MOST_FOLDS), subjects)
             own = [each for each in held.nights() if applies(adaptation.kind, each.kind)]
-            errors |= held_out_errors(own)
+            measured = held_out_errors(own)
             if _people(study) <= SMALL_STUDY:
                 _advise(side_by_side(study, base, adapter=adapter, adapted=held), ADAPTED)
     except WristsleepError:
@@ -201,8 +199,23 @@ def _adapted(study: ScoredStudy, base: BaseModel, intervals: bool) -> Model:
         adapter.base,
         adaptations=(*base.model.adaptations, adaptation),
         fingerprints=np.union1d(base.model.fingerprints, study.survey.fingerprints),
-        errors=errors,
+        errors=_errors_once_adapted(base.model.errors, measured, adaptation.kind),
     )
+
+
+def _errors_once_adapted(
+    base: Mapping[str, HeldOutErrors], measured: Mapping[str, HeldOutErrors], adapted_kind: str
+) -> dict[str, HeldOutErrors]:
+    """Keep the base model's errors only for the kinds of input that it goes on staging alone."""
+    errors = {kind: own for kind, own in base.items() if not applies(adapted_kind, kind)}
+    errors |= measured
+    for kind in reversed(INPUT_KINDS):
+        # An adapted kind must not borrow the errors of a poorer one that is not adapted.
+        lender = nearest_kind(kind, errors)
+        if lender and applies(adapted_kind, kind) and not applies(adapted_kind, lender):
+            own = nearest_kind(kind, measured)
+            errors[kind] = measured[own] if own else HeldOutErrors()
+    return errors
 
 
 def _people(study: ScoredStudy) -> int:
@@ -215,6 +228,7 @@ def _advise(result: SideBySide, trained: str) -> None:
     rows = zip(result.table["model"], result.table["kappa"], strict=True)
     kappas = ", ".join(f"{name} {kappa:.2f}" for name, kappa in rows)
     if result.recommended == trained:
-        logger.info("Kappa on people left out: %s. This model is the one to use.", kappas)
+        advice = f"This model is the one to use. {result.caveat}".strip()
+        logger.info("Kappa on people left out: %s. %s", kappas, advice)
     else:
         logger.warning("Kappa on people left out: %s. %s", kappas, result.advice)

@@ -77,10 +77,10 @@ def stage_epochs(
         )
     if (stages == Stage.SLEEP).any():
         notes.append(MOTION_ONLY)
-    if model.adaptations:
-        learned_on = model.adaptations[-1].kind
-        if other := [kind for kind in kinds if kind and not applies(learned_on, kind)]:
-            notes.append(_NOT_ADAPTED.format(learned_on, other[0]))
+    learned_on = dict.fromkeys(each.kind for each in model.adaptations)
+    other = [kind for kind in kinds if kind and not any(applies(own, kind) for own in learned_on)]
+    if learned_on and other:
+        notes.append(_NOT_ADAPTED.format(" and ".join(learned_on), other[0]))
     return Staged(stages, probabilities, numbers, tuple(notes), tuple(kinds))
 
 

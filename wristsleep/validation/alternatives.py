@@ -27,6 +27,18 @@ class SideBySide:
         """The name of the model to use."""
         return str(self.table["model"][self.table["recommended"]].item())
 
+    @property
+    def caveat(self) -> str:
+        """Why the advice is not the model of the highest kappa; empty if it is."""
+        kappas = self.table.set_index("model")["kappa"].round(2)
+        if not kappas.max() > kappas[self.recommended]:
+            return ""
+        usually = ", and adapting usually helps" if self.recommended == ADAPTED else ""
+        return (
+            f"'{kappas.idxmax()}' has the higher pooled kappa, but person by person it is not "
+            f"clearly better{usually}."
+        )
+
 
 def alternatives_table(samples: Mapping[str, Sample], seed: int) -> pd.DataFrame:
     """Return each model's agreement in the subjects and the classes that all of them have.
