@@ -13,7 +13,7 @@ ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ[
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("e", {"evaluate", "extract"}),
+        ("e", {"effects", "evaluate", "extract"}),
         ("extract --sch", {"--scheduler"}),
         ("extract study --config missing.toml --j", {"--jobs"}),
         ("variability t", {"trend"}),

@@ -18,9 +18,9 @@ RANDOM = np.random.default_rng(0)
 
 
 def wave(rate_hz, bpm, width_s):
-    """Peaks at a rate that breathes a little around `bpm`."""
+    """Peaks at a rate that breathes and drifts a little, unlike a pacemaker's, around `bpm`."""
     time_s = np.arange(SECONDS * rate_hz) / rate_hz
-    phase = (time_s + 0.03 * np.sin(1.5 * time_s)) * bpm / 60
+    phase = (time_s + 0.03 * np.sin(1.5 * time_s) + 1.2 * np.sin(0.01 * time_s)) * bpm / 60
     return np.exp(-(((phase % 1 - 0.5) * 60 / bpm / width_s) ** 2)) + noise(rate_hz, 0.01)
 
 

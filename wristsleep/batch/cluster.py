@@ -53,7 +53,7 @@ def connected(address: str) -> Iterator[Any]:
             "--scheduler needs Dask, the `cluster` extra. Install it with: "
             "pip install distributed cryptography"
         ) from None
-    with ExitStack() as stack:
+    with _silenced("distributed.client"), ExitStack() as stack:
         if address == SLURM:
             address, security = stack.enter_context(_slurm_cluster())
         else:
@@ -79,6 +79,18 @@ def connected(address: str) -> Iterator[Any]:
 def expected_workers(address: str) -> int:
     """Return how many workers are known to be on their way: one for each task of a SLURM job."""
     return int(os.environ.get("SLURM_NTASKS", 0)) if address == SLURM else 0
+
+
+@contextmanager
+def _silenced(library: str) -> Iterator[None]:
+    """Keep out the tracebacks that a library logs for failures which are explained here."""
+    log = logging.getLogger(library)
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def _is_loopback(address: str) -> bool:

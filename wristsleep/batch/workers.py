@@ -54,7 +54,7 @@ def processes(count: int) -> Iterator[Parallel]:
 @contextmanager
 def cluster(address: str, jobs: int | None) -> Iterator[Parallel]:
     """Yield a runner that uses the Dask scheduler at that address."""
-    with _silenced("distributed.client"), connected(address) as client:
+    with connected(address) as client:
         from distributed import KilledWorker
         from distributed.comm import CommClosedError
 
@@ -83,18 +83,6 @@ def _submit_to_cluster(client: Any, work: Callable[[], Any]) -> Future[Any]:
 
     task = client.submit(work, pure=False)
     return asyncio.run_coroutine_threadsafe(fetch(task), client.loop.asyncio_loop)
-
-
-@contextmanager
-def _silenced(library: str) -> Iterator[None]:
-    """Keep out the tracebacks that a library logs for failures which are explained here."""
-    log = logging.getLogger(library)
-    level = log.level
-    log.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        log.setLevel(level)
 
 
 class _Submitting(ParallelBackendBase):  # type: ignore[misc]  # joblib has no types.

@@ -71,6 +71,11 @@ def test_rows_are_not_counted_beside_times_that_were_not_understood(read, header
         read(header, bouts(row))
 
 
+def test_one_damaged_cell_does_not_hide_a_column_of_times(read):
+    with pytest.raises(WristsleepError, match="'wann' seems to time"):
+        read("wann,stage", [*bouts("{start},{stage}"), "00:,W"])
+
+
 def test_a_row_number_and_a_measurement_are_not_times(read):
     rows = [f"{row},{60 + row % 3},{stage}" for row, stage in enumerate(NIGHT)]
     assert read("n,pulse,stage", rows) == NIGHT

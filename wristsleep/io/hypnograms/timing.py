@@ -215,7 +215,8 @@ def _holds_times(cells: pa.Array, decimal: str) -> bool:
         steps = np.diff(to_numbers(cells, decimal))
     except CellError:
         texts = distinct(cells)[0]
-        return len(texts) > 1 and all(re.search(r"\d[:.]\d\d[:.]|\d:\d\d", text) for text in texts)
+        clocked = sum(bool(re.search(r"\d[:.]\d\d[:.]|\d:\d\d", text)) for text in texts)
+        return clocked > max(1, len(texts) / 2)
     return bool(len(steps) > 1 and np.mean(steps > 0) > 0.9 and np.mean(steps == 1) < 0.9)
 
 
