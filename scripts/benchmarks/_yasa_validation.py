@@ -1,4 +1,4 @@
-"""The nearest that YASA comes to `summarize` and `compare`. This runs in YASA's environment.
+"""The nearest that YASA comes to `summarize` and `compare`.
 
 python _yasa_validation.py summarize|compare|report EPOCHS.csv OUT
 """

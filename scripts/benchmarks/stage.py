@@ -72,5 +72,5 @@ def run() -> Iterator[Row]:
             )
             usage = ours(source, "--no-report")
             yield Row(job, size, usage.wall_s)
-            yield Row(f"{job}, memory", size, usage.peak_mb, unit="MB")
+            yield Row(f"{job}, memory", size, usage.peak_mb, limit=450, unit="MB")
         yield Row("`stage`", size, ours(source).wall_s)

@@ -1,9 +1,6 @@
-"""`compare` and `summarize` beside YASA, and how they grow with the study.
+"""`compare` and `summarize` beside YASA, and how they grow with the study."""
 
-Set YASA_PYTHON to the interpreter of an environment with yasa 0.8; without it there is no peer.
-"""
-
-import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,10 +32,15 @@ def study(nights: int) -> pd.DataFrame:
 
 def beside_yasa(job: str, size: str, ours_s: float, peer_job: str, source: Path) -> Row:
     """Return a row with YASA's time for its smaller share of the same work."""
-    if not (python := os.environ.get("YASA_PYTHON")):
-        return Row(job, size, ours_s)
     script = Path(__file__).with_name("_yasa_validation.py")
-    peer = process(python, script, peer_job, source, source.with_name("yasa"))
+    peer = process(
+        sys.executable,
+        script,
+        peer_job,
+        source,
+        source.with_name("yasa"),
+        repeats=3 if peer_job == "summarize" else 1,
+    )
     return Row(
         job,
         size,
@@ -57,7 +59,7 @@ def run() -> Iterator[Row]:
         for nights in (14, 200, 2000):
             table, size = study(nights), f"{nights:,} nights"
             table.to_csv(source, index=False)
-            usage = wristsleep("summarize", source, "-o", folder / "nights.csv")
+            usage = wristsleep("summarize", source, "-o", folder / "nights.csv", repeats=3)
             yield beside_yasa("`summarize`", size, usage.wall_s, "summarize", source)
             if nights < 2000:
                 usage = wristsleep("compare", source, "-o", out, "--no-report")
