@@ -59,8 +59,8 @@ def _on_another_device(bpm: Floats, random: np.random.Generator) -> Floats:
         bpm = with_gaps_of(bpm, moving_mean(bpm, random.choice([3, 3, 5, 7])))
     elif kind < 0.6:
         bpm = bpm * (1 + random.normal(0, random.uniform(0, 0.025), len(bpm)))
-    if random.random() < 0.2:
-        every, steps = random.choice([2, 3, 6, 12]), np.arange(len(bpm))
+    if random.random() < 0.35:  # Often, or a sparse rate would stand for the cohort that has one.
+        every, steps = random.choice([2, 3, 6, 6, 12, 12]), np.arange(len(bpm))
         bpm = np.interp(steps, steps[::every], moving_mean(bpm, every | 1)[::every])
     return bpm.round() if random.random() < 0.5 else bpm
 

@@ -31,7 +31,7 @@ _MOST_DONORS = 100
 _MOST_BEAT_NIGHTS = 300
 _BEAT_PENALTY = 100.0
 """The ridge on the beats' weights, against a log loss summed over epochs."""
-_SPARSE_RATE_WEIGHT, _MOTION_ONLY_WEIGHT = 0.6, 0.3
+_SPARSE_RATE_WEIGHT, _MOTION_ONLY_WEIGHT = 0.5, 0.4
 """Such nights teach little but Wake and sleep, so they count less than densely sampled ones."""
 _LEAST_BAGS = 4
 """With fewer networks, each would lose too many nights by leaving its share out."""
