@@ -6,6 +6,7 @@ from typing import Unpack
 
 import pandas as pd
 
+from wristsleep.batch.machine import one_thread
 from wristsleep.core.epoch_features import EpochFeatures
 from wristsleep.core.errors import WristsleepError
 from wristsleep.core.model import Model
@@ -124,10 +125,12 @@ def stage_wrist(
     return _staged(_device_result(wrist, settings), model, settings, diary, in_bed)
 
 
+@one_thread()  # As in a batch, since the rounding of sums depends on the threads.
 def _device_result(wrist: Wrist | WristFrames, settings: Settings) -> DeviceResult:
     return recording_features(recording_in_memory(wrist, settings), settings)[0]
 
 
+@one_thread()
 def _staged(
     result: DeviceResult,
     model: Model | Path | str | None,
