@@ -18,7 +18,7 @@ from wristsleep.features.windows import Windows
 
 QUALITY_COLUMNS = ("quality_heart", "quality_beats", "quality_motion", "quality_off_wrist")
 
-_CHUNK_EPOCHS = 400
+_CHUNK_EPOCHS = 1200
 """Windows overlap twentyfold, so they are laid out for this many epochs at a time."""
 
 

@@ -19,6 +19,7 @@ from wristsleep.core.stages import Stage
 from wristsleep.core.status import RecordingStatus
 from wristsleep.features.catalogue import FEATURES
 from wristsleep.features.compute import compute_features
+from wristsleep.features.traces import in_blocks
 from wristsleep.signals.alignment import Alignment, align
 from wristsleep.signals.detectors import find_ecg_beats
 from wristsleep.signals.preprocessing import preprocess_wrist
@@ -108,6 +109,7 @@ def _device_features(
     elif hypnogram and not psg:
         notes.append("The hypnogram is matched by its timestamps.")
     start_s, epochs = _grid(recording, first_s, last_s)
+    wrist = replace(wrist, motion=wrist.motion and in_blocks(wrist.motion, start_s, epochs))
     time_s = start_s + EPOCH_S * np.arange(epochs)
     unscored = np.full(epochs, Stage.UNSCORED, np.int8)
     columns = {

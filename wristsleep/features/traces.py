@@ -1,7 +1,7 @@
 """Put heart rate and movement on regular grids, the same way for every device."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -99,3 +99,15 @@ def motion_traces(motion: Motion | None, start_s: float, epochs: int) -> tuple[F
     if motion.xyz_g is not None:
         axes = np.column_stack([per_block(axis) for axis in motion.xyz_g.T])
     return per_block(motion.counts) * (BLOCK_S / motion.bin_s), axes
+
+
+def in_blocks(motion: Motion, start_s: float, epochs: int) -> Motion:
+    """Return short bins as blocks of 15 s, which give the same traces from far less memory."""
+    if motion.bin_s >= BLOCK_S:
+        return motion
+    counts, axes = motion_traces(motion, start_s, epochs)
+    time_s, xyz_g = (
+        start_s + BLOCK_S * np.arange(len(counts)),
+        None if motion.xyz_g is None else axes,
+    )
+    return replace(motion, time_s=time_s, bin_s=BLOCK_S, counts=counts, xyz_g=xyz_g)

@@ -20,6 +20,8 @@ LEAST_OVERLAP = 2 / 3
 def scored_nights(hypnogram: Hypnogram) -> list[slice]:
     """Return each night's epochs, from its first scored one to its last."""
     scored = np.flatnonzero(hypnogram.stages != Stage.UNSCORED)
+    if 0 < len(scored) == len(hypnogram):
+        return [slice(0, len(scored))]
     days = np.flatnonzero(np.diff(scored) > NIGHT_GAP_S / hypnogram.epoch_s)
     return [slice(night[0], night[-1] + 1) for night in np.split(scored, days + 1) if len(night)]
 
@@ -40,19 +42,20 @@ def reference_night(night: Night) -> Hypnogram | None:
         return None
     own = None if night.bounds_source == "diary" else _own_night(within, night.whole_reference)
     reference = own or within
-    return reference if is_scored(reference.stages).mean() >= LEAST_SCORED else None
+    scored = np.count_nonzero(is_scored(reference.stages))
+    return reference if scored >= LEAST_SCORED * len(reference) else None
 
 
 def _own_night(within: Hypnogram, whole: Hypnogram | None) -> Hypnogram | None:
     """Return the scored night that covers a period, if most of its sleep lies in that period."""
     whole = whole or within
     for scored in (cut(whole, span) for span in scored_nights(whole)):
-        shared = (scored.time_s >= within.start_s) & (scored.time_s < within.end_s)
         asleep = is_asleep(scored.stages)
+        shared = asleep[slice(*scored.time_s.searchsorted([within.start_s, within.end_s]))]
         if (
             scored.end_s - scored.start_s <= LONGEST_NIGHT_S
-            and shared.sum() >= LEAST_OVERLAP * len(within)
-            and asleep[shared].sum() >= asleep.sum() / 2
+            and len(shared) >= LEAST_OVERLAP * len(within)
+            and np.count_nonzero(shared) >= np.count_nonzero(asleep) / 2
         ):
             return scored
     return None
