@@ -7,6 +7,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ def write_model(model: Model, path: Path) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
+@lru_cache(maxsize=4)
 def model_digest(model: Model) -> str:
     """Return a short hash of a model's stored content, whichever release wrote it."""
     digest = hashlib.sha256()
