@@ -114,6 +114,17 @@ def test_sessions_days_apart_and_named_out_of_order_are_still_never_held(tmp_pat
     assert_same(preprocess_wrist(reduced, SIGNALS), preprocess_wrist(held, SIGNALS))
 
 
+def test_parts_numbered_past_nine_are_still_never_held(tmp_path):
+    for part in (8, 9, 10, 11):
+        time_s = 120 * part + np.arange(3000) / 25
+        rows = np.column_stack([time_s, np.sin(7 * time_s)])
+        np.savetxt(tmp_path / f"ppg_{part}.csv", rows, "%.3f", ",", header="time,ppg", comments="")
+    (source,) = find_recordings(tmp_path, Settings().reading)
+    (wrist,) = read_reduced(source, Settings()).wrists
+    assert wrist.ppg is None
+    assert wrist.reduced_ppg.samples.sum() == 12_000
+
+
 def test_memory_does_not_grow_with_the_recording_and_nothing_is_thinned(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_HELD_SAMPLES", 1000)
 

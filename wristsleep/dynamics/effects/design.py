@@ -19,6 +19,7 @@ from wristsleep.core.covariates import (
 )
 from wristsleep.core.errors import UsageError, WristsleepError, naming, suggestion
 from wristsleep.core.measurements import Measurements
+from wristsleep.core.ordering import natural_key
 from wristsleep.core.trial import TrialColumns
 from wristsleep.dynamics.terms import (
     column_terms,
@@ -209,8 +210,7 @@ def _arm_order(arm: str) -> tuple[int, list[str | float]]:
     first_word = re.split(r"[\W_]", name)[0]
     untreated = first_word in _UNTREATED or _UNTREATED_PHRASE.search(name)
     rank = 1 if BASELINE_NAME.fullmatch(spelling(arm)) else 0 if untreated else 2
-    parts = re.split(r"(\d+(?:\.\d+)?)", name)
-    return rank, [float(part) if at % 2 else part for at, part in enumerate(parts)]
+    return rank, natural_key(name)
 
 
 def _adjustments(data: Measurements, columns: TrialColumns) -> dict[str, Floats]:

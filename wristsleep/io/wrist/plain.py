@@ -11,6 +11,7 @@ from wristsleep.core import limits
 from wristsleep.core.arrays import Floats
 from wristsleep.core.clock import Clock
 from wristsleep.core.errors import UsageError, WristsleepError, first_few
+from wristsleep.core.ordering import natural_key
 from wristsleep.core.recording import Wrist
 from wristsleep.core.settings.reading import ReadingSettings
 from wristsleep.io.tables.separation import same_people
@@ -61,7 +62,9 @@ def wrist_from_tables(
     tables = [_without_incidental(table, own) for table in tables]
 
     def assembled(whole: bool) -> Wrist:
-        pieces = ((table.origin, piece) for table in tables for piece in _pieces(table, whole))
+        # Numbered parts must come in their order, or a raw log is read again as a whole.
+        in_order = sorted(tables, key=lambda table: natural_key(table.label))
+        pieces = ((table.origin, piece) for table in in_order for piece in _pieces(table, whole))
         return assemble(name, pieces, settings, None if whole else reducer, export=False)
 
     try:
